@@ -1,0 +1,133 @@
+//! Planning, repair and scheduling, from JSON to JSON.
+
+use crate::diagnostics::Source;
+use crate::document::{Call, Request, Sources};
+use crate::error::{Error, Result};
+use crate::json::Tape;
+use crate::limits::Meter;
+use crate::model::Domain;
+use crate::report::Writer;
+use crate::schedule::Clock;
+use crate::search::{Ask, Problem, Search};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    /// The bare array of steps.
+    Steps,
+    /// The steps and their schedule.
+    Answer,
+    /// With the tree, or the reasons why there is no plan.
+    Explained,
+}
+
+/// What a call needs of the document's own tasks.
+#[derive(PartialEq)]
+pub(super) enum Tasks {
+    Required,
+    Optional,
+}
+
+/// Reads a document, and a plan if there is one, and has `write` answer from a search that is ready to run.
+pub(super) fn answer(
+    (document, plan): (&[u8], Option<&[u8]>),
+    (clock, tasks): (Clock, Tasks),
+    mut meter: Meter,
+    write: impl FnOnce(&mut Search, &[Call], &mut Writer) -> Result<()>,
+) -> Result<Vec<u8>> {
+    let domain = Domain::cached(Sources::of(&[Source::unnamed(document)]), &mut meter)?;
+    let plan = plan.map(|plan| Tape::parse_argument("plan", plan, &mut meter)).transpose()?;
+    let answered = (|| {
+        let (mut request, mut out, mut no_tasks) =
+            (Request::new(&domain, meter.clone()), Writer::default(), Tape::default());
+        let steps = plan.as_ref().map_or(Ok(Vec::new()), |plan| request.steps(plan.root()))?;
+        let lacks_tasks = tasks == Tasks::Optional && domain.tasks.is_none();
+        if lacks_tasks {
+            no_tasks.push(crate::json::Node::List { len: 0, size: 0 });
+        }
+        let (problem, state) = Problem::read(
+            &domain,
+            Ask { clock, tasks: lacks_tasks.then(|| no_tasks.root()), ..Ask::default() },
+            request,
+        )?;
+        write(&mut Search::new(&domain, &problem, state)?, &steps, &mut out).map(|()| out.0)
+    })();
+    answered.map_err(|error| domain.locate(error, &meter))
+}
+
+pub fn plan(document: &[u8], clock: Clock, shape: Shape, meter: Meter) -> Result<Vec<u8>> {
+    answer((document, None), (clock, Tasks::Required), meter, |search, _, out| {
+        if shape == Shape::Explained && !search.succeeds()? {
+            return out.raw("{").failure(search).map(|out| _ = out.raw("}"));
+        }
+        search.solve()?;
+        search.admit_steps(0)?;
+        let optimal = search.is_optimal();
+        match shape {
+            Shape::Steps => out.steps(search, 0..search.step_count()),
+            Shape::Answer => out.raw("{").answer(search, 0, optimal)?.raw("}"),
+            Shape::Explained => {
+                out.raw("{").answer(search, 0, optimal)?.raw(",").explanation(search)?.raw("}")
+            }
+        };
+        Ok(())
+    })
+}
+
+/// With a `fail_step` of -1, the failed step is the first that cannot run, if any.
+pub fn replan(document: &[u8], plan: &[u8], fail_step: i64, meter: Meter) -> Result<Vec<u8>> {
+    answer((document, Some(plan)), (Clock::default(), Tasks::Required), meter, |search, steps, out| {
+        if !(-1..steps.len() as i64).contains(&fail_step) {
+            return Err(Error::argument(format!(
+                "fail_step {fail_step} is out of range for a plan of {} step(s)",
+                steps.len()
+            )));
+        }
+        let repair = search.repair_steps(steps, fail_step.try_into().ok())?;
+        let failed = if repair.finished < steps.len() { repair.finished as i64 } else { -1 };
+        out.raw("{\"original_plan\":").calls(search, steps).raw(",\"fail_step\":").value(&failed);
+        out.raw(",\"completed_steps\":")
+            .value(&repair.finished)
+            .raw(",\"recovered\":")
+            .value(&repair.strategy.is_some());
+        out.raw(",\"strategy\":")
+            .value(&repair.strategy.map(|strategy| strategy.name()))
+            .raw(",\"new_plan\":");
+        match repair.strategy {
+            Some(_) => search
+                .admit_steps(repair.finished)
+                .map(|()| out.steps(search, repair.finished..search.step_count()))?,
+            None => out.raw("null"),
+        };
+        out.raw(",\"repeats\":").steps(search, repair.repeats).raw("}");
+        Ok(())
+    })
+}
+
+/// Schedules a given plan. What runs side by side is known only from the tasks that the plan carries out.
+pub fn check_temporal(document: &[u8], plan: &[u8], clock: Clock, meter: Meter) -> Result<Vec<u8>> {
+    answer((document, Some(plan)), (clock, Tasks::Optional), meter, |search, steps, out| {
+        if !search.problem.traits.timed && !search.problem.traits.costed {
+            search.assume_steps(steps)?;
+        } else if !search.derive_exactly(steps)? {
+            search.take_in_sequence(steps)?;
+            if let Some(stuck) = steps.get(search.step_count()) {
+                return Err(Error::argument(format!(
+                    "step {} cannot run: {}",
+                    search.step_count(),
+                    search.why_not(stuck)?
+                )));
+            }
+        }
+        search.admit_steps(0)?;
+        out.raw("{").answer(search, 0, None)?.raw("}");
+        Ok(())
+    })
+}
+
+impl Writer {
+    fn calls(&mut self, search: &Search, calls: &[Call]) -> &mut Self {
+        self.list(calls, |out, call| {
+            out.call(&search.world.state, search.domain.action_name(call), &call.args)
+        })
+    }
+}

@@ -1,0 +1,28 @@
+//! The known name that a misspelt one most likely meant.
+
+const MOST_CANDIDATES: usize = 10_000;
+const LONGEST_NAME: usize = 64;
+
+/// The first of the nearest `known` names within `edits` edits, letter case aside.
+pub(crate) fn nearest<'a>(
+    name: &str,
+    known: impl IntoIterator<Item = &'a str>,
+    edits: usize,
+) -> Option<&'a str> {
+    if name.len() > LONGEST_NAME {
+        return None;
+    }
+    let folded = name.to_lowercase();
+    let candidates = known.into_iter().take(MOST_CANDIDATES);
+    candidates
+        .filter(|known| *known != name && known.len().abs_diff(name.len()) <= 3 * edits)
+        .map(|known| (strsim::osa_distance(&folded, &known.to_lowercase()), known))
+        .filter(|(distance, _)| *distance <= edits)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, known)| known)
+}
+
+pub(crate) fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let edits = name.chars().count().div_ceil(3).clamp(1, 4);
+    nearest(name, known, edits).map(|known| format!("did you mean `{known}`?"))
+}

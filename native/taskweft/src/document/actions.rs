@@ -1,0 +1,193 @@
+//! Actions.
+
+use super::guards::EVAL_EXAMPLE;
+use super::keys;
+use super::reader::{Mode, Reader};
+use super::templates::Use;
+use crate::eval::find_node;
+use crate::json::Json;
+use crate::model::{Action, Effect, Expr, Guard, Measures, Operation, Phase, Ranges, Step, Symbol, Timing};
+use crate::schedule::Span;
+
+impl<'j> Reader<'j, '_> {
+    pub(super) fn action(&mut self, name: Symbol, written_name: &'j str, json: Json<'j>) -> Action {
+        let [params, body, bind, duration, cost, resources, earliest, deadline, ranges] =
+            self.fields(json, "an action", keys::ACTION).unwrap_or_default();
+        let arity = self.open_frame(written_name, params);
+        let (binds, steps) = (self.list(bind, "bind"), self.list(body, "body"));
+        let mut body = Vec::with_capacity(binds.len() + steps.len());
+        for entry in binds {
+            match self.bind(entry) {
+                Some(Guard::Bind(slot, expr)) => body.push(Step::Bind(slot, expr)),
+                Some(_) => self.error(
+                    entry.place,
+                    "an action cannot choose with \"each\"; choose in a method's alternative",
+                ),
+                None => {}
+            }
+        }
+        for step in steps {
+            body.extend(self.step(step));
+        }
+
+        let (duration, computed) = match duration.and_then(|json| self.timing(json, "duration")) {
+            Some(Timing::Fixed(span, _)) => (span, None),
+            computed => (Span::default(), computed),
+        };
+        let is_timed = computed.is_some() || resources.or(earliest).or(deadline).is_some();
+        self.traits.timed |= is_timed;
+        self.traits.costed |= cost.is_some();
+        if is_timed || cost.is_some() {
+            let measures = Measures {
+                cost: cost.map(|json| (self.cost(json), json.place)),
+                duration: computed,
+                earliest: earliest.and_then(|json| self.timing(json, "earliest")),
+                deadline: deadline.and_then(|json| self.timing(json, "deadline")),
+                resources: self.list(resources, "resources").map(|resource| self.expr(resource)).collect(),
+            };
+            let first_effect =
+                body.iter().position(|step| matches!(step, Step::Effect(_))).unwrap_or(body.len());
+            body.insert(first_effect, Step::Measure(Box::new(measures)));
+        }
+        let ranges = self.ranges(ranges, arity, &body);
+        Action {
+            name,
+            arity,
+            body,
+            duration,
+            ranges,
+            weight: 2 + json.size() as u32 / 8,
+            place: json.key_place(),
+        }
+    }
+
+    fn step(&mut self, json: Json<'j>) -> Option<Step> {
+        if json.entries().next().is_none_or(|(first, _)| first != "eval" && first != "pointer/set") {
+            for (key, example) in
+                [("set", r#"{"pointer/set": "/path", "value": ...}"#), ("check", EVAL_EXAMPLE)]
+            {
+                if json.get(key).is_some() {
+                    self.error(
+                        json.place,
+                        format!("legacy `{key}` step is no longer supported; use {example}"),
+                    );
+                    return None;
+                }
+            }
+        }
+        let [eval, set, value, add, sub, clear, phase] =
+            self.fields(json, "a step", keys::STEP).filter(|_| self.pace(4))?;
+        let (target, arithmetic) = match (eval, set, add, sub, clear, value) {
+            (Some(eval), None, None, None, None, None) if phase.is_none() => {
+                return Some(Step::Check(self.condition(eval), eval.place));
+            }
+            (None, Some(target), None, None, None, Some(_))
+            | (None, None, None, None, Some(target), None) => (target, None),
+            (None, None, Some(target), None, None, Some(_)) => (target, find_node("math/add")),
+            (None, None, None, Some(target), None, Some(_)) => (target, find_node("math/sub")),
+            _ => {
+                let message = r#"a step is one "eval", or one effect: "pointer/set", "pointer/add" or "pointer/sub" with a "value", or "pointer/clear""#;
+                self.error(json.place, message);
+                return None;
+            }
+        };
+        let pointer = self.pointer(target, Use::Write);
+        let operation = match (value.map(|value| self.expr(value)), arithmetic) {
+            (Some(value), Some(node)) => Operation::Set(Expr::Call {
+                node,
+                inputs: [Expr::Read(Box::new(pointer.clone())), value].into(),
+                place: json.place,
+            }),
+            (Some(value), None) => Operation::Set(value),
+            (None, _) => Operation::Clear,
+        };
+        let phase = phase.and_then(|phase| self.choice(phase, "phase", &keys::PHASES));
+        let phase =
+            phase.map_or(Phase::OnSuccess, |at| [Phase::PlanOnly, Phase::OnStart, Phase::OnSuccess][at]);
+        Some(Step::Effect(Effect { pointer, operation, phase }))
+    }
+
+    fn cost(&mut self, json: Json<'j>) -> Expr {
+        let cost = self.expr(json);
+        if matches!(cost, Expr::Literal(value) if !value.number().is_some_and(|number| number >= 0.0)) {
+            self.error(json.place, format!("a cost must be a number that is not negative, got {json}"));
+        }
+        cost
+    }
+
+    /// A duration, or a time that is written like one.
+    pub(super) fn timing(&mut self, json: Json<'j>, key: &str) -> Option<Timing> {
+        let fault = match json.text() {
+            _ if self.mode == Mode::Alone => return None,
+            Some(text) if !text.contains('{') => match Span::parse(text) {
+                Ok(span) => return Some(Timing::Fixed(span, json.place)),
+                Err(why) => why,
+            },
+            None if json.get("type").is_none() => {
+                let example = json.number().map_or("PT5M".to_owned(), |seconds| format!("PT{seconds}S"));
+                format!(
+                    "{key} must be an ISO 8601 duration, such as \"{example}\", or a node; got {}",
+                    json.kind()
+                )
+            }
+            _ => return Some(Timing::Computed(self.expr(json), json.place)),
+        };
+        self.error(json.place, fault);
+        None
+    }
+
+    /// A range may use the parameters before its own. The guards that open the body narrow the choice early.
+    fn ranges(&mut self, json: Option<Json<'j>>, arity: u32, body: &[Step]) -> Option<Box<Ranges>> {
+        if json.is_none() && arity > 0 {
+            return None;
+        }
+        let (json, scope) = (self.object(json, "ranges"), std::mem::take(&mut self.scope));
+        let params = &scope[..scope.len().min(arity as usize)];
+        for (key, value) in json
+            .entries()
+            .filter(|(key, _)| !keys::is_note(key) && params.iter().all(|(param, _)| param != key))
+        {
+            self.unknown(value.key_place(), "parameter", key, params.iter().map(|(param, _)| *param));
+        }
+        let (frame, mut binds) = (self.next_slot, Vec::new());
+        for &(name, slot) in params {
+            if let Some(range) = json.get(name) {
+                let (pointer, cursor) =
+                    (self.pointer(range, Use::Read), self.declare("", Guard::EACH_SLOTS, range.place));
+                binds.extend([Guard::Each(cursor, pointer), Guard::Bind(slot, Expr::Slot(cursor))]);
+            }
+            self.scope.push((name, slot));
+        }
+        let opening = body.iter().take_while(|step| matches!(step, Step::Check(..) | Step::Bind(..)));
+        let checks = opening.filter_map(|step| {
+            let Step::Check(expr, place) = step else { return None };
+            let mut needs_more = false;
+            expr.visit_slots(&mut |slot| needs_more |= (arity..frame).contains(&slot));
+            expr.visit(&mut |inner| needs_more |= matches!(inner, Expr::Random { .. }));
+            (!needs_more).then(|| (expr.clone(), *place))
+        });
+        let is_whole = binds.len() == 2 * arity as usize;
+        let now = if arity == 0 { Vec::new() } else { Guard::with_checks(binds, checks) };
+        // The body judges them again, in their written order.
+        let lenient =
+            |guard| if let Guard::Check(expr, place) = guard { Guard::Preview(expr, place) } else { guard };
+        is_whole.then(|| Box::new(Ranges { now: now.into_iter().map(lenient).collect(), ever: Vec::new() }))
+    }
+
+    /// Once it is known which variables change: keeps of each action's ranges what holds in every state.
+    pub(super) fn settle_ranges(&self, actions: &mut [Action]) {
+        let is_constant = |guard: &&Guard| {
+            let mut is_constant = true;
+            guard.expr().inspect(|expr| {
+                expr.visit_pointers(&mut |pointer| {
+                    is_constant &=
+                        !self.names.variables[self.state.origin(pointer.start).variable as usize].written
+                });
+            });
+            is_constant
+        };
+        for ranges in actions.iter_mut().filter_map(|action| action.ranges.as_mut()) {
+            ranges.ever = ranges.now.iter().filter(is_constant).cloned().collect();
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! Merges documents and reads them into one domain.
+
+use std::borrow::Cow;
+
+use super::keys;
+use super::reader::{Mode, Reader};
+use super::relations::Gathered;
+use super::sources::{ADDRESS_HINT, ENCODED_TWICE_HINT, Module};
+use super::tasks::Level;
+use crate::diagnostics::{Finding, nearest};
+use crate::error::Result;
+use crate::json::Json;
+use crate::limits::Meter;
+use crate::model::{Callee, Domain, Format, Objective, Symbol, Task};
+use crate::state::State;
+
+/// The planning keys of one document.
+struct Sections<'j> {
+    prefix: &'j str,
+    variables: Option<Json<'j>>,
+    actions: Json<'j>,
+    methods: Json<'j>,
+    goals: Option<Json<'j>>,
+    tasks: Option<(&'j str, Json<'j>)>,
+    capabilities: Option<Json<'j>>,
+    minimize: Option<Json<'j>>,
+}
+
+/// An action or a method that is named but not yet read.
+struct Definition<'j> {
+    name: Symbol,
+    prefix: &'j str,
+    written_name: &'j str,
+    json: Json<'j>,
+}
+
+/// The domain, unless there are errors, and all that was found wrong.
+pub(super) fn read(modules: &[Module], mode: Mode, meter: Meter) -> Result<(Option<Domain>, Vec<Finding>)> {
+    let nodes: usize = modules.iter().map(|module| module.json.size()).sum();
+    let mut reader =
+        Reader::new(State::blank((24 + nodes / 6).min(1 << 16), meter.clone()), Cow::default(), mode);
+    let sections: Vec<_> = modules.iter().map(|module| reader.sections(module)).collect();
+    reader.variables(sections.iter().map(|sections| sections.variables));
+
+    let (mut gathered, mut needs) = (Gathered::default(), Vec::new());
+    for sections in sections.iter().filter(|_| mode != Mode::Alone) {
+        needs.extend(
+            sections.capabilities.map(|json| (sections.prefix, reader.capabilities(json, &mut gathered))),
+        );
+    }
+    let graph = reader.graph(gathered);
+
+    let (actions, methods) = reader.definitions(&sections);
+    let mut actions = reader.read_each(actions, Reader::action);
+    let methods = reader.read_each(methods, Reader::method);
+    for (prefix, json) in needs {
+        reader.prefix = prefix;
+        reader.require_capabilities(json, &mut actions);
+    }
+    reader.prefix = "";
+    let own = || sections.iter().rev().filter(|sections| sections.prefix.is_empty());
+    let stated = own().find(|sections| sections.tasks.is_some() || sections.goals.is_some_and(Json::is_list));
+    let tasks = stated.map(|sections| reader.problem(sections));
+    let minimize = own()
+        .find_map(|sections| sections.minimize)
+        .and_then(|json| reader.choice(json, "minimize", &["cost", "makespan"]));
+
+    let mut awaited = Vec::new();
+    reader.halted()?;
+    if mode != Mode::Alone {
+        reader.check_variables();
+        awaited = reader.check_reads(&actions);
+    }
+    if mode == Mode::Lint {
+        reader.warn_of_unused(&actions, &methods, tasks.is_some());
+        awaited.iter().filter(|_| tasks.is_some()).for_each(|(_, finding)| reader.report(finding.clone()));
+    }
+    reader.halted()?;
+    if reader.has_errors() || mode != Mode::Plan {
+        return Ok((None, reader.findings));
+    }
+    reader.settle_ranges(&mut actions);
+    let name = modules.iter().rev().find_map(|module| module.json.get("name")?.text()).map(str::to_owned);
+    let minimize = minimize.map(|at| [Objective::Cost, Objective::Makespan][at]);
+    let (initial, names, traits) = (reader.state.freeze(), reader.names.into_owned(), reader.traits);
+    let (format, sources, warnings) = (Format::JsonLd, Vec::new(), Vec::new());
+    let mut domain = Domain {
+        initial,
+        names,
+        actions,
+        methods,
+        graph,
+        tasks,
+        traits,
+        minimize,
+        awaited,
+        name,
+        warnings,
+        format,
+        sources,
+    };
+    domain.mark_loops(meter);
+    Ok((Some(domain), reader.findings))
+}
+
+impl<'j> Reader<'j, '_> {
+    fn sections(&mut self, module: &'j Module) -> Sections<'j> {
+        let json = module.json;
+        if !json.is_object() {
+            let hint = json.text().map(|text| {
+                if text.trim_start().starts_with('{') || !text.contains("://") {
+                    ENCODED_TWICE_HINT
+                } else {
+                    ADDRESS_HINT
+                }
+            });
+            self.report(
+                Finding::error(json.place, format!("expected JSON-LD object, got {}", json.kind()))
+                    .help(hint.map(str::to_owned)),
+            );
+        } else if self.mode == Mode::Alone && module.prefix.is_empty() {
+            self.check_heading(json);
+        }
+        let mut found = [None; keys::PLANNING.len()];
+        for (key, value) in json.entries() {
+            match keys::PLANNING.iter().position(|known| *known == key) {
+                Some(at) => found[at] = Some(value),
+                None if keys::is_note(key) || keys::TOP_LEVEL_NOTES.contains(&key) || !self.pace(8) => {}
+                None => self.stray_key(json, key, value),
+            }
+        }
+        let [variables, actions, methods, goals, tasks, todo_list, capabilities, minimize, imports] = found;
+        self.object(imports, "imports");
+        if let (Some(_), Some(todo_list)) = (tasks, todo_list) {
+            self.error(todo_list.key_place(), "a document has either \"tasks\" or \"todo_list\", not both");
+        }
+        if let Some(goals) = goals.filter(|goals| !goals.is_list() && !goals.is_object()) {
+            self.expected(goals, "goals", "object or array");
+        }
+        let tasks = tasks.map(|json| ("tasks", json)).or(todo_list.map(|json| ("todo_list", json)));
+        let (actions, methods) = (self.object(actions, "actions"), self.object(methods, "methods"));
+        Sections { prefix: &module.prefix, variables, actions, methods, goals, tasks, capabilities, minimize }
+    }
+
+    fn check_heading(&mut self, json: Json) {
+        let declared = json.get("@type");
+        if !declared.and_then(Json::text).is_some_and(|declared| keys::TYPES.contains(&declared)) {
+            let (place, got) = declared
+                .map_or((json.place, "nil".to_owned()), |declared| (declared.place, declared.to_string()));
+            let hint =
+                json.get("type").map(|_| "write \"@type\", with the @, in place of \"type\"".to_owned());
+            self.report(
+                Finding::error(place, format!("expected @type in {:?}, got {got}", keys::TYPES)).help(hint),
+            );
+        }
+        if json.get("name").and_then(Json::text).is_none() {
+            self.error(json.place, "domain document must have a string \"name\" field");
+        }
+    }
+
+    /// An unknown top-level key is the author's note, unless it seems to stand for a key that is missing.
+    fn stray_key(&mut self, document: Json, key: &str, value: Json) {
+        let has = |key: &str| document.entries().take(256).any(|(present, _)| present == key);
+        let is_missing =
+            |known: &&str| !has(known) && !(known.starts_with('t') && (has("tasks") || has("todo_list")));
+        let may_be_near = |known: &&str| known.len().abs_diff(key.len()) <= 2;
+        let missing = || keys::PLANNING.into_iter().filter(may_be_near).filter(is_missing);
+        if nearest(key, missing(), 2).is_some()
+            || (key.ends_with("state") && keys::habit(key).is_some() && !has("variables"))
+        {
+            self.unknown_key(key, value, &missing().collect::<Vec<_>>());
+        } else if self.mode == Mode::Lint {
+            let hint = if key == "type" { Some("write \"@type\", with the @") } else { keys::habit(key) };
+            self.report(
+                Finding::warning(value.key_place(), format!("top-level key `{key}` is ignored"))
+                    .help(hint.map(str::to_owned)),
+            );
+        }
+    }
+
+    /// Names every action and method, so that they can call each other in any order. A later one replaces an earlier.
+    fn definitions(&mut self, all: &[Sections<'j>]) -> (Vec<Definition<'j>>, Vec<Definition<'j>>) {
+        let (mut actions, mut methods) = (Vec::new(), Vec::new());
+        for sections in all {
+            self.prefix = sections.prefix;
+            let goal_methods = sections.goals.unwrap_or(Json::NULL);
+            self.names
+                .to_mut()
+                .callees
+                .reserve(sections.actions.entries().len() + sections.methods.entries().len());
+            for (section, entries) in
+                [sections.actions, sections.methods, goal_methods].into_iter().enumerate()
+            {
+                for (written_name, json) in
+                    entries.entries().filter(|(name, json)| json.is_object() || !keys::is_note(name))
+                {
+                    if !self.pace(8) {
+                        break;
+                    }
+                    let (name, arity) = (
+                        self.qualified(written_name),
+                        json.get("params").map_or(0, |params| params.items().len() as u32),
+                    );
+                    let definition = Definition { name, prefix: sections.prefix, written_name, json };
+                    let names = self.names.to_mut();
+                    match (section, names.callees.get(&name).map(|known| known.0)) {
+                        (2, _) => {
+                            let earlier = names.goal_methods.get(&name).map(|known| known.0);
+                            names
+                                .goal_methods
+                                .insert(name, (place(&mut methods, earlier, definition), arity));
+                        }
+                        (0, Some(Callee::Method(_))) | (1, Some(Callee::Action(_))) => {
+                            self.error(
+                                json.key_place(),
+                                format!("`{written_name}` is both an action and a method"),
+                            );
+                        }
+                        (_, earlier) => {
+                            let earlier = earlier.map(|(Callee::Action(at) | Callee::Method(at))| at);
+                            let callee = match section {
+                                0 => Callee::Action(place(&mut actions, earlier, definition)),
+                                _ => Callee::Method(place(&mut methods, earlier, definition)),
+                            };
+                            names.callees.insert(name, (callee, arity));
+                        }
+                    }
+                }
+            }
+        }
+        (actions, methods)
+    }
+
+    fn read_each<T>(
+        &mut self,
+        definitions: Vec<Definition<'j>>,
+        read: impl Fn(&mut Self, Symbol, &'j str, Json<'j>) -> T,
+    ) -> Vec<T> {
+        let read = |Definition { name, prefix, written_name, json }| {
+            self.prefix = prefix;
+            read(self, name, written_name, json)
+        };
+        definitions.into_iter().map(read).collect()
+    }
+
+    /// The goal of a `goals` array, and then the tasks.
+    fn problem(&mut self, sections: &Sections<'j>) -> Vec<Task> {
+        let mut tasks = sections.tasks.map_or_else(Vec::new, |(key, json)| self.top_level_tasks(json, key));
+        if let Some(goals) = sections.goals.filter(|goals| goals.items().len() > 0) {
+            tasks.insert(0, Task::Form(self.listed_goal(goals, Level::Top)));
+        }
+        tasks
+    }
+}
+
+fn place<'j>(definitions: &mut Vec<Definition<'j>>, earlier: Option<u32>, definition: Definition<'j>) -> u32 {
+    match earlier {
+        Some(at) => definitions[at as usize] = definition,
+        None => definitions.push(definition),
+    }
+    earlier.unwrap_or(definitions.len() as u32 - 1)
+}

@@ -1,0 +1,65 @@
+//! `bind` and `check` lists.
+
+use super::keys;
+use super::reader::Reader;
+use super::templates::Use;
+use crate::diagnostics::Place;
+use crate::json::Json;
+use crate::model::{Expr, Guard};
+
+impl<'j> Reader<'j, '_> {
+    /// Adds the binds and then the checks to `guards`, and leaves the bound names in scope.
+    pub(super) fn guards(
+        &mut self,
+        mut guards: Vec<Guard>,
+        bind: Option<Json<'j>>,
+        check: Option<Json<'j>>,
+    ) -> Vec<Guard> {
+        for entry in self.list(bind, "bind") {
+            guards.extend(self.bind(entry));
+        }
+        let checks = self.list(check, "check").filter_map(|clause| self.check(clause));
+        Guard::with_checks(guards, checks)
+    }
+
+    pub(super) fn bind(&mut self, json: Json<'j>) -> Option<Guard> {
+        let [name, pointer, value, each] =
+            self.fields(json, "a bind entry", keys::BIND).filter(|_| self.pace(4))?;
+        let name =
+            self.required(name, json, "a bind entry", "name").and_then(|name| self.text(name, "name"))?;
+        let value = match (pointer, value, each) {
+            (Some(pointer), None, None) => Expr::Read(Box::new(self.pointer(pointer, Use::Read))),
+            (None, Some(value), None) => self.expr(value),
+            (None, None, Some(each)) => {
+                let pointer = self.pointer(each, Use::Read);
+                return Some(Guard::Each(self.declare(name, Guard::EACH_SLOTS, json.place), pointer));
+            }
+            _ => {
+                self.error(
+                    json.place,
+                    "a bind entry must have exactly one of \"pointer\", \"value\" and \"each\"",
+                );
+                Expr::Literal(crate::model::Value::NULL)
+            }
+        };
+        Some(Guard::Bind(self.declare(name, 1, json.place), value))
+    }
+
+    fn check(&mut self, json: Json<'j>) -> Option<(Expr, Place)> {
+        if json.get("eval").is_none() && json.get("pointer").is_some() {
+            let message = format!(
+                r#"legacy `{{"pointer": "/x", "<op>": v}}` check clause is no longer supported; use {EVAL_EXAMPLE}"#
+            );
+            self.error(json.place, message);
+            return None;
+        }
+        let [eval] = self.fields(json, "a check clause", keys::CHECK).filter(|_| self.pace(2))?;
+        if eval.is_none() {
+            self.error(json.place, format!("a check clause must be {EVAL_EXAMPLE}"));
+        }
+        eval.map(|eval| (self.condition(eval), eval.place))
+    }
+}
+
+pub(super) const EVAL_EXAMPLE: &str =
+    r#"{"eval": {"type": "math/eq", "a": {"type": "pointer/get", "pointer": "/x"}, "b": v}}"#;

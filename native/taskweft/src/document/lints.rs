@@ -1,0 +1,165 @@
+//! Faults that show only once the whole document is read, and warnings.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::keys;
+use super::reader::Reader;
+use crate::diagnostics::{Finding, did_you_mean};
+use crate::json::Items;
+use crate::model::{Action, Cell, Key, Kind, Method, Operation, Pointer, Symbol};
+
+impl Reader<'_, '_> {
+    pub(super) fn check_variables(&mut self) {
+        for index in 0..self.names.variables.len() {
+            let variable = &self.names.variables[index];
+            if !variable.declared && !variable.written {
+                self.unknown_variable(variable.name, variable.place);
+            }
+        }
+    }
+
+    /// Reports reads of literal keys that nothing sets. Where the document gives the variable no keys
+    /// at all, a call may yet supply them, so those reads are handed back instead.
+    pub(super) fn check_reads(&mut self, actions: &[Action]) -> Vec<(Cell, Finding)> {
+        let (mut awaited, reads) = (Vec::new(), std::mem::take(&mut self.doubtful_reads));
+        if reads.is_empty() {
+            return awaited;
+        }
+        let sets = || {
+            actions
+                .iter()
+                .flat_map(Action::effects)
+                .filter(|effect| matches!(effect.operation, Operation::Set(_)))
+        };
+        let written: HashSet<_> = sets().map(|effect| effect.pointer.start).collect();
+        let above_written: HashSet<_> = written.iter().flat_map(|cell| self.state.lineage(*cell)).collect();
+        let mut late_keys = None;
+        for read in reads {
+            let Some(variable) =
+                self.names.variables.get(self.state.origin(read.start).variable as usize).cloned()
+            else {
+                continue;
+            };
+            if variable.has_default || !(variable.declared || variable.written) || !self.pace(4) {
+                continue;
+            }
+            let may_hold = |cell: Cell| written.contains(&cell) || self.state.raw(cell).kind == Kind::List;
+            let is_set = read.start == variable.cell
+                || !self.state.raw(read.start).is_absent()
+                || above_written.contains(&read.start);
+            let has_keys = self.state.first_child(variable.cell).is_some();
+            if !is_set && !self.state.lineage(read.start).any(may_hold) {
+                let origin = self.state.origin(read.start);
+                let siblings = self.state.children(origin.parent).map(|cell| self.state.origin(cell).key);
+                let finding = self.unset(&read, &self.state.pointer(read.start), origin.key, siblings);
+                if has_keys { self.report(finding) } else { awaited.push((read.start, finding)) }
+            } else if has_keys && read.keys.iter().any(|key| matches!(key, Key::Name(_))) {
+                let late_keys =
+                    late_keys.get_or_insert_with(|| self.late_keys(sets().map(|effect| &effect.pointer)));
+                self.check_late_keys(&read, late_keys);
+            }
+        }
+        awaited
+    }
+
+    /// For each variable and depth, the keys that may be set there; none where any may be.
+    fn late_keys<'p>(&self, writes: impl Iterator<Item = &'p Pointer>) -> LateKeys {
+        let mut known = LateKeys::default();
+        let mut note = |variable: u32, depth: usize, key: Option<Symbol>, is_leaf: bool| {
+            known.keys.entry((variable, depth)).or_default().insert(key);
+            let open_below = known.open_below.entry(variable).or_insert(usize::MAX);
+            *open_below = if is_leaf { depth.min(*open_below) } else { *open_below };
+        };
+        for cell in
+            (1..self.state.cell_count() as u32).map(Cell).filter(|cell| !self.state.raw(*cell).is_absent())
+        {
+            let origin = self.state.origin(cell);
+            note(
+                origin.variable,
+                origin.depth as usize,
+                Some(origin.key),
+                self.state.raw(cell).kind == Kind::List,
+            );
+        }
+        for write in writes {
+            let names =
+                write.keys.iter().map(|key| if let Key::Name(name) = key { Some(*name) } else { None });
+            let path: Vec<_> = self.state.path(write.start).into_iter().map(Some).chain(names).collect();
+            for (at, key) in path.iter().enumerate() {
+                note(self.state.origin(write.start).variable, at + 1, *key, at + 1 == path.len());
+            }
+        }
+        known
+    }
+
+    /// Judges the literal keys that come after a template, as in `/robot/{r}/battery`.
+    fn check_late_keys(&mut self, read: &Pointer, known: &LateKeys) {
+        let origin = self.state.origin(read.start);
+        for (key, depth) in read.keys.iter().zip(origin.depth as usize + 1..) {
+            let (Key::Name(key), Some(keys)) = (key, known.keys.get(&(origin.variable, depth))) else {
+                continue;
+            };
+            let is_open = known.open_below.get(&origin.variable).is_some_and(|open| *open < depth);
+            if !is_open && !keys.contains(&None) && !keys.contains(&Some(*key)) {
+                let at = format!("{}/…/{}", self.state.pointer(read.start), self.state.text(*key));
+                self.report(self.unset(read, &at, *key, keys.iter().flatten().copied()));
+            }
+        }
+    }
+
+    fn unset(&self, read: &Pointer, at: &str, key: Symbol, known: impl Iterator<Item = Symbol>) -> Finding {
+        let help = did_you_mean(self.state.text(key), known.take(200).map(|key| self.state.text(key)));
+        let help =
+            help.unwrap_or("set it in the variable's `init`, or give the variable a `default`".to_owned());
+        Finding::error(read.place, format!("`{at}` is read, but neither the state nor any action sets it"))
+            .help(help)
+    }
+
+    pub(super) fn warn_of_copies(&mut self, alternatives: Items) {
+        let mut seen = HashMap::new();
+        for (index, alternative) in alternatives.enumerate() {
+            let parts = alternative
+                .entries()
+                .filter(|(key, value)| !keys::is_note(key) && value.size() > usize::from(value.is_list()));
+            let mut parts: Vec<_> = parts.map(|(key, value)| (key, value.to_string())).collect();
+            parts.sort_unstable();
+            let first = *seen.entry(parts).or_insert(index);
+            if first != index {
+                let message = format!(
+                    "alternative {index} is a copy of alternative {first}, so it can never give a new plan"
+                );
+                self.report(Finding::warning(alternative.place, message));
+            }
+        }
+    }
+
+    /// Without tasks, any method may be the one that a caller asks for.
+    pub(super) fn warn_of_unused(&mut self, actions: &[Action], methods: &[Method], has_tasks: bool) {
+        let mut unused = Vec::new();
+        for action in actions.iter().filter(|action| !self.called.contains(&action.name)) {
+            if action.ranges.is_none() || (!self.achieves && (has_tasks || action.arity == 0)) {
+                unused.push((action.place, "action", action.name, "called"));
+            }
+        }
+        let serves_goal = |method: &Method| method.serves_goal(&self.state, &self.names);
+        let idle = methods
+            .iter()
+            .filter(|method| has_tasks && !self.called.contains(&method.name) && !serves_goal(method));
+        unused.extend(idle.map(|method| (method.place, "method", method.name, "called")));
+        let unread = self.names.variables.iter().filter(|variable| !variable.read);
+        unused.extend(unread.map(|variable| (variable.place, "variable", variable.name, "read")));
+        for (place, what, name, verb) in unused {
+            self.report(Finding::warning(
+                place,
+                format!("{what} `{}` is never {verb}", self.state.text(name)),
+            ));
+        }
+    }
+}
+
+#[derive(Default)]
+struct LateKeys {
+    keys: HashMap<(u32, usize), HashSet<Option<Symbol>>>,
+    /// Below this depth a variable may hold anything, since a whole value is put there.
+    open_below: HashMap<u32, usize>,
+}

@@ -1,0 +1,78 @@
+//! Methods: alternatives and scans.
+
+use super::keys;
+use super::reader::{Mode, Reader};
+use super::templates::Use;
+use crate::json::Json;
+use crate::model::{Alternative, Expr, Guard, Method, Symbol};
+
+impl<'j> Reader<'j, '_> {
+    pub(super) fn method(&mut self, name: Symbol, written_name: &'j str, json: Json<'j>) -> Method {
+        let fields = self.fields(json, "a method", keys::METHOD);
+        let [params, alternatives, scan] = fields.unwrap_or_default();
+        let arity = self.open_frame(written_name, params);
+        if fields.is_some() && alternatives.is_some() == scan.is_some() {
+            self.error(json.place, "a method must have either \"alternatives\" or \"scan\"");
+        }
+        let listed = self.list(alternatives, "alternatives");
+        if self.mode == Mode::Lint {
+            self.warn_of_copies(listed.clone());
+        }
+        let mut alternatives: Vec<_> =
+            listed.map(|json| self.scoped(|reader| reader.alternative(json, Vec::new()))).collect();
+        alternatives.extend(scan.and_then(|scan| self.scan(scan, arity)).into_iter().flatten());
+        Method { commits: scan.is_some(), ..Method::new(name, arity, alternatives, json.key_place()) }
+    }
+
+    fn alternative(&mut self, json: Json<'j>, opening: Vec<Guard>) -> Alternative {
+        let fields = self.fields(json, "an alternative", keys::ALTERNATIVE).filter(|_| self.pace(8));
+        let [name, subtasks, check, bind, max_span] = fields.unwrap_or_default();
+        let guards = self.guards(opening, bind, check);
+        self.traits.timed |= max_span.is_some();
+        Alternative {
+            name: name.and_then(Json::text).map(|name| self.state.intern(name)),
+            resumable_slots: if guards.iter().any(|guard| matches!(guard, Guard::Each(..))) {
+                self.next_slot
+            } else {
+                0
+            },
+            guards,
+            max_span: max_span.and_then(|json| self.timing(json, "max_span")).map(Box::new),
+            subtasks: self.subtasks(subtasks, "subtasks"),
+            weight: 2 + json.size() as u32 / 8,
+        }
+    }
+
+    /// Each branch becomes an alternative that opens with the keys, and `done` becomes the last.
+    fn scan(&mut self, json: Json<'j>, arity: u32) -> Option<Vec<Alternative>> {
+        let [over, branches, recurse, done, done_subtasks] = self.fields(json, "scan", keys::SCAN)?;
+        let over = self.required(over, json, "scan", "over")?;
+        let keys = match self.text(over, "over")? {
+            pointer if pointer.starts_with('/') => self.pointer(over, Use::Order),
+            variable => self.variable_pointer(variable, over.place, Use::Order),
+        };
+        let mut alternatives = Vec::new();
+        for branch in self.list(branches, "branches") {
+            let mut alternative = self.scoped(|reader| {
+                let opening =
+                    Guard::Each(reader.declare("_key", Guard::EACH_SLOTS, branch.place), keys.clone());
+                reader.alternative(branch, vec![opening])
+            });
+            alternative.subtasks.extend(recurse.and_then(|recurse| self.recursion(recurse, arity)));
+            alternatives.push(alternative);
+        }
+        let (name, weight) = (Some(self.state.intern("done")), 2 + json.size() as u32 / 8);
+        let (guards, subtasks) =
+            (self.guards(Vec::new(), None, done), self.subtasks(done_subtasks, "done_subtasks"));
+        alternatives.push(Alternative { name, guards, subtasks, weight, ..Alternative::default() });
+        Some(alternatives)
+    }
+
+    /// The call that follows a branch. It passes the scan's own arguments on, if the callee takes any.
+    fn recursion(&mut self, json: Json<'j>, arity: u32) -> Option<crate::model::Task> {
+        let name = self.text(json, "recurse")?;
+        let (callee, wanted) = self.callee(name, json)?;
+        let passed = if wanted == 0 { 0 } else { arity };
+        self.call(callee, (0..passed).map(Expr::Slot).collect(), wanted, name, json)
+    }
+}

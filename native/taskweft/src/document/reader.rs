@@ -1,0 +1,311 @@
+//! What every part of the reader shares: the names in scope, and the faults found so far.
+//! A faulty part is reported and replaced by a harmless one, so that one reading finds all faults.
+
+use std::borrow::Cow;
+
+use hashbrown::HashSet;
+
+use super::keys;
+use crate::diagnostics::{Finding, MOST_FINDINGS, Place, Severity, did_you_mean};
+use crate::error::{Error, Result};
+use crate::json::{Items, Json, Node};
+use crate::model::{Names, Pointer, Slot, Symbol, Traits};
+use crate::state::State;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Plan,
+    /// As `Plan`, with warnings.
+    Lint,
+    /// One document by itself: names defined elsewhere, capabilities and durations are not judged.
+    Alone,
+    /// The tasks or the state of one call, against a finished domain.
+    Request,
+}
+
+/// Frames are searched in order and copied whole, so they are kept small.
+const MOST_NAMES: Slot = 1024;
+
+pub(super) struct Reader<'j, 'd> {
+    pub(super) state: State<'d>,
+    pub(super) names: Cow<'d, Names>,
+    pub(super) traits: Traits,
+    pub(super) mode: Mode,
+    /// The prefix of the imported document at hand, such as `nav.`.
+    pub(super) prefix: &'j str,
+    pub(super) scope: Vec<(&'j str, Slot)>,
+    pub(super) next_slot: Slot,
+    /// Every slot named since the frame began.
+    pub(super) used_slots: Vec<Slot>,
+    /// The action or method at hand, and how many random nodes it has had.
+    pub(super) owner: (&'j str, u64),
+    /// Reads whose literal keys the initial state may lack.
+    pub(super) doubtful_reads: Vec<Pointer>,
+    pub(super) called: HashSet<Symbol>,
+    pub(super) achieves: bool,
+    pub(super) findings: Vec<Finding>,
+    errors: usize,
+    halt: Option<Error>,
+}
+
+impl<'j, 'd> Reader<'j, 'd> {
+    pub(super) fn new(state: State<'d>, names: Cow<'d, Names>, mode: Mode) -> Self {
+        let (traits, scope, used_slots, doubtful_reads, called, achieves, findings) = Default::default();
+        let (prefix, owner, next_slot, errors, halt) = ("", ("", 0), 0, 0, None);
+        Self {
+            state,
+            names,
+            traits,
+            mode,
+            prefix,
+            scope,
+            next_slot,
+            used_slots,
+            owner,
+            doubtful_reads,
+            called,
+            achieves,
+            findings,
+            errors,
+            halt,
+        }
+    }
+
+    /// Counts the work of reading `json`'s first `nodes` nodes, and says whether to go on.
+    #[inline]
+    pub(super) fn pace(&mut self, nodes: usize) -> bool {
+        // The model is not measured; this is about what it takes for a node.
+        const MODEL_BYTES: usize = 16;
+        self.state.meter.held += MODEL_BYTES * nodes;
+        let spent = self.state.spend(3 * nodes);
+        self.attempt(spent, Place::NOWHERE);
+        self.halt.is_none() && self.errors < MOST_FINDINGS
+    }
+
+    /// Takes a limit as the end of the reading, and any other error as a fault at `place`.
+    #[inline]
+    pub(super) fn attempt<T>(&mut self, result: Result<T>, place: Place) -> Option<T> {
+        result.map_err(|error| self.fail(error, place)).ok()
+    }
+
+    #[cold]
+    fn fail(&mut self, error: Error, place: Place) {
+        match error.placed(place).into_cause() {
+            crate::Cause::Evaluation(finding) => self.report(finding),
+            cause => self.halt = self.halt.take().or(Some(cause.into())),
+        }
+    }
+
+    pub(super) fn halted(&mut self) -> Result<()> {
+        self.halt.take().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn has_errors(&self) -> bool {
+        self.errors > 0
+    }
+
+    /// Whether a fault is worth describing. Finding a near name takes longer than a slice may.
+    #[cold]
+    pub(super) fn is_listening(&mut self) -> bool {
+        self.halt = self.halt.take().or(self.state.meter.leave_slice().err());
+        self.halt.is_none() && self.errors < MOST_FINDINGS
+    }
+
+    #[cold]
+    pub(super) fn report(&mut self, finding: Finding) {
+        let is_error = finding.severity == Severity::Error;
+        if self.is_listening() && (is_error || self.findings.len() < MOST_FINDINGS) {
+            self.errors += usize::from(is_error);
+            self.findings.push(finding);
+        }
+    }
+
+    #[cold]
+    pub(super) fn error(&mut self, place: Place, message: impl Into<String>) {
+        self.report(Finding::error(place, message));
+    }
+
+    /// Reports a name that is not among `known`, with the nearest that is.
+    #[cold]
+    pub(super) fn unknown<'k>(
+        &mut self,
+        place: Place,
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'k str> + Clone,
+    ) {
+        if self.is_listening() {
+            let listed = || {
+                let known: Vec<_> = known.clone().into_iter().take(11).collect();
+                (1..=10).contains(&known.len()).then(|| format!("expected one of: {}", known.join(", ")))
+            };
+            let help = did_you_mean(name, known.clone()).or_else(listed);
+            self.report(Finding::error(place, format!("unknown {what} `{name}`")).help(help));
+        }
+    }
+
+    /// As `unknown`, where the known names are symbols.
+    #[cold]
+    pub(super) fn unknown_symbol(
+        &mut self,
+        place: Place,
+        what: &str,
+        name: &str,
+        known: impl Fn(&Names) -> Vec<Symbol>,
+    ) {
+        if self.is_listening() {
+            let mut known = known(&self.names);
+            known.sort_unstable();
+            let known: Vec<_> =
+                known.into_iter().take(10_000).map(|name| self.state.text(name).to_owned()).collect();
+            self.pace(known.len());
+            self.unknown(place, what, name, known.iter().map(String::as_str));
+        }
+    }
+
+    #[cold]
+    pub(super) fn expected(&mut self, json: Json, what: &str, wanted: &str) {
+        self.error(json.place, format!("expected {what} to be {wanted}, got {}", json.kind()));
+    }
+
+    /// The values of an object's keys, in the order of `names`. Any other key but a note is an error.
+    #[inline]
+    pub(super) fn fields<const N: usize>(
+        &mut self,
+        json: Json<'j>,
+        what: &str,
+        names: [&str; N],
+    ) -> Option<[Option<Json<'j>>; N]> {
+        if !json.is_object() {
+            self.expected(json, what, "object");
+            return None;
+        }
+        let mut fields = [None; N];
+        for (key, value) in json.entries() {
+            match names.iter().position(|name| *name == key) {
+                Some(at) => fields[at] = Some(value),
+                None if keys::is_note(key) => {}
+                None => self.unknown_key(key, value, &names),
+            }
+        }
+        Some(fields)
+    }
+
+    #[cold]
+    pub(super) fn unknown_key(&mut self, key: &str, value: Json, known: &[&str]) {
+        match keys::habit(key) {
+            Some(hint) => self.report(
+                Finding::error(value.key_place(), format!("unknown key `{key}`")).help(hint.to_owned()),
+            ),
+            None => self.unknown(value.key_place(), "key", key, known.iter().copied()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn list(&mut self, json: Option<Json<'j>>, what: &str) -> Items<'j> {
+        if let Some(json) = json.filter(|json| !json.is_list()) {
+            self.expected(json, what, "array");
+        }
+        json.unwrap_or(Json::NULL).items()
+    }
+
+    pub(super) fn object(&mut self, json: Option<Json<'j>>, what: &str) -> Json<'j> {
+        if let Some(json) = json.filter(|json| !json.is_object()) {
+            self.expected(json, what, "object");
+        }
+        json.unwrap_or(Json::NULL)
+    }
+
+    #[inline]
+    pub(super) fn text(&mut self, json: Json<'j>, what: &str) -> Option<&'j str> {
+        if json.text().is_none() {
+            self.expected(json, what, "string");
+        }
+        json.text()
+    }
+
+    #[inline]
+    pub(super) fn symbol(&mut self, json: Json<'j>, what: &str) -> Option<Symbol> {
+        self.text(json, what).map(|text| self.state.intern(text))
+    }
+
+    pub(super) fn flag(&mut self, json: Option<Json>, what: &str) -> bool {
+        if let Some(json) = json.filter(|json| !matches!(json.node(), Node::Bool(_))) {
+            self.expected(json, what, "boolean");
+        }
+        json.is_some_and(|json| *json.node() == Node::Bool(true))
+    }
+
+    /// Which of `choices` a string is.
+    pub(super) fn choice(&mut self, json: Json<'j>, what: &str, choices: &[&str]) -> Option<usize> {
+        let text = self.text(json, what)?;
+        let chosen = choices.iter().position(|choice| *choice == text);
+        if chosen.is_none() {
+            self.unknown(json.place, what, text, choices.iter().copied());
+        }
+        chosen
+    }
+
+    #[inline]
+    pub(super) fn required(
+        &mut self,
+        field: Option<Json<'j>>,
+        owner: Json,
+        what: &str,
+        key: &str,
+    ) -> Option<Json<'j>> {
+        if field.is_none() {
+            self.error(owner.place, format!("{what} must have a \"{key}\" field"));
+        }
+        field
+    }
+
+    /// The symbol of an action's or a method's name, under the prefix of the document at hand.
+    #[inline]
+    pub(super) fn qualified(&mut self, name: &str) -> Symbol {
+        if self.prefix.is_empty() {
+            self.state.intern(name)
+        } else {
+            self.state.intern(&format!("{}{name}", self.prefix))
+        }
+    }
+
+    /// Begins the frame of an action or a method, and gives the number of its parameters.
+    pub(super) fn open_frame(&mut self, owner: &'j str, params: Option<Json<'j>>) -> u32 {
+        self.scope.clear();
+        self.used_slots.clear();
+        (self.next_slot, self.owner) = (0, (owner, 0));
+        for param in self.list(params, "params") {
+            let name = self.text(param, "a parameter").unwrap_or_default();
+            if self.scope.iter().any(|(known, _)| *known == name) {
+                self.error(param.place, format!("duplicate parameter `{name}`"));
+            }
+            self.declare(name, 1, param.place);
+        }
+        self.next_slot
+    }
+
+    pub(super) fn declare(&mut self, name: &'j str, slots: Slot, place: Place) -> Slot {
+        if self.next_slot >= MOST_NAMES {
+            self.error(
+                place,
+                format!("more than {MOST_NAMES} parameters and bound names are in use at once"),
+            );
+            return 0;
+        }
+        self.scope.push((name, self.next_slot));
+        self.next_slot += slots;
+        self.traits.slots = self.traits.slots.max(self.next_slot);
+        self.next_slot - slots
+    }
+
+    /// Reads with names that go out of scope afterwards.
+    #[inline]
+    pub(super) fn scoped<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let (names, next_slot) = (self.scope.len(), self.next_slot);
+        let read = read(self);
+        self.scope.truncate(names);
+        self.next_slot = next_slot;
+        read
+    }
+}

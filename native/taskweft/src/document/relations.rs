@@ -1,0 +1,145 @@
+//! Capabilities, relationship graphs and expressions over relations.
+
+use hashbrown::HashMap;
+
+use super::keys;
+use super::reader::Reader;
+use crate::diagnostics::Place;
+use crate::json::Json;
+use crate::model::{Action, Callee, Expr, Step, Symbol};
+use crate::rebac::{CAPABILITY, CONTROL, DELEGATION, Edge, Formula, Graph, MEMBERSHIP, Term};
+
+/// A graph as it is gathered from one or more documents.
+#[derive(Default)]
+pub(super) struct Gathered {
+    edges: Vec<Edge>,
+    terms: Vec<Term>,
+    definitions: HashMap<Symbol, u32>,
+    places: HashMap<Symbol, Place>,
+}
+
+impl<'j> Reader<'j, '_> {
+    /// Gathers the edges, and gives the capabilities that actions need.
+    pub(super) fn capabilities(&mut self, json: Json<'j>, gathered: &mut Gathered) -> Option<Json<'j>> {
+        let [entities, graph, actions] = self.fields(json, "capabilities", keys::CAPABILITIES)?;
+        let relation = self.state.intern(CAPABILITY);
+        for (entity, held) in self.object(entities, "capabilities.entities").entries() {
+            let subject = self.state.intern(entity);
+            for capability in self.list(Some(held), "an entity's capabilities") {
+                let object = self.symbol(capability, "a capability").filter(|_| self.pace(2));
+                gathered.edges.extend(object.map(|object| Edge { subject, relation, object }));
+            }
+        }
+        graph.inspect(|graph| self.gather(*graph, gathered));
+        actions
+    }
+
+    pub(super) fn gather(&mut self, json: Json<'j>, gathered: &mut Gathered) {
+        let [edges, definitions] = self.fields(json, "the graph", keys::GRAPH).unwrap_or_default();
+        let edges = self.list(edges, "edges");
+        gathered.edges.reserve(edges.len());
+        for edge in edges {
+            if !self.pace(3) {
+                return;
+            }
+            let Some(fields) = self.fields(edge, "an edge", keys::EDGE) else { continue };
+            let part = |at: usize| {
+                self.required(fields[at], edge, "an edge", keys::EDGE[at])
+                    .and_then(|part| self.symbol(part, keys::EDGE[at]))
+            };
+            if let [Some(subject), Some(relation), Some(object)] = [0, 1, 2].map(part) {
+                gathered.edges.push(Edge { subject, relation, object });
+            }
+        }
+        for (name, definition) in self.object(definitions, "definitions").entries() {
+            let name = self.state.intern(name);
+            gathered.definitions.insert(name, self.term(definition, &mut gathered.terms));
+            gathered.places.insert(name, definition.place);
+        }
+    }
+
+    pub(super) fn graph(&mut self, Gathered { mut edges, terms, definitions, places }: Gathered) -> Graph {
+        if (edges.is_empty() && terms.is_empty()) || !self.pace(edges.len() / 2 + 4 * terms.len()) {
+            return Graph::default();
+        }
+        if let Some(delegation) = self.state.find(DELEGATION) {
+            let relation = self.state.intern(CONTROL);
+            let delegations = edges.iter().filter(|edge| edge.relation == delegation);
+            let control: Vec<_> = delegations
+                .map(|edge| Edge { subject: edge.object, relation, object: edge.subject })
+                .collect();
+            edges.extend(control);
+        }
+        let runs = edges.chunk_by(|a, b| a.relation == b.relation).map(|run| run[0].relation);
+        self.names.to_mut().relations = runs.chain(definitions.keys().copied()).collect();
+        Graph::new(&edges, self.state.find(MEMBERSHIP), terms, definitions).unwrap_or_else(|relation| {
+            let message = format!(
+                "the definition of `{}` excludes itself, so it has no meaning",
+                self.state.text(relation)
+            );
+            self.error(places.get(&relation).copied().unwrap_or(Place::NOWHERE), message);
+            Graph::default()
+        })
+    }
+
+    /// Adds the terms of an expression, and gives the index of the last. A string is a relation by itself.
+    pub(super) fn term(&mut self, json: Json<'j>, terms: &mut Vec<Term>) -> u32 {
+        let term = self.compound_term(json, terms).unwrap_or(Term::Relation(Symbol(0)));
+        terms.push(term);
+        terms.len() as u32 - 1
+    }
+
+    fn compound_term(&mut self, json: Json<'j>, terms: &mut Vec<Term>) -> Option<Term> {
+        const WHAT: &str = "a relation expression";
+        if let Some(relation) = json.text() {
+            return Some(Term::Relation(self.state.intern(relation)));
+        }
+        let kind = self.required(json.get("type"), json, WHAT, "type").filter(|_| self.pace(4))?;
+        let kind = self.choice(kind, "relation type", &keys::RELATION_TYPES)?;
+        if kind == 0 {
+            let [_, relation] = self.fields(json, WHAT, keys::BASE)?;
+            return self
+                .required(relation, json, WHAT, "rel")
+                .and_then(|name| self.symbol(name, "rel"))
+                .map(Term::Relation);
+        }
+        let names = if kind == 4 { keys::PIVOT } else { keys::PAIR };
+        let [_, a, b] = self.fields(json, WHAT, names)?;
+        let (a, b) = (self.required(a, json, WHAT, names[1])?, self.required(b, json, WHAT, names[2])?);
+        Some(match [Term::Union, Term::Intersection, Term::Difference].get(kind - 1) {
+            Some(pair) => pair(self.term(a, terms), self.term(b, terms)),
+            None => Term::Via(self.symbol(a, names[1])?, self.term(b, terms)),
+        })
+    }
+
+    /// Opens each listed action with a guard for each capability that its first argument needs.
+    pub(super) fn require_capabilities(&mut self, json: Option<Json<'j>>, actions: &mut [Action]) {
+        for (name, needed) in self.object(json, "capabilities.actions").entries() {
+            let symbol = self.qualified(name);
+            let Some(&(Callee::Action(action), arity)) = self.names.callees.get(&symbol) else {
+                self.unknown_symbol(needed.key_place(), "action in capabilities", name, |names| {
+                    names.actions()
+                });
+                continue;
+            };
+            let mut guards = Vec::new();
+            for capability in self.list(Some(needed), "an action's capabilities") {
+                if arity == 0 {
+                    self.error(
+                        capability.place,
+                        format!("capabilities: {name} has no first parameter to hold a capability"),
+                    );
+                }
+                let Some(object) = self.symbol(capability, "a capability").filter(|_| self.pace(8)) else {
+                    continue;
+                };
+                let formula = Box::new(Formula::relation(self.state.intern(CAPABILITY)));
+                let (ends, place) =
+                    (Box::new([Expr::Slot(0), Expr::Literal(object.into())]), capability.place);
+                guards.push(Step::Check(Expr::Related { formula, ends, place }, place));
+            }
+            actions[action as usize].weight += 4 * guards.len() as u32;
+            actions[action as usize].body.splice(..0, guards);
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! What a caller gives with one call: tasks, state, steps, graphs. It is judged by the same reader as a document.
+
+use std::borrow::Cow;
+
+use super::reader::{Mode, Reader};
+use super::relations::Gathered;
+use super::variables::Patch;
+use crate::diagnostics::{Diagnostic, Place};
+use crate::error::{Cause, Result};
+use crate::json::{self, Json};
+use crate::limits::Meter;
+use crate::model::{Callee, Cell, Domain, Names, Task, Traits, Value};
+use crate::rebac::{Formula, Graph};
+use crate::state::{Layer, State};
+
+/// Beyond the places of any document, so that a fault in a request is never shown in one.
+const REQUEST: Place = Place(1 << 31);
+
+/// One step of a plan.
+#[derive(Clone)]
+pub struct Call {
+    pub(crate) action: u32,
+    pub args: smallvec::SmallVec<[Value; 3]>,
+}
+
+pub struct Request<'j, 'd>(Reader<'j, 'd>);
+
+impl<'j, 'd> Request<'j, 'd> {
+    pub fn new(domain: &'d Domain, meter: Meter) -> Self {
+        Self(Reader::new(domain.state(meter), Cow::Borrowed(&domain.names), Mode::Request))
+    }
+
+    pub(crate) fn over(base: &'d Layer, meter: Meter) -> Self {
+        Self(Reader::new(
+            State::over(base, Layer::default(), meter),
+            Cow::Owned(Names::default()),
+            Mode::Request,
+        ))
+    }
+
+    /// Goes on with the same state, for arguments that live less long than those before.
+    pub fn renew<'k>(self) -> Request<'k, 'd> {
+        Request(Reader::new(self.0.state, self.0.names, Mode::Request))
+    }
+
+    pub fn state(&mut self) -> &mut State<'d> {
+        &mut self.0.state
+    }
+
+    pub(crate) fn finish(self) -> (State<'d>, Traits) {
+        (self.0.state, self.0.traits)
+    }
+
+    /// Reads the argument `name`, and turns any faults in it into an error.
+    fn read<T>(
+        &mut self,
+        name: &str,
+        json: Json<'j>,
+        read: impl FnOnce(&mut Reader<'j, 'd>, Json<'j>) -> T,
+    ) -> Result<T> {
+        let json = json.moved_to(REQUEST);
+        let read = read(&mut self.0, json);
+        self.0.halted()?;
+        if !self.0.has_errors() {
+            return Ok(read);
+        }
+        let located = |mut finding: crate::diagnostics::Finding| {
+            let path = [vec![name.to_owned()], json.path_to(finding.place)].concat();
+            finding.message.insert_str(0, &super::sources::context(&path, &finding));
+            Diagnostic { pointer: Some(json::pointer(path)), ..Diagnostic::new(finding) }
+        };
+        Err(Cause::Document(std::mem::take(&mut self.0.findings).into_iter().map(located).collect()).into())
+    }
+
+    pub(crate) fn tasks(&mut self, json: Json<'j>) -> Result<Vec<Task>> {
+        self.read("tasks", json, |reader, json| reader.top_level_tasks(json, "tasks"))
+    }
+
+    pub(crate) fn overlay(&mut self, name: &str, json: Json<'j>) -> Result<Patch> {
+        self.read(name, json, Reader::overlay)
+    }
+
+    /// `[pointer, value]` to set a key, or `[pointer]` to clear it.
+    pub(crate) fn assignment(&mut self, json: Json<'j>) -> Result<Patch> {
+        let read = |reader: &mut Reader<'j, 'd>, json: Json<'j>| {
+            reader.assignment(json.items().next().unwrap_or(json), json.items().nth(1))
+        };
+        self.read("put", json, read).map_err(|error| match error.into_cause() {
+            Cause::Document(faults) => Cause::Document(
+                faults.into_iter().map(|fault| Diagnostic { pointer: None, ..fault }).collect(),
+            )
+            .into(),
+            cause => cause.into(),
+        })
+    }
+
+    pub(crate) fn cell(&mut self, pointer: Json<'j>) -> Result<Cell> {
+        Ok(self.read("pointer", pointer, Reader::literal_pointer)?.unwrap_or(Cell::ROOT))
+    }
+
+    /// A list of steps, or the whole answer of `plan`.
+    pub fn steps(&mut self, json: Json<'j>) -> Result<Vec<Call>> {
+        self.read("plan", json.get("plan").unwrap_or(json), |reader, json| {
+            if !json.is_list() {
+                let hint = json.text().map(|_| super::ENCODED_TWICE_HINT.to_owned());
+                let message = format!(
+                    "expected the plan to be an array of steps, or an object with \"plan\"; got {}",
+                    json.kind()
+                );
+                reader.report(crate::diagnostics::Finding::error(json.place, message).help(hint));
+            }
+            json.items().enumerate().map_while(|(index, step)| reader.step_call(index, step)).collect()
+        })
+    }
+
+    pub(crate) fn formula(&mut self, json: Json<'j>) -> Result<Formula> {
+        let mut terms = Vec::new();
+        self.read("expression", json, |reader, json| reader.term(json, &mut terms))?;
+        Ok(Formula::new(&terms))
+    }
+
+    /// A graph by itself, and the layer that holds its names.
+    pub(crate) fn graph(json: Json<'j>, meter: Meter) -> Result<(Graph, Layer)> {
+        let mut request = Self(Reader::new(
+            State::blank((8 + json.size() / 6).min(1 << 16), meter),
+            Cow::default(),
+            Mode::Request,
+        ));
+        let graph = request.read("graph", json, |reader, json| {
+            let mut gathered = Gathered::default();
+            reader.gather(json, &mut gathered);
+            reader.graph(gathered)
+        })?;
+        Ok((graph, request.0.state.freeze()))
+    }
+}
+
+impl<'j> Reader<'j, '_> {
+    fn step_call(&mut self, index: usize, json: Json<'j>) -> Option<Call> {
+        let mut items = json.items();
+        let Some(name) = items.next().and_then(Json::text) else {
+            self.error(
+                json.place,
+                format!("step {index} must be an array that starts with an action's name"),
+            );
+            return None;
+        };
+        match self.state.find(name).and_then(|name| self.names.callees.get(&name)) {
+            Some(&(Callee::Action(action), arity)) if arity as usize == items.len() => {
+                return self
+                    .pace(2 + items.len())
+                    .then(|| Call { action, args: items.map(|arg| self.import(arg)).collect() });
+            }
+            Some(&(Callee::Action(_), arity)) => self.error(
+                json.place,
+                format!("step {index}: {name} expects {arity} arg(s), got {}", items.len()),
+            ),
+            Some(_) => self.error(
+                json.place,
+                format!("step {index}: `{name}` is a method, and a plan holds only actions"),
+            ),
+            None => self.unknown_symbol(json.place, &format!("action at step {index}:"), name, |names| {
+                names.actions()
+            }),
+        }
+        None
+    }
+}

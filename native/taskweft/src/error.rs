@@ -1,0 +1,97 @@
+//! Every way in which a call can end without an answer.
+
+use std::fmt::Write;
+
+use crate::diagnostics::{Diagnostic, Finding, Place};
+use crate::model::Value;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Boxed, so that a `Result<Value>` travels in registers.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Cause>);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("no_plan")]
+    NoPlan,
+    #[error("planner_time_budget_exceeded")]
+    TimeBudget,
+    #[error("planner_memory_budget_exceeded")]
+    MemoryBudget,
+    #[error("the caller is gone")]
+    Cancelled,
+    /// The call needs more than the short slice that it was given.
+    #[error("the time slice is spent")]
+    SliceSpent,
+    /// The search waits for a predicate of the host's.
+    #[error("host/check needs the predicate `{name}`, which this call cannot ask")]
+    Question { name: String, args: Vec<Value>, epoch: usize, place: Place },
+    /// The host must read this file and call again.
+    #[error("`{0}` is a file, and files are read only by load_file, compile_file or with base_dir")]
+    NeedsFile(String),
+    /// An argument other than the document is wrong.
+    #[error("{0}")]
+    Argument(String),
+    #[error("{}", summary(.0))]
+    Document(Vec<Diagnostic>),
+    /// A fault met while planning; [`crate::Domain::locate`] turns it into `Document`.
+    #[error("{}", .0.message)]
+    Evaluation(Finding),
+}
+
+impl Error {
+    pub fn cause(&self) -> &Cause {
+        &self.0
+    }
+
+    pub fn into_cause(self) -> Cause {
+        *self.0
+    }
+
+    #[cold]
+    pub fn argument(message: impl Into<String>) -> Self {
+        Cause::Argument(message.into()).into()
+    }
+
+    #[cold]
+    pub(crate) fn at(place: Place, message: impl Into<String>) -> Self {
+        Cause::Evaluation(Finding::error(place, message)).into()
+    }
+
+    /// Gives a place to a fault that was found by code which knows none.
+    #[cold]
+    pub(crate) fn placed(self, place: Place) -> Self {
+        match self.into_cause() {
+            Cause::Argument(message) => Self::at(place, message),
+            cause => cause.into(),
+        }
+    }
+
+    /// Says which argument of a call the fault is in.
+    #[cold]
+    pub(crate) fn within(self, argument: &str) -> Self {
+        match self.cause() {
+            Cause::Document(_) | Cause::Argument(_) => Self::argument(format!("{argument}: {self}")),
+            _ => self,
+        }
+    }
+}
+
+impl From<Cause> for Error {
+    #[cold]
+    fn from(cause: Cause) -> Self {
+        Self(Box::new(cause))
+    }
+}
+
+fn summary(diagnostics: &[Diagnostic]) -> String {
+    const SHOWN: usize = 10;
+    let lines: Vec<_> = diagnostics.iter().take(SHOWN).map(Diagnostic::to_string).collect();
+    let mut text = lines.join("\n");
+    if diagnostics.len() > SHOWN {
+        let _ = write!(text, "\n… and {} more", diagnostics.len() - SHOWN);
+    }
+    text
+}

@@ -1,0 +1,160 @@
+//! Runs the body of an action.
+
+use super::{Access, World};
+use crate::diagnostics::Place;
+use crate::error::{Error, Result};
+use crate::model::{Action, Clause, Effect, Kind, Measures, Operation, Phase, Step, Timing, Value};
+use crate::schedule::Span;
+use crate::state::View;
+
+/// What the last action that ran costs and needs.
+#[derive(Default)]
+pub(crate) struct Measured {
+    pub(crate) cost: f64,
+    pub(crate) duration: Option<Span>,
+    pub(crate) earliest: Option<Span>,
+    pub(crate) deadline: Option<(Span, Place)>,
+    pub(crate) resources: Vec<Value>,
+}
+
+impl World<'_> {
+    /// Runs an action on the arguments in the frame. Unless it succeeds, the state is left as it was.
+    #[inline]
+    pub(crate) fn apply(&mut self, action: &Action) -> Result<bool> {
+        let mark = self.state.mark();
+        self.measured.cost = 1.0;
+        let applied = self.run_body(&action.body);
+        if !matches!(applied, Ok(true)) {
+            self.state.undo(mark);
+        } else if self.accesses.is_some() {
+            self.note_changes(mark);
+        }
+        applied
+    }
+
+    #[inline]
+    fn run_body(&mut self, body: &[Step]) -> Result<bool> {
+        for step in body {
+            match step {
+                Step::Check(expr, place) => {
+                    if !self.holds(expr, *place)? {
+                        self.doubt(expr, *place);
+                        return Ok(false);
+                    }
+                }
+                Step::Effect(effect) => self.affect(effect)?,
+                Step::Bind(slot, expr) => self.slots[*slot as usize] = self.evaluate(expr)?,
+                Step::Measure(measures) => self.measure(measures)?,
+                Step::Together(clauses) => self.affect_together(clauses)?,
+            }
+        }
+        Ok(true)
+    }
+
+    /// Applies the effects of one phase, with the frame as `apply` left it.
+    pub(crate) fn apply_phase(&mut self, action: &Action, phase: Phase) -> Result<()> {
+        action.body.iter().try_for_each(|step| match step {
+            Step::Effect(effect) if effect.phase == phase => self.affect(effect),
+            Step::Together(clauses) if phase == Phase::OnSuccess => self.affect_together(clauses),
+            _ => Ok(()),
+        })
+    }
+
+    #[inline]
+    fn affect(&mut self, Effect { pointer, operation, .. }: &Effect) -> Result<()> {
+        let cell = self.cell(pointer)?;
+        self.note(cell, Access::Write);
+        let done = match operation {
+            Operation::Set(expr) => {
+                let value = self.evaluate(expr)?;
+                self.state.write(cell, value)
+            }
+            Operation::Clear => self.state.clear(cell),
+            Operation::Retract => {
+                self.state.retract(cell);
+                Ok(())
+            }
+        };
+        done.map_err(|error| error.placed(pointer.place))
+    }
+
+    fn affect_together(&mut self, clauses: &[Clause]) -> Result<()> {
+        let (mut removed, mut added) = (Vec::new(), Vec::new());
+        let doubts = self.doubts.take();
+        for clause in clauses {
+            let mut resume = false;
+            while self.matches(&clause.guards, std::mem::replace(&mut resume, true))? {
+                for (pointers, cells) in [(&clause.removes, &mut removed), (&clause.adds, &mut added)] {
+                    for pointer in pointers {
+                        cells.push(self.cell(pointer)?);
+                    }
+                }
+            }
+        }
+        self.doubts = doubts;
+        removed.into_iter().for_each(|cell| self.state.retract(cell));
+        added.into_iter().try_for_each(|cell| self.state.write(cell, Value::TRUE))
+    }
+
+    fn note_changes(&mut self, mark: u32) {
+        let Some(accesses) = &mut self.accesses else { return };
+        for change in self.state.changes_since(mark) {
+            // Making the way to a key is no write to what is above it.
+            if !(change.old.is_absent() && change.new.kind == Kind::Branch) {
+                accesses.push((change.cell, Access::Write));
+            }
+            if change.old.is_absent() != change.new.is_absent() {
+                accesses.push((self.state.origin(change.cell).parent, Access::Rekey));
+            }
+        }
+    }
+
+    fn measure(&mut self, measures: &Measures) -> Result<()> {
+        if let Some((expr, place)) = &measures.cost {
+            let cost = self.evaluate(expr)?;
+            self.measured.cost = match cost.number() {
+                Some(cost) if (0.0..=1e300).contains(&cost) => cost,
+                _ => {
+                    return Err(self.misfit(
+                        "cost",
+                        "a number that is not negative",
+                        std::slice::from_ref(expr),
+                        &[cost],
+                        *place,
+                    ));
+                }
+            };
+        }
+        let mut span = |timing: &Option<Timing>| timing.as_ref().map(|timing| self.span(timing)).transpose();
+        let (duration, earliest, deadline) =
+            (span(&measures.duration)?, span(&measures.earliest)?, span(&measures.deadline)?);
+        self.measured.duration = duration.map(|(span, _)| span);
+        self.measured.earliest = earliest.map(|(span, _)| span);
+        self.measured.deadline = deadline;
+        self.measured.resources.clear();
+        for resource in &measures.resources {
+            let resource = self.evaluate(resource)?;
+            let resource =
+                if resource.is_compound() { resource } else { self.as_key(resource, Place::NOWHERE)?.into() };
+            self.measured.resources.push(resource);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn span(&mut self, timing: &Timing) -> Result<(Span, Place)> {
+        let (expr, place) = match timing {
+            Timing::Fixed(span, place) => return Ok((*span, *place)),
+            Timing::Computed(expr, place) => (expr, *place),
+        };
+        let value = self.evaluate(expr)?;
+        let span = match (self.state.view(value), value.number().and_then(Span::from_seconds)) {
+            (_, Some(span)) => span,
+            (View::Text(text), _) => Span::parse(text).map_err(|message| Error::at(place, message))?,
+            _ => {
+                let wants = "seconds that are not negative, or ISO 8601 text";
+                return Err(self.misfit("a duration", wants, std::slice::from_ref(expr), &[value], place));
+            }
+        };
+        Ok((span, place))
+    }
+}

@@ -1,0 +1,61 @@
+//! Whether the bindings of a goal hold.
+
+use super::World;
+use crate::error::Result;
+use crate::model::{Achieve, Binding, Cell, Target, Value};
+use crate::rebac::Formula;
+
+impl World<'_> {
+    /// Works out each binding's keys and value in the present frame.
+    pub(crate) fn binding_args(&mut self, bindings: &[Binding], args: &mut Vec<Value>) -> Result<()> {
+        self.state.spend(bindings.len())?;
+        for Binding { keys, value, place, .. } in bindings {
+            for key in keys {
+                args.push(self.key(key, *place)?.into());
+            }
+            args.push(self.evaluate(value)?);
+        }
+        Ok(())
+    }
+
+    /// The cell that a goal's binding is about.
+    pub(crate) fn bound_cell(&mut self, variable: Cell, keys: &[Value]) -> Cell {
+        keys.iter().filter_map(|key| key.symbol()).fold(variable, |cell, key| self.state.cell(cell, key))
+    }
+
+    /// What a goal's binding finds, and whether that is what it wants.
+    pub(crate) fn meets(
+        &mut self,
+        binding: &Binding,
+        keys: &[Value],
+        wanted: Value,
+    ) -> Result<(Value, bool)> {
+        match binding.target {
+            Target::Variable { cell, default } => {
+                let cell = self.bound_cell(cell, keys);
+                let found = Some(self.read(cell)?).filter(|found| !found.is_absent()).unwrap_or(default);
+                Ok((found, self.state.equal(found, wanted)?))
+            }
+            Target::Relation(relation) => {
+                let (subject, object) =
+                    (self.as_key(keys[0], binding.place)?, self.as_key(wanted, binding.place)?);
+                let holds = self.is_related(subject, &Formula::relation(relation), object)?;
+                Ok((holds.into(), holds))
+            }
+        }
+    }
+
+    pub(crate) fn has_achieved(&mut self, achieve: &Achieve, args: &[Value]) -> Result<bool> {
+        for (binding, keys, wanted) in Binding::with_args(&achieve.bindings, args) {
+            if !self.meets(binding, keys, wanted)?.1 {
+                return Ok(false);
+            }
+        }
+        for (condition, place) in &achieve.conditions {
+            if !self.holds(condition, *place)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,134 @@
+//! Finds, one after another, the ways in which a list of guards can hold.
+
+use super::{Access, World};
+use crate::error::{Cause, Error, Result};
+use crate::model::{Cell, Guard, Kind, Pointer, Slot, Value};
+
+impl World<'_> {
+    /// Leaves the first match in the frame or, with `resume`, the match after the one that is there.
+    #[inline]
+    pub(crate) fn matches(&mut self, guards: &[Guard], resume: bool) -> Result<bool> {
+        let mut at = if resume { guards.len() } else { 0 };
+        let mut passed = !resume;
+        loop {
+            while passed {
+                let Some(guard) = guards.get(at) else { return Ok(true) };
+                passed = self.pass(guard)?;
+                at += usize::from(passed);
+            }
+            while !passed {
+                let Some(previous) = at.checked_sub(1) else { return Ok(false) };
+                if let Guard::Each(slot, _) = &guards[previous] {
+                    self.state.spend(guards.len() - previous)?;
+                    passed = self.advance(*slot);
+                }
+                at -= usize::from(!passed);
+            }
+        }
+    }
+
+    /// For guards inside an expression, whose failures are no reason by themselves.
+    pub(super) fn matches_quietly(&mut self, guards: &[Guard]) -> Result<bool> {
+        let doubts = self.doubts.take();
+        let matched = self.matches(guards, false);
+        self.doubts = doubts;
+        matched
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, guard: &Guard) -> Result<bool> {
+        let (holds, expr, place) = match guard {
+            Guard::Check(expr, place) => (self.holds(expr, *place)?, expr, place),
+            Guard::Bind(slot, expr) => {
+                self.slots[*slot as usize] = self.evaluate(expr)?;
+                return Ok(true);
+            }
+            Guard::Each(slot, pointer) => return self.begin(*slot, pointer),
+            Guard::Preview(expr, place) => match self.holds(expr, *place) {
+                Err(error) if matches!(error.cause(), Cause::Evaluation(_)) => return Ok(true),
+                holds => (holds?, expr, place),
+            },
+        };
+        if !holds && self.doubts.is_some() {
+            self.doubt(expr, *place);
+        }
+        Ok(holds)
+    }
+
+    /// A position is kept in two slots, as a list and an index, or as `BRANCH` and a cell.
+    /// The index and the cell are tagged as branches too, so that `math/random` takes no notice of them.
+    pub(crate) fn begin(&mut self, slot: Slot, pointer: &Pointer) -> Result<bool> {
+        let cell = self.existing_cell(pointer)?;
+        let found = match cell.filter(|cell| self.state.raw(*cell) == Value::BRANCH) {
+            Some(cell) => self.stand_on_key(slot, self.state.first_child(cell)),
+            None => match self.stored(pointer)? {
+                items if items.is_compound() => self.stand_on_item(slot, items, 0),
+                Value::ABSENT | Value::NULL => false,
+                scalar => {
+                    let (at, scalar) = (self.render_pointer(pointer), self.state.show(scalar));
+                    return Err(Error::at(
+                        pointer.place,
+                        format!("{at} is {scalar}, which has no keys or items"),
+                    ));
+                }
+            },
+        };
+        if !found && self.doubts.is_some() {
+            self.doubt_emptiness(pointer);
+        }
+        Ok(found)
+    }
+
+    #[inline]
+    pub(crate) fn advance(&mut self, slot: Slot) -> bool {
+        let (items, position) = (self.slots[slot as usize + 1], self.slots[slot as usize + 2].bits);
+        if items.kind == Kind::Branch {
+            self.stand_on_key(slot, self.state.next_sibling(Cell(position as u32)))
+        } else {
+            self.stand_on_item(slot, items, position + if items.kind == Kind::Object { 2 } else { 1 })
+        }
+    }
+
+    #[inline]
+    fn stand_on_key(&mut self, slot: Slot, cell: Option<Cell>) -> bool {
+        cell.map(|cell| self.stand(slot, self.state.origin(cell).key.into(), Value::BRANCH, cell.0.into()))
+            .is_some()
+    }
+
+    fn stand_on_item(&mut self, slot: Slot, items: Value, index: u64) -> bool {
+        let item = self.state.items(items).get(index as usize).copied();
+        item.map(|item| self.stand(slot, item, items, index)).is_some()
+    }
+
+    #[inline]
+    fn stand(&mut self, slot: Slot, value: Value, items: Value, position: u64) {
+        let frame = &mut self.slots[slot as usize..][..Guard::EACH_SLOTS as usize];
+        (frame[0], frame[1], frame[2]) = (value, items, Value { kind: Kind::Branch, bits: position });
+    }
+
+    /// Reads again what the match in the frame depends on, without the candidates that failed before it.
+    pub(crate) fn retrace(&mut self, guards: &[Guard]) -> Result<()> {
+        for guard in guards {
+            match guard {
+                Guard::Bind(_, expr) | Guard::Check(expr, _) => _ = self.evaluate(expr)?,
+                Guard::Preview(..) => {}
+                Guard::Each(slot, pointer) => match self.slots[*slot as usize + 1] {
+                    Value::BRANCH => {
+                        self.note(Cell(self.slots[*slot as usize + 2].bits as u32), Access::Read)
+                    }
+                    _ => _ = self.stored(pointer)?,
+                },
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes that the outcome depends on which keys there are to go through.
+    pub(crate) fn note_ranges(&mut self, guards: &[Guard]) -> Result<()> {
+        if let (Some(Guard::Each(_, pointer)), true) = (guards.first(), self.accesses.is_some()) {
+            let cell = self.cell(pointer)?;
+            self.note(cell, Access::Read);
+        }
+        Ok(())
+    }
+}

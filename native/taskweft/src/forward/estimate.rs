@@ -1,0 +1,368 @@
+//! Estimates of the distance to the goal, on the relaxed actions: the length of a relaxed plan, which
+//! guides well, and the landmark cut, which is never too high.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use smallvec::SmallVec;
+
+use crate::error::Result;
+use crate::eval::World;
+use crate::limits::bytes_of;
+use crate::model::{Cell, Value};
+use crate::state::Fingerprint;
+
+/// That a cell holds a value.
+#[derive(Clone, Copy)]
+pub(super) struct Fact {
+    pub(super) cell: Cell,
+    pub(super) value: Value,
+    pub(super) default: Value,
+}
+
+impl Fact {
+    /// One form for all values that are equal; none for lists and objects.
+    pub(super) fn canonical(value: Value) -> Option<Value> {
+        let whole = value
+            .number()
+            .map(|number| Value::from(number as i64))
+            .filter(|whole| whole.order(value).is_some_and(|order| order.is_eq()));
+        (!value.is_compound()).then(|| whole.unwrap_or(value))
+    }
+
+    fn holds(&self, world: &mut World) -> Result<bool> {
+        let found =
+            Some(world.state.read(self.cell)?).filter(|found| !found.is_absent()).unwrap_or(self.default);
+        Ok(found == self.value || Self::canonical(found) == Some(self.value))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Operator {
+    pub(super) call: Fingerprint,
+    pub(super) needs: SmallVec<[u32; 4]>,
+    pub(super) gives: SmallVec<[u32; 4]>,
+    pub(super) cost: f64,
+}
+
+/// Lists of numbers, end to end.
+#[derive(Default)]
+struct Lists {
+    starts: Vec<u32>,
+    items: Vec<u32>,
+}
+
+impl Lists {
+    fn new<L: IntoIterator<Item = u32>>(lists: impl IntoIterator<Item = L>) -> Self {
+        let mut all = Self { starts: vec![0], items: Vec::new() };
+        for list in lists {
+            all.items.extend(list);
+            all.starts.push(all.items.len() as u32);
+        }
+        all
+    }
+
+    #[inline]
+    fn of(&self, index: u32) -> &[u32] {
+        &self.items[self.starts[index as usize] as usize..self.starts[index as usize + 1] as usize]
+    }
+
+    /// For each of `count` items, the lists that hold it.
+    fn inverse(&self, count: usize) -> Self {
+        let mut holders = vec![Vec::new(); count];
+        (0..self.starts.len() as u32 - 1)
+            .for_each(|list| self.of(list).iter().for_each(|item| holders[*item as usize].push(list)));
+        Self::new(holders)
+    }
+}
+
+const FAR: u32 = u32::MAX;
+
+#[derive(Default)]
+pub(super) struct Estimator {
+    /// Two more follow these: one that always holds, and one that the last operator gives for the goal.
+    facts: Vec<Fact>,
+    calls: Vec<Fingerprint>,
+    costs: Vec<f64>,
+    needs: Lists,
+    gives: Lists,
+    needed_by: Lists,
+    given_by: Lists,
+    /// For each operator, how many facts it needs; and as it is explored, how many are left and their summed distance.
+    wants: Vec<(u32, u32)>,
+    waiting: Vec<(u32, u32)>,
+    /// For each fact, its distance and the operator that gives it so.
+    reached: Vec<(u32, u32)>,
+    buckets: Vec<Vec<u32>>,
+    /// The facts that hold in the state last estimated.
+    pub(super) holding: Vec<u32>,
+    /// Those that could be reached at the start.
+    possible: Vec<bool>,
+}
+
+impl Estimator {
+    pub(super) fn new(
+        facts: Vec<Fact>,
+        mut operators: Vec<Operator>,
+        goal: &[u32],
+        world: &mut World,
+    ) -> Result<Self> {
+        let (always, done) = (facts.len() as u32, facts.len() as u32 + 1);
+        operators.push(Operator { needs: goal.into(), gives: [done][..].into(), ..Operator::default() });
+        let mut is_needed = vec![false; facts.len() + 2];
+        is_needed[done as usize] = true;
+        for operator in &mut operators {
+            operator.needs.sort_unstable();
+            operator.needs.dedup();
+            operator.needs.extend(operator.needs.is_empty().then_some(always));
+            operator.needs.iter().for_each(|fact| is_needed[*fact as usize] = true);
+        }
+        operators.iter_mut().for_each(|operator| {
+            operator.gives.retain(|fact| is_needed[*fact as usize] && !operator.needs.contains(fact))
+        });
+        operators.retain(|operator| !operator.gives.is_empty());
+
+        let mut estimator = Self { facts, ..Self::default() };
+        estimator.index(&operators, world)?;
+        estimator.explore(world, false)?;
+        estimator.possible = estimator.reached.iter().map(|(distance, _)| *distance != FAR).collect();
+        operators.retain(|operator| {
+            operator.gives[0] == done || operator.needs.iter().all(|fact| estimator.possible[*fact as usize])
+        });
+        estimator.index(&operators, world)?;
+        Ok(estimator)
+    }
+
+    fn index(&mut self, operators: &[Operator], world: &mut World) -> Result<()> {
+        world.state.spend(8 * operators.len())?;
+        self.calls = operators.iter().map(|operator| operator.call).collect();
+        self.costs = operators.iter().map(|operator| operator.cost).collect();
+        self.wants = operators.iter().map(|operator| (operator.needs.len() as u32, 1)).collect();
+        self.needs = Lists::new(operators.iter().map(|operator| operator.needs.iter().copied()));
+        self.gives = Lists::new(operators.iter().map(|operator| operator.gives.iter().copied()));
+        (self.needed_by, self.given_by) =
+            (self.needs.inverse(self.fact_count()), self.gives.inverse(self.fact_count()));
+        Ok(())
+    }
+
+    pub(super) fn fact_count(&self) -> usize {
+        self.facts.len() + 2
+    }
+
+    fn done(&self) -> u32 {
+        self.facts.len() as u32 + 1
+    }
+
+    pub(super) fn rules_out(&self, cell: Cell, value: Value) -> bool {
+        let is_it = |fact: &Fact| fact.cell == cell && Some(fact.value) == Fact::canonical(value);
+        let goal = self.needs.of(self.calls.len() as u32 - 1);
+        goal.iter()
+            .any(|fact| self.facts.get(*fact as usize).is_some_and(is_it) && !self.possible[*fact as usize])
+    }
+
+    fn look(&mut self, world: &mut World) -> Result<()> {
+        world.state.spend(self.facts.len() / 2 + self.needs.items.len() / 4)?;
+        self.holding.clear();
+        self.holding.push(self.facts.len() as u32);
+        for (fact, number) in self
+            .facts
+            .iter()
+            .zip(0..)
+            .filter(|(_, number)| self.possible.get(*number as usize) != Some(&false))
+        {
+            if fact.holds(world)? {
+                self.holding.push(number);
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds each fact's distance, where an operator's is one more than the sum of its needs'.
+    fn explore(&mut self, world: &mut World, stops_at_goal: bool) -> Result<()> {
+        const FARTHEST: u32 = 1 << 14;
+        self.look(world)?;
+        self.waiting.clone_from(&self.wants);
+        self.reached.clear();
+        self.reached.resize(self.facts.len() + 2, (FAR, FAR));
+        self.buckets.iter_mut().for_each(Vec::clear);
+        self.buckets.resize(self.buckets.len().max(1), Vec::new());
+        self.holding.iter().for_each(|fact| self.reached[*fact as usize].0 = 0);
+        self.buckets[0].clone_from(&self.holding);
+        let (done, mut distance) = (self.done() as usize, 0);
+        while (distance as usize) < self.buckets.len() && !(stops_at_goal && self.reached[done].0 != FAR) {
+            let Some(fact) = self.buckets[distance as usize].pop() else {
+                distance += 1;
+                continue;
+            };
+            if self.reached[fact as usize].0 < distance {
+                continue;
+            }
+            for &operator in self.needed_by.of(fact) {
+                let (left, sum) = &mut self.waiting[operator as usize];
+                (*left, *sum) = (*left - 1, (*sum + distance).min(FARTHEST));
+                for &given in if *left == 0 { self.gives.of(operator) } else { &[] } {
+                    if *sum < self.reached[given as usize].0 {
+                        self.reached[given as usize] = (*sum, operator);
+                        self.buckets.resize_with(self.buckets.len().max(*sum as usize + 1), Vec::new);
+                        self.buckets[*sum as usize].push(given);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The length of a relaxed plan, with those of its calls that can come first. None proves the goal out of reach.
+    pub(super) fn relaxed_plan(
+        &mut self,
+        world: &mut World,
+        preferred: &mut Vec<Fingerprint>,
+    ) -> Result<Option<u32>> {
+        self.explore(world, true)?;
+        preferred.clear();
+        if self.reached[self.done() as usize].0 == FAR {
+            return Ok(None);
+        }
+        let (mut length, mut pending) = (0, vec![self.done()]);
+        while let Some(fact) = pending.pop() {
+            let operator = self.reached[fact as usize].1;
+            if operator != FAR && std::mem::replace(&mut self.waiting[operator as usize].0, FAR) != FAR {
+                length += 1;
+                pending.extend(self.needs.of(operator));
+                preferred.extend(
+                    (self.waiting[operator as usize].1 == 1).then_some(self.calls[operator as usize]),
+                );
+            }
+        }
+        Ok(Some(length - 1))
+    }
+
+    /// Helmert and Domshlak's landmark cut: a lower bound on the cost to the goal.
+    pub(super) fn landmark_cut(&mut self, world: &mut World) -> Result<Option<f64>> {
+        self.look(world)?;
+        let (mut costs, mut total, done) = (self.costs.clone(), 0.0, self.done());
+        let (mut zone, mut pending, mut cut) = (Vec::new(), Vec::new(), Vec::new());
+        let mut levels = Levels::new(self, &costs);
+        while levels.level[done as usize] > 0.0 {
+            if levels.level[done as usize].is_infinite() {
+                return Ok(None);
+            }
+            world.state.spend(8 + self.needs.items.len() / 4)?;
+            // The facts from which the goal is free, then the operators that lead there from the state.
+            zone.clear();
+            zone.resize(self.fact_count(), Zone::Unseen);
+            pending.push(done);
+            while let Some(fact) = pending.pop() {
+                if std::mem::replace(&mut zone[fact as usize], Zone::Goal) != Zone::Goal {
+                    let free =
+                        self.given_by.of(fact).iter().filter(|operator| costs[**operator as usize] <= 0.0);
+                    pending.extend(
+                        free.map(|operator| levels.deepest[*operator as usize]).filter(|fact| *fact != FAR),
+                    );
+                }
+            }
+            cut.clear();
+            pending.clone_from(&self.holding);
+            self.holding.iter().for_each(|fact| zone[*fact as usize] = Zone::Start);
+            while let Some(fact) = pending.pop() {
+                for &operator in self
+                    .needed_by
+                    .of(fact)
+                    .iter()
+                    .filter(|operator| levels.deepest[**operator as usize] == fact)
+                {
+                    let gives = self.gives.of(operator);
+                    cut.extend(
+                        gives.iter().any(|given| zone[*given as usize] == Zone::Goal).then_some(operator),
+                    );
+                    for &given in gives {
+                        if zone[given as usize] == Zone::Unseen {
+                            zone[given as usize] = Zone::Start;
+                            pending.push(given);
+                        }
+                    }
+                }
+            }
+            let Some(least) = cut
+                .iter()
+                .map(|operator| costs[*operator as usize])
+                .min_by(f64::total_cmp)
+                .filter(|least| *least > 0.0)
+            else {
+                break;
+            };
+            total += least;
+            cut.iter().for_each(|operator| costs[*operator as usize] -= least);
+            cut.iter().for_each(|operator| levels.offer(self, *operator, &costs));
+            levels.spread(self, &costs);
+        }
+        Ok(Some(total))
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        let lists = 2 * (bytes_of(&self.needs.items) + bytes_of(&self.gives.items));
+        bytes_of(&self.facts) + 3 * bytes_of(&self.calls) + lists
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Zone {
+    Unseen,
+    Start,
+    Goal,
+}
+
+/// The cost of each fact, where an operator's is its own plus that of its dearest need.
+struct Levels {
+    level: Vec<f64>,
+    /// Each operator's dearest need, once it has them all.
+    deepest: Vec<u32>,
+    lowered: BinaryHeap<Reverse<(u64, u32)>>,
+}
+
+impl Levels {
+    fn new(estimator: &Estimator, costs: &[f64]) -> Self {
+        let lowered = estimator.holding.iter().map(|fact| Reverse((0, *fact))).collect();
+        let mut levels = Self {
+            level: vec![f64::INFINITY; estimator.fact_count()],
+            deepest: vec![FAR; costs.len()],
+            lowered,
+        };
+        estimator.holding.iter().for_each(|fact| levels.level[*fact as usize] = 0.0);
+        levels.spread(estimator, costs);
+        levels
+    }
+
+    fn spread(&mut self, estimator: &Estimator, costs: &[f64]) {
+        while let Some(Reverse((level, fact))) = self.lowered.pop() {
+            if level == self.level[fact as usize].to_bits() {
+                for &operator in estimator.needed_by.of(fact) {
+                    if [fact, FAR].contains(&self.deepest[operator as usize]) {
+                        self.offer(estimator, operator, costs);
+                    }
+                }
+            }
+        }
+    }
+
+    fn offer(&mut self, estimator: &Estimator, operator: u32, costs: &[f64]) {
+        let level = |fact: &&u32| self.level[**fact as usize].to_bits();
+        let Some(&deepest) = estimator
+            .needs
+            .of(operator)
+            .iter()
+            .max_by_key(level)
+            .filter(|fact| self.level[**fact as usize].is_finite())
+        else {
+            return;
+        };
+        self.deepest[operator as usize] = deepest;
+        let offered = self.level[deepest as usize] + costs[operator as usize];
+        for &given in estimator.gives.of(operator) {
+            if offered < self.level[given as usize] {
+                self.level[given as usize] = offered;
+                self.lowered.push(Reverse((offered.to_bits(), given)));
+            }
+        }
+    }
+}

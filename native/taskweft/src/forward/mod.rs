@@ -1,0 +1,77 @@
+//! Search over actions alone, with no methods.
+//!
+//! States are not stored. A node is its parent and a call, and the search moves the one state between
+//! nodes by undoing and redoing steps. Only the estimates work on a simplified, ground copy of the actions.
+
+mod dead_ends;
+mod estimate;
+mod frontier;
+mod relax;
+mod space;
+
+pub use dead_ends::DeadEnds;
+pub(crate) use dead_ends::dead_ends;
+pub(crate) use frontier::Forward;
+
+use crate::document::Call;
+use crate::error::Result;
+use crate::eval::World;
+use crate::model::{Achieve, Domain, Value};
+use crate::state::FingerprintMap;
+
+/// What a forward search is lent each time that it runs.
+pub(crate) struct Quest<'a, 'd> {
+    pub(crate) domain: &'d Domain,
+    pub(crate) world: &'a mut World<'d>,
+    pub(crate) goal: &'a Achieve,
+    pub(crate) args: &'a [Value],
+    pub(crate) barred: &'a FingerprintMap<()>,
+    /// The memory in use when it was called.
+    pub(crate) held: usize,
+}
+
+impl Quest<'_, '_> {
+    fn is_reached(&mut self) -> Result<bool> {
+        self.world.has_achieved(self.goal, self.args)
+    }
+}
+
+/// Runs each call that can run now, in declared order, and shows `visit` the state after it.
+fn successors(
+    domain: &Domain,
+    world: &mut World,
+    mut visit: impl FnMut(&mut World, u32, &[Value]) -> Result<()>,
+) -> Result<()> {
+    let mut args = Vec::new();
+    for (action, index) in domain.actions.iter().zip(0..) {
+        let Some(ranges) = &action.ranges else { continue };
+        let (arity, mut count) = (action.arity as usize, 0);
+        args.clear();
+        while world.matches(&ranges.now, count > 0)? {
+            args.extend_from_slice(&world.slots[..arity]);
+            count += 1;
+            world.state.afford(2, size_of_val(&args[..]))?;
+        }
+        for args in (0..count).map(|call| &args[call * arity..][..arity]) {
+            let mark = world.state.mark();
+            world.state.spend(action.weight as usize)?;
+            world.load(args);
+            if world.apply(action)? {
+                let visited = visit(world, index, args);
+                world.state.undo(mark);
+                visited?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The calls that can run now, of the actions whose parameters all have ranges.
+pub(crate) fn applicable(domain: &Domain, world: &mut World) -> Result<Vec<Call>> {
+    let mut calls = Vec::new();
+    successors(domain, world, |world, action, args| {
+        calls.push(Call { action, args: args.into() });
+        world.state.afford(2, size_of_val(&calls[..]))
+    })?;
+    Ok(calls)
+}

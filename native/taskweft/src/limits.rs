@@ -1,0 +1,145 @@
+//! What one call may spend, and the meter that holds it to that.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::error::{Cause, Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    pub time: Duration,
+    /// Bytes of memory for loading, searching and answering.
+    pub memory: usize,
+    /// Bytes of input.
+    pub input: usize,
+    /// Levels of nesting, at most [`Limits::MAX_DEPTH`].
+    pub depth: usize,
+}
+
+impl Limits {
+    pub const DEFAULT: Self =
+        Self { time: Duration::from_secs(5), memory: 512 << 20, input: 64 << 20, depth: 128 };
+
+    /// Readers recurse over nested input, and this much fits the stack of a dirty scheduler.
+    pub const MAX_DEPTH: usize = 256;
+}
+
+/// Units of work between two looks at the clock. A unit is about ten nanoseconds.
+const POLL_INTERVAL: isize = 2048;
+/// Within a slice, a piece of work larger than this is not begun.
+const LARGEST_PIECE_IN_SLICE: usize = 40_000;
+/// Arenas are indexed by `u32`; this keeps every one of them in range.
+const MOST_MEMORY: usize = u32::MAX as usize;
+
+#[derive(Clone)]
+pub struct Meter {
+    limits: Limits,
+    started: Instant,
+    slice: Option<Duration>,
+    cancelled: Option<Arc<AtomicBool>>,
+    credit: isize,
+    /// Bytes in use that whoever polls cannot see.
+    pub(crate) held: usize,
+}
+
+impl Meter {
+    pub fn new(mut limits: Limits) -> Self {
+        limits.memory = limits.memory.min(MOST_MEMORY);
+        limits.input = limits.input.min(MOST_MEMORY / 2);
+        limits.depth = limits.depth.min(Limits::MAX_DEPTH);
+        Self { limits, started: Instant::now(), slice: None, cancelled: None, credit: POLL_INTERVAL, held: 0 }
+    }
+
+    /// Ends the call with [`Cause::SliceSpent`] once it has run for `slice`.
+    pub fn sliced(self, slice: Duration) -> Self {
+        Self { slice: Some(slice), ..self }
+    }
+
+    /// Ends the call with [`Cause::Cancelled`] once `flag` is set.
+    pub fn cancelled_by(self, flag: Arc<AtomicBool>) -> Self {
+        Self { cancelled: Some(flag), ..self }
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// Becomes `next`, for a search that has had `spent` of its time in earlier calls.
+    pub fn continue_as(&mut self, mut next: Self, spent: Duration) {
+        next.limits.time = next.limits.time.saturating_sub(spent);
+        *self = Self { held: self.held, credit: 0, ..next };
+    }
+
+    pub(crate) fn set_time(&mut self, time: Duration) {
+        self.limits.time = time;
+    }
+
+    /// Counts work that is about to be done, and says whether a poll is due.
+    #[inline]
+    pub(crate) fn due(&mut self, units: usize) -> bool {
+        self.credit -= units as isize;
+        self.credit < 0
+    }
+
+    /// Counts work that is about to be done while `bytes` are in use.
+    #[inline]
+    pub fn spend(&mut self, units: usize, bytes: usize) -> Result<()> {
+        if self.due(units) { self.poll(bytes) } else { Ok(()) }
+    }
+
+    #[cold]
+    pub(crate) fn poll(&mut self, bytes: usize) -> Result<()> {
+        let piece = std::mem::replace(&mut self.credit, POLL_INTERVAL).min(0).unsigned_abs();
+        let elapsed = self.elapsed();
+        let cause = if bytes.saturating_add(self.held) > self.limits.memory {
+            Cause::MemoryBudget
+        } else if elapsed >= self.limits.time {
+            Cause::TimeBudget
+        } else if self.slice.is_some_and(|slice| elapsed > slice || piece > LARGEST_PIECE_IN_SLICE) {
+            Cause::SliceSpent
+        } else if self.cancelled.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            Cause::Cancelled
+        } else {
+            return Ok(());
+        };
+        Err(cause.into())
+    }
+
+    /// Comes before work whose length is not known, which a slice must not begin.
+    pub fn leave_slice(&self) -> Result<()> {
+        if self.slice.is_some() { Err(Cause::SliceSpent.into()) } else { Ok(()) }
+    }
+
+    pub fn check_size(&self, bytes: usize) -> Result<()> {
+        let limit = self.limits.input;
+        if bytes > limit {
+            return Err(Error::argument(format!("the input is too large: over {limit} bytes (input_limit)")));
+        }
+        Ok(())
+    }
+
+    /// Refuses input past the size limit, and counts the work of scanning it.
+    pub fn admit(&mut self, bytes: usize) -> Result<()> {
+        self.check_size(bytes)?;
+        self.spend(bytes / 4, 0)
+    }
+
+    pub fn too_deep(&self) -> String {
+        format!("the input is nested more than {} deep (depth_limit)", self.limits.depth)
+    }
+}
+
+/// The memory that a vector holds.
+pub(crate) fn bytes_of<T>(items: &Vec<T>) -> usize {
+    items.capacity() * size_of::<T>()
+}
+
+/// Frees something large on another thread, or here if no thread can be had.
+pub fn discard(large: impl Send + 'static) {
+    let _ = std::thread::Builder::new().spawn(move || drop(large));
+}

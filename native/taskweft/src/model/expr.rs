@@ -1,0 +1,253 @@
+//! Expressions, with names resolved to slots and cells.
+
+use smallvec::SmallVec;
+
+use super::{Cell, Symbol, Value};
+use crate::diagnostics::Place;
+use crate::eval::Node;
+use crate::rebac::Formula;
+
+/// The position of a parameter or a bound name in the frame of an action or a method.
+pub(crate) type Slot = u32;
+
+#[derive(Clone)]
+pub(crate) enum Expr {
+    Literal(Value),
+    Slot(Slot),
+    Read(Box<Pointer>),
+    /// Whether anything is stored at the pointer.
+    Exists(Box<Pointer>),
+    /// Whether the value at the pointer equals the expression (or, with `false`, differs): the commonest guard.
+    Is(Box<(Pointer, Expr)>, bool),
+    Equal(Box<[Expr; 2]>, bool),
+    Text(Box<Template>),
+    List(Box<[Expr]>),
+    /// Keys and values in turn.
+    Object(Box<[Expr]>),
+    Call {
+        node: &'static Node,
+        inputs: Box<[Expr]>,
+        place: Place,
+    },
+    Switch {
+        inputs: Box<[Expr; 2]>,
+        cases: Box<[(i64, Expr)]>,
+        place: Place,
+    },
+    /// `site` tells this node from the others in a way that survives reformatting the document.
+    Random {
+        site: u64,
+        slots: Slot,
+    },
+    Related {
+        formula: Box<Formula>,
+        ends: Box<[Expr; 2]>,
+        place: Place,
+    },
+    Host {
+        name: Symbol,
+        args: Box<[Expr]>,
+        place: Place,
+    },
+    /// Whether the guards have a match (or, with `false`, have none).
+    Any(Box<[Guard]>, bool),
+}
+
+#[derive(Clone)]
+pub(crate) struct Pointer {
+    /// The cell of the variable and of the literal keys that follow it.
+    pub(crate) start: Cell,
+    pub(crate) keys: SmallVec<[Key; 1]>,
+    pub(crate) default: Value,
+    pub(crate) place: Place,
+}
+
+#[derive(Clone)]
+pub(crate) enum Key {
+    Name(Symbol),
+    Slot(Slot),
+    Text(Box<Template>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Template {
+    pub(crate) pieces: Vec<Piece>,
+    /// Equal for templates that give the same text from the same values.
+    pub(crate) shape: Symbol,
+    pub(crate) place: Place,
+}
+
+#[derive(Clone)]
+pub(crate) enum Piece {
+    Literal(Symbol),
+    Slot(Slot),
+    Variable(Pointer),
+}
+
+/// One step in matching an alternative.
+#[derive(Clone)]
+pub(crate) enum Guard {
+    Bind(Slot, Expr),
+    /// Binds each key or item in turn. The two slots after `Slot` hold its position.
+    Each(Slot, Pointer),
+    Check(Expr, Place),
+    /// An early look at a later check, which passes if the check cannot be judged yet.
+    Preview(Expr, Place),
+}
+
+impl Guard {
+    /// The slots that an `Each` takes.
+    pub(crate) const EACH_SLOTS: Slot = 3;
+}
+
+impl Pointer {
+    pub(crate) fn visit_slots(&self, visit: &mut impl FnMut(Slot)) {
+        self.keys.iter().for_each(|key| key.visit_slots(visit));
+    }
+}
+
+impl Key {
+    fn visit_slots(&self, visit: &mut impl FnMut(Slot)) {
+        match self {
+            Key::Name(_) => {}
+            Key::Slot(slot) => visit(*slot),
+            Key::Text(template) => template.visit_slots(visit),
+        }
+    }
+}
+
+impl Template {
+    fn visit_slots(&self, visit: &mut impl FnMut(Slot)) {
+        for piece in &self.pieces {
+            if let Piece::Slot(slot) = piece {
+                visit(*slot);
+            }
+        }
+    }
+
+    fn visit_pointers(&self, visit: &mut impl FnMut(&Pointer)) {
+        for piece in &self.pieces {
+            if let Piece::Variable(pointer) = piece {
+                visit(pointer);
+            }
+        }
+    }
+}
+
+impl Guard {
+    pub(crate) fn expr(&self) -> Option<&Expr> {
+        match self {
+            Guard::Bind(_, expr) | Guard::Check(expr, _) | Guard::Preview(expr, _) => Some(expr),
+            Guard::Each(..) => None,
+        }
+    }
+}
+
+impl Expr {
+    /// Calls `visit` on the expression and on each one inside it.
+    pub(crate) fn visit<'e>(&'e self, visit: &mut impl FnMut(&'e Expr)) {
+        visit(self);
+        let mut all = |exprs: &'e [Expr]| exprs.iter().for_each(|expr| expr.visit(visit));
+        match self {
+            Expr::Is(pair, _) => all(std::slice::from_ref(&pair.1)),
+            Expr::Equal(pair, _) | Expr::Related { ends: pair, .. } => all(&pair[..]),
+            Expr::List(inputs)
+            | Expr::Object(inputs)
+            | Expr::Call { inputs, .. }
+            | Expr::Host { args: inputs, .. } => {
+                all(inputs);
+            }
+            Expr::Switch { inputs, cases, .. } => {
+                all(&inputs[..]);
+                cases.iter().for_each(|(_, case)| all(std::slice::from_ref(case)));
+            }
+            Expr::Any(guards, _) => {
+                guards.iter().filter_map(Guard::expr).for_each(|expr| all(std::slice::from_ref(expr)))
+            }
+            Expr::Literal(_)
+            | Expr::Slot(_)
+            | Expr::Read(_)
+            | Expr::Exists(_)
+            | Expr::Text(_)
+            | Expr::Random { .. } => {}
+        }
+    }
+
+    /// Calls `visit` on every pointer that the expression may read.
+    pub(crate) fn visit_pointers(&self, visit: &mut impl FnMut(&Pointer)) {
+        fn within(pointer: &Pointer, visit: &mut impl FnMut(&Pointer)) {
+            visit(pointer);
+            for key in &pointer.keys {
+                if let Key::Text(template) = key {
+                    template.visit_pointers(visit);
+                }
+            }
+        }
+        self.visit(&mut |expr| match expr {
+            Expr::Read(pointer) | Expr::Exists(pointer) => within(pointer, visit),
+            Expr::Is(pair, _) => within(&pair.0, visit),
+            Expr::Text(template) => template.visit_pointers(visit),
+            Expr::Any(guards, _) => guards.iter().for_each(|guard| {
+                if let Guard::Each(_, pointer) = guard {
+                    within(pointer, visit);
+                }
+            }),
+            _ => {}
+        });
+    }
+
+    /// Calls `visit` on every slot that the expression may read.
+    pub(crate) fn visit_slots(&self, visit: &mut impl FnMut(Slot)) {
+        self.visit_pointers(&mut |pointer| pointer.visit_slots(visit));
+        self.visit(&mut |expr| match expr {
+            Expr::Slot(slot) => visit(*slot),
+            Expr::Text(template) => template.visit_slots(visit),
+            Expr::Random { slots, .. } => (0..*slots).for_each(&mut *visit),
+            _ => {}
+        });
+    }
+}
+
+impl Guard {
+    /// Puts each check as early among the binds as the names that it needs allow, wherever that spares an `Each`.
+    pub(crate) fn with_checks(
+        mut binds: Vec<Guard>,
+        checks: impl Iterator<Item = (Expr, Place)>,
+    ) -> Vec<Guard> {
+        let Some(last_each) = binds.iter().rposition(|bind| matches!(bind, Guard::Each(..))) else {
+            binds.extend(checks.map(|(expr, place)| Guard::Check(expr, place)));
+            return binds;
+        };
+        let bound = |bind: &Guard| {
+            if let Guard::Bind(slot, _) | Guard::Each(slot, _) = bind { Some(*slot) } else { None }
+        };
+        let mut placed = Vec::new();
+        for (expr, place) in checks {
+            let mut ready = 0;
+            expr.visit_slots(&mut |slot| {
+                ready =
+                    ready.max(binds.iter().position(|bind| bound(bind) == Some(slot)).map_or(0, |at| at + 1))
+            });
+            // A check that can raise an error keeps its place too, since an earlier one may be there to prevent that.
+            if ready <= last_each && expr.may_fail() {
+                placed.push((ready, Guard::Preview(expr.clone(), place)));
+            }
+            placed.push((
+                if ready > last_each || expr.may_fail() { binds.len() } else { ready },
+                Guard::Check(expr, place),
+            ));
+        }
+        placed.extend(binds.into_iter().enumerate());
+        placed.sort_by_key(|(position, _)| *position);
+        placed.into_iter().map(|(_, guard)| guard).collect()
+    }
+}
+
+impl Expr {
+    fn may_fail(&self) -> bool {
+        let mut may_fail =
+            !matches!(self, Expr::Is(..) | Expr::Equal(..) | Expr::Exists(_) | Expr::Related { .. });
+        self.visit(&mut |inner| may_fail |= matches!(inner, Expr::Call { .. } | Expr::Switch { .. }));
+        may_fail
+    }
+}

@@ -1,0 +1,232 @@
+//! Actions, methods and the tasks that call them.
+
+use smallvec::SmallVec;
+
+use super::{Cell, Expr, Guard, Key, Pointer, Slot, Symbol, Value};
+use crate::diagnostics::Place;
+use crate::schedule::Span;
+
+pub(crate) struct Action {
+    pub(crate) name: Symbol,
+    pub(crate) arity: u32,
+    pub(crate) body: Vec<Step>,
+    /// The duration, where it does not depend on the arguments or the state.
+    pub(crate) duration: Span,
+    /// None if `achieve` cannot use the action.
+    pub(crate) ranges: Option<Box<Ranges>>,
+    /// Units of work in one use.
+    pub(crate) weight: u32,
+    pub(crate) place: Place,
+}
+
+/// Guards that bind every parameter of an action.
+pub(crate) struct Ranges {
+    /// Their matches include all arguments with which the action can run in the present state.
+    pub(crate) now: Vec<Guard>,
+    /// Their matches include all arguments with which it can run in any state that has the same keys.
+    pub(crate) ever: Vec<Guard>,
+}
+
+pub(crate) enum Step {
+    Bind(Slot, Expr),
+    Check(Expr, Place),
+    /// Stands before the first effect, so that costs and times see the state in which the step starts.
+    Measure(Box<Measures>),
+    Effect(Effect),
+    /// Effects whose conditions all see the state before any of them; what they remove goes first.
+    Together(Vec<Clause>),
+}
+
+pub(crate) struct Clause {
+    pub(crate) guards: Vec<Guard>,
+    pub(crate) removes: Vec<Pointer>,
+    pub(crate) adds: Vec<Pointer>,
+}
+
+pub(crate) struct Effect {
+    pub(crate) pointer: Pointer,
+    pub(crate) operation: Operation,
+    pub(crate) phase: Phase,
+}
+
+pub(crate) enum Operation {
+    Set(Expr),
+    Clear,
+    /// Clears a fact, and with it the keys above that led only to it.
+    Retract,
+}
+
+/// When an effect reaches an agent's real state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    PlanOnly,
+    OnStart,
+    OnSuccess,
+}
+
+#[derive(Default)]
+pub(crate) struct Measures {
+    pub(crate) cost: Option<(Expr, Place)>,
+    pub(crate) duration: Option<Timing>,
+    pub(crate) earliest: Option<Timing>,
+    pub(crate) deadline: Option<Timing>,
+    pub(crate) resources: Vec<Expr>,
+}
+
+pub(crate) enum Timing {
+    Fixed(Span, Place),
+    Computed(Expr, Place),
+}
+
+impl Action {
+    pub(crate) fn effects(&self) -> impl Iterator<Item = &Effect> {
+        self.body.iter().filter_map(|step| if let Step::Effect(effect) = step { Some(effect) } else { None })
+    }
+
+    pub(crate) fn measures(&self) -> Option<&Measures> {
+        self.body
+            .iter()
+            .find_map(|step| if let Step::Measure(measures) = step { Some(&**measures) } else { None })
+    }
+}
+
+pub(crate) struct Method {
+    pub(crate) name: Symbol,
+    pub(crate) arity: u32,
+    pub(crate) alternatives: Vec<Alternative>,
+    /// A scan takes its first match and never comes back for another.
+    pub(crate) commits: bool,
+    /// It may turn up in its own decomposition.
+    pub(crate) recursive: bool,
+    /// It may turn up twice with the same tasks after it.
+    pub(crate) in_loop: bool,
+    /// The reader made it to bind names late, and reports leave it out.
+    pub(crate) hidden: bool,
+    pub(crate) place: Place,
+}
+
+impl Method {
+    pub(crate) fn new(name: Symbol, arity: u32, alternatives: Vec<Alternative>, place: Place) -> Self {
+        Self {
+            name,
+            arity,
+            alternatives,
+            commits: false,
+            recursive: false,
+            in_loop: false,
+            hidden: false,
+            place,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Alternative {
+    pub(crate) name: Option<Symbol>,
+    pub(crate) guards: Vec<Guard>,
+    pub(crate) subtasks: Vec<Task>,
+    pub(crate) max_span: Option<Box<Timing>>,
+    /// The slots to keep for the next match; 0 if there can be only one.
+    pub(crate) resumable_slots: Slot,
+    pub(crate) weight: u32,
+}
+
+pub(crate) enum Task {
+    Action(u32, Vec<Expr>),
+    Method(u32, Vec<Expr>),
+    Form(Box<Form>),
+    Parallel(Vec<Task>),
+}
+
+pub(crate) enum Form {
+    Goal(Goal),
+    Achieve(Achieve),
+    ForEach(ForEach),
+}
+
+pub(crate) struct Goal {
+    pub(crate) bindings: Vec<Binding>,
+    /// A multigoal tries each unmet binding as the next.
+    pub(crate) any_order: bool,
+}
+
+/// In the agenda, its arguments are its keys and then its value.
+pub(crate) struct Binding {
+    pub(crate) target: Target,
+    pub(crate) keys: SmallVec<[Key; 1]>,
+    pub(crate) value: Expr,
+    pub(crate) method: Option<u32>,
+    pub(crate) place: Place,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Target {
+    Variable { cell: Cell, default: Value },
+    Relation(Symbol),
+}
+
+pub(crate) struct Achieve {
+    pub(crate) bindings: Vec<Binding>,
+    /// Conditions that are more than a key and a value.
+    pub(crate) conditions: Vec<(Expr, Place)>,
+    pub(crate) fast: bool,
+    pub(crate) place: Place,
+}
+
+pub(crate) struct ForEach {
+    /// The slots of the enclosing frame that it reads: its arguments in the agenda.
+    pub(crate) captures: Vec<Slot>,
+    pub(crate) guards: Vec<Guard>,
+    pub(crate) subtasks: Vec<Task>,
+    pub(crate) parallel: bool,
+    pub(crate) weight: u32,
+}
+
+impl Form {
+    pub(crate) fn bindings(&self) -> &[Binding] {
+        match self {
+            Form::Goal(Goal { bindings, .. }) | Form::Achieve(Achieve { bindings, .. }) => bindings,
+            Form::ForEach(_) => &[],
+        }
+    }
+}
+
+impl Binding {
+    /// Pairs each binding with its keys and its value, taken from the arguments of its task.
+    pub(crate) fn with_args<'b, 'v>(
+        bindings: &'b [Binding],
+        mut args: &'v [Value],
+    ) -> impl Iterator<Item = (&'b Binding, &'v [Value], Value)> {
+        bindings.iter().map_while(move |binding| {
+            let (value, keys) = args.split_off(..=binding.keys.len())?.split_last()?;
+            Some((binding, keys, *value))
+        })
+    }
+}
+
+impl Task {
+    /// Calls `visit` on the task and on each one written inside it.
+    pub(crate) fn visit<'t>(&'t self, visit: &mut impl FnMut(&'t Task)) {
+        visit(self);
+        if let (Task::Parallel(inner), _) | (_, Some(Form::ForEach(ForEach { subtasks: inner, .. }))) =
+            (self, self.form())
+        {
+            inner.iter().for_each(|task| task.visit(visit));
+        }
+    }
+
+    pub(crate) fn form(&self) -> Option<&Form> {
+        if let Task::Form(form) = self { Some(form) } else { None }
+    }
+
+    /// Calls `visit` on each method that the task may call.
+    pub(crate) fn visit_methods(&self, visit: &mut impl FnMut(u32)) {
+        self.visit(&mut |task| match (task, task.form()) {
+            (Task::Method(method, _), _) => visit(*method),
+            (_, Some(Form::Goal(goal))) => {
+                goal.bindings.iter().filter_map(|binding| binding.method).for_each(&mut *visit);
+            }
+            _ => {}
+        });
+    }
+}

@@ -1,0 +1,80 @@
+//! Mermaid diagrams, for Livebook and GitHub.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use super::pictures::Row;
+use super::{NodeKind, TreeNode};
+use crate::search::Search;
+
+/// Whatever could mean something to Mermaid, Markdown or HTML becomes an entity code.
+fn escape(text: &str) -> String {
+    let is_plain = |character: char| character.is_alphanumeric() || character == ' ';
+    text.chars()
+        .map(
+            |character| {
+                if is_plain(character) {
+                    character.to_string()
+                } else {
+                    format!("#{};", u32::from(character))
+                }
+            },
+        )
+        .collect()
+}
+
+pub(super) fn flowchart(search: &Search, tree: &[TreeNode]) -> String {
+    let mut out = String::from("flowchart LR\n");
+    for (id, node) in tree.iter().enumerate() {
+        let (open, close) = match node.kind {
+            NodeKind::Action => ("[", "]"),
+            NodeKind::Task | NodeKind::Root => ("([", "])"),
+            NodeKind::Goal | NodeKind::MultiGoal => ("{{", "}}"),
+        };
+        let edge = node.parent.map_or(String::new(), |parent| format!("n{parent} --> "));
+        let number =
+            if node.kind == NodeKind::Action { format!("{}. ", node.first_step) } else { String::new() };
+        let _ = writeln!(out, "  {edge}n{id}{open}\"{}\"{close}", escape(&(number + &search.caption(node))));
+    }
+    out
+}
+
+/// A section for each resource. Times are from the origin, and dated so that no time zone shifts them.
+pub(super) fn gantt(rows: &[Row]) -> String {
+    let mut sections = BTreeMap::<_, Vec<_>>::new();
+    for (index, row) in rows.iter().enumerate() {
+        let lanes = row.resources.iter().map(Some).chain(row.resources.is_empty().then_some(None));
+        lanes.for_each(|resource| sections.entry(resource).or_default().push((index, row)));
+    }
+    let total = rows.iter().map(|row| row.slot.end().0).max().unwrap_or(0);
+    let axis = if total >= 86_400_000 {
+        "day %-j %H:%M"
+    } else if total >= 600_000 {
+        "%H:%M"
+    } else {
+        "%M:%S"
+    };
+    let mut out =
+        format!("gantt\n  dateFormat YYYY-MM-DD HH:mm:ss.SSS\n  axisFormat {axis}\n  todayMarker off\n");
+    for (resource, steps) in sections {
+        let _ =
+            writeln!(out, "  section {}", resource.map_or("steps".to_owned(), |resource| escape(resource)));
+        for (index, Row { label, slot, .. }) in steps {
+            let start = jiff::civil::date(2001, 1, 1)
+                .at(0, 0, 0, 0)
+                .saturating_add(jiff::SignedDuration::from_millis(slot.start.0));
+            let (start, shape) = (
+                start.strftime("%Y-%m-%d %H:%M:%S%.3f"),
+                if slot.duration.0 == 0 { "milestone, " } else { "" },
+            );
+            // The word keeps a label from reading as a date or a keyword.
+            let _ = writeln!(
+                out,
+                "  step {} :{shape}{start}, {}ms",
+                escape(&format!("{index} {label}")),
+                slot.duration.0
+            );
+        }
+    }
+    out
+}

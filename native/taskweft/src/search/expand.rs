@@ -1,0 +1,160 @@
+//! Replaces a compound task by its parts.
+
+use super::{Choice, Search, Work};
+use crate::error::Result;
+use crate::model::{Binding, ForEach, Form, Goal, Method, Timing, Value};
+
+impl<'d> Search<'d> {
+    #[inline]
+    pub(super) fn expand(&mut self, choice: Choice) -> Result<bool> {
+        match self.agenda.node(choice.node).work {
+            Work::Method(method) => self.decompose(&self.domain.methods[method as usize], choice),
+            Work::Form(form) | Work::Again(form) | Work::Stepwise(form) => match form {
+                Form::Goal(goal) => self.pursue(form, goal, choice),
+                Form::ForEach(for_each) => self.unroll(for_each),
+                Form::Achieve(achieve) => self.achieve(form, achieve, choice),
+            },
+            Work::Action(_) | Work::Fork | Work::EndBranch | Work::Join => Ok(false),
+        }
+    }
+
+    #[inline]
+    fn decompose(&mut self, method: &'d Method, choice: Choice) -> Result<bool> {
+        let mut resume = choice.resumes;
+        self.world.load(if resume {
+            &self.frames[choice.frames as usize..]
+        } else {
+            self.agenda.args(choice.node)
+        });
+        // A scan's choice rests on every key that it passes over.
+        if method.commits {
+            self.collect_accesses();
+        }
+        for (alternative, index) in method.alternatives.iter().zip(0..).skip(choice.alternative as usize) {
+            self.tick(alternative.weight)?;
+            if !self.world.matches(&alternative.guards, std::mem::take(&mut resume))? {
+                self.testify(Some(index))?;
+                continue;
+            }
+            self.forget_doubts();
+            if self.collect_accesses() {
+                self.world.retrace(&alternative.guards)?;
+            }
+            let first = self.agenda.len();
+            self.agenda.push_tasks(&alternative.subtasks, choice.node, &mut self.world)?;
+            self.open_scope(alternative.max_span.as_deref())?;
+
+            let resumes = alternative.resumable_slots > 0;
+            let next = index + u32::from(!resumes);
+            self.frames.truncate(choice.frames as usize);
+            if !method.commits && (next as usize) < method.alternatives.len() {
+                self.frames.extend(&self.world.slots[..alternative.resumable_slots as usize]);
+                self.choices.push(Choice { nth: choice.nth + 1, alternative: next, resumes, ..choice });
+            }
+            self.descend(first, choice.nth, index);
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    /// Goes on to the nodes from `first` on, which replace the head.
+    #[inline]
+    pub(super) fn descend(&mut self, first: u32, nth: u32, alternative: u32) {
+        let next = self.agenda.chain(first, self.agenda.node(self.head).next);
+        self.advance(nth, alternative, next);
+    }
+
+    /// Tells the timeline what the head's steps rest on, and how long they may take.
+    #[inline]
+    pub(super) fn open_scope(&mut self, max_span: Option<&Timing>) -> Result<()> {
+        if self.timeline.is_none() {
+            return Ok(());
+        }
+        let max_span = max_span.map(|timing| self.world.span(timing)).transpose()?;
+        let (reads, until) = (self.shared_accesses(), self.agenda.node(self.head).next);
+        self.timeline.as_mut().map_or(Ok(()), |timeline| {
+            timeline.checkpoint(self.log.len() as u32);
+            timeline.open(until, &reads, max_span)
+        })
+    }
+
+    /// Calls the method of an unmet binding, and puts the goal back after it.
+    fn pursue(&mut self, form: &'d Form, goal: &'d Goal, choice: Choice) -> Result<bool> {
+        self.tick(2 * goal.bindings.len() as u32)?;
+        self.collect_accesses();
+        let (node, first) = (choice.node, self.agenda.len());
+        let (mut chosen, mut has_more) = (None, false);
+        let bindings = Binding::with_args(&goal.bindings, self.agenda.args(node)).zip(0..);
+        for ((binding, keys, wanted), index) in bindings.skip(choice.alternative as usize) {
+            let (found, is_met) = self.world.meets(binding, keys, wanted)?;
+            if is_met {
+                continue;
+            }
+            has_more = true;
+            match binding.method {
+                _ if chosen.is_some() => break,
+                Some(method) => {
+                    (chosen, has_more) =
+                        (Some((index, method, smallvec::SmallVec::<[Value; 3]>::from(keys), wanted)), false)
+                }
+                None => super::explain::blame_binding(
+                    &mut self.world,
+                    binding,
+                    keys,
+                    (found, wanted),
+                    "and no method is named after it",
+                ),
+            }
+            if !goal.any_order {
+                break;
+            }
+        }
+        if let Some((_, method, mut args, wanted)) = chosen.clone() {
+            args.extend(
+                (args.is_empty() && self.domain.methods[method as usize].arity == 2).then_some(Value::NULL),
+            );
+            let parent = self.origin_of(node);
+            self.agenda.push(Work::Method(method), args.into_iter().chain([wanted]), parent);
+            self.agenda.push_copy(Work::Again(form), node, parent);
+        } else if has_more || choice.nth > 0 {
+            self.testify(None)?;
+            return Ok(false);
+        }
+        self.open_scope(None)?;
+        let index = chosen.map_or(0, |(index, ..)| index);
+        if has_more {
+            self.choices.push(Choice { nth: choice.nth + 1, alternative: index + 1, ..choice });
+        }
+        self.descend(first, choice.nth, index);
+        Ok(true)
+    }
+
+    /// The node under which a goal's work is shown, however often the goal has been put back.
+    pub(super) fn origin_of(&self, node: u32) -> u32 {
+        let found = self.agenda.node(node);
+        if matches!(found.work, Work::Form(_)) { node } else { found.parent }
+    }
+
+    fn unroll(&mut self, for_each: &'d ForEach) -> Result<bool> {
+        let (node, first, mut resume) = (self.head, self.agenda.len(), false);
+        for (slot, value) in for_each.captures.iter().zip(self.agenda.args(node)) {
+            self.world.slots[*slot as usize] = *value;
+        }
+        // A key that does not pass is no failure.
+        self.world.doubts = None;
+        self.collect_accesses();
+        self.world.note_ranges(&for_each.guards)?;
+        let mark =
+            |search: &mut Self, marker| for_each.parallel.then(|| search.agenda.push(marker, [], node));
+        mark(self, Work::Fork);
+        while self.world.matches(&for_each.guards, std::mem::replace(&mut resume, true))? {
+            self.tick(for_each.weight)?;
+            self.agenda.push_tasks(&for_each.subtasks, node, &mut self.world)?;
+            mark(self, Work::EndBranch);
+        }
+        mark(self, Work::Join);
+        self.open_scope(None)?;
+        self.descend(first, 0, 0);
+        Ok(true)
+    }
+}

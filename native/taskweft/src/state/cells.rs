@@ -1,0 +1,322 @@
+//! The state as a tree of cells. A cell keeps its number once made; whether it is set is its value.
+
+use hashbrown::HashMap;
+
+use super::State;
+use super::overlay::Overlay;
+use crate::error::{Error, Result};
+use crate::limits::bytes_of;
+use crate::model::{Cell, Kind, Symbol, Value};
+
+#[derive(Clone, Default)]
+pub(super) struct Cells {
+    table: HashMap<u64, Cell>,
+    origins: Vec<Origin>,
+    values: Overlay<Value>,
+    links: Overlay<Links>,
+    /// Only where a cell has held a list can a pointer lead into one.
+    has_lists: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Origin {
+    pub(crate) parent: Cell,
+    pub(crate) key: Symbol,
+    /// The index of the variable that the cell is under.
+    pub(crate) variable: u32,
+    pub(crate) depth: u32,
+}
+
+/// The keys that are set under a cell form a list, in the order in which they were first set.
+#[derive(Clone, Copy)]
+pub(super) struct Links {
+    pub(super) previous: Cell,
+    pub(super) next: Cell,
+    first: Cell,
+    pub(super) last: Cell,
+}
+
+const UNLINKED: Links = Links { previous: Cell::ROOT, next: Cell::ROOT, first: Cell::ROOT, last: Cell::ROOT };
+
+impl Cells {
+    pub(super) fn bytes(&self) -> usize {
+        self.table.allocation_size() + bytes_of(&self.origins) + self.values.bytes() + self.links.bytes()
+    }
+}
+
+#[inline]
+fn pair(parent: Cell, key: Symbol) -> u64 {
+    u64::from(parent.0) << 32 | u64::from(key.0)
+}
+
+impl State<'_> {
+    pub(super) fn plant_root(&mut self, expected: usize) {
+        let (key, cells) = (self.intern(""), &mut self.own.cells);
+        cells.table.reserve(expected);
+        cells.origins.reserve(expected);
+        cells.values.dense.reserve(expected);
+        cells.links.dense.reserve(expected);
+        cells.origins.push(Origin { parent: Cell::ROOT, key, variable: 0, depth: 0 });
+        cells.values.dense.push(Value::BRANCH);
+        cells.links.dense.push(UNLINKED);
+    }
+
+    #[inline]
+    pub(crate) fn child(&self, parent: Cell, key: Symbol) -> Option<Cell> {
+        let pair = pair(parent, key);
+        self.base.cells.table.get(&pair).or_else(|| self.own.cells.table.get(&pair)).copied()
+    }
+
+    /// The cell of a key, made unset if it is new.
+    #[inline]
+    pub(crate) fn cell(&mut self, parent: Cell, key: Symbol) -> Cell {
+        self.child(parent, key).unwrap_or_else(|| self.new_cell(parent, key, self.origin(parent).variable))
+    }
+
+    pub(crate) fn new_cell(&mut self, parent: Cell, key: Symbol, variable: u32) -> Cell {
+        let cell = Cell(self.cell_count() as u32);
+        self.own.cells.origins.push(Origin { parent, key, variable, depth: self.origin(parent).depth + 1 });
+        self.own.cells.table.insert(pair(parent, key), cell);
+        cell
+    }
+
+    pub fn cell_count(&self) -> usize {
+        self.base.cells.origins.len() + self.own.cells.origins.len()
+    }
+
+    #[inline]
+    pub(crate) fn origin(&self, Cell(index): Cell) -> Origin {
+        let base = &self.base.cells.origins;
+        *base.get(index as usize).unwrap_or_else(|| &self.own.cells.origins[index as usize - base.len()])
+    }
+
+    /// The cell and those above it, up to its variable.
+    pub(crate) fn lineage(&self, cell: Cell) -> impl Iterator<Item = Cell> {
+        std::iter::successors(Some(cell), |cell| Some(self.origin(*cell).parent))
+            .take_while(|cell| *cell != Cell::ROOT)
+    }
+
+    /// The variable's name and the keys that lead to the cell.
+    pub fn path(&self, cell: Cell) -> Vec<Symbol> {
+        let mut path: Vec<_> = self.lineage(cell).map(|cell| self.origin(cell).key).collect();
+        path.reverse();
+        path
+    }
+
+    pub(crate) fn pointer(&self, cell: Cell) -> String {
+        crate::json::pointer(self.path(cell).into_iter().map(|key| self.text(key)))
+    }
+
+    /// What the cell itself holds, which may be `ABSENT` or `BRANCH`.
+    #[inline]
+    pub(crate) fn raw(&self, cell: Cell) -> Value {
+        self.own.cells.values.get(&self.base.cells.values, cell.0, Value::ABSENT)
+    }
+
+    #[inline]
+    pub(super) fn set_raw(&mut self, cell: Cell, value: Value) {
+        self.own.cells.values.set(&self.base.cells.values, cell.0, value, Value::ABSENT);
+    }
+
+    pub(super) fn initial(&self, cell: Cell) -> Value {
+        self.base.cells.values.dense.get(cell.0 as usize).copied().unwrap_or(Value::ABSENT)
+    }
+
+    #[inline]
+    pub(crate) fn has_lists(&self) -> bool {
+        self.base.cells.has_lists | self.own.cells.has_lists
+    }
+
+    #[inline]
+    pub(super) fn links(&self, cell: Cell) -> Links {
+        self.own.cells.links.get(&self.base.cells.links, cell.0, UNLINKED)
+    }
+
+    #[inline]
+    fn relink(&mut self, cell: Cell, change: impl FnOnce(&mut Links)) {
+        let mut links = self.links(cell);
+        change(&mut links);
+        self.own.cells.links.set(&self.base.cells.links, cell.0, links, UNLINKED);
+    }
+
+    /// Makes `after` follow `before` among the keys of `parent`; `ROOT` stands for an end of the list.
+    #[inline]
+    pub(super) fn join(&mut self, parent: Cell, before: Cell, after: Cell) {
+        match before {
+            Cell::ROOT => self.relink(parent, |links| links.first = after),
+            _ => self.relink(before, |links| links.next = after),
+        }
+        match after {
+            Cell::ROOT => self.relink(parent, |links| links.last = before),
+            _ => self.relink(after, |links| links.previous = before),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn first_child(&self, cell: Cell) -> Option<Cell> {
+        Some(self.links(cell).first).filter(|cell| *cell != Cell::ROOT)
+    }
+
+    #[inline]
+    pub(crate) fn next_sibling(&self, cell: Cell) -> Option<Cell> {
+        Some(self.links(cell).next).filter(|cell| *cell != Cell::ROOT)
+    }
+
+    pub(crate) fn children(&self, cell: Cell) -> impl Iterator<Item = Cell> {
+        std::iter::successors(self.first_child(cell), |cell| self.next_sibling(*cell))
+    }
+
+    /// The value at a cell, or `ABSENT`. Keys under the cell come as an object.
+    pub(crate) fn read(&mut self, cell: Cell) -> Result<Value> {
+        match self.raw(cell) {
+            Value::BRANCH => {
+                let (mut items, mut next) = (Vec::new(), self.first_child(cell));
+                while let Some(child) = next {
+                    self.spend(2)?;
+                    items.extend([self.origin(child).key.into(), self.read(child)?]);
+                    next = self.next_sibling(child);
+                }
+                self.compound(Kind::Object, &items)
+            }
+            Value::ABSENT if self.has_lists() => Ok(self.read_inside(cell)),
+            value => Ok(value),
+        }
+    }
+
+    /// The value at a cell that may name a part of a list.
+    fn read_inside(&self, cell: Cell) -> Value {
+        if !self.raw(cell).is_absent() {
+            return self.raw(cell);
+        }
+        let origin = self.origin(cell);
+        let holder = self.read_inside(origin.parent);
+        self.position(holder, origin.key).map_or(Value::ABSENT, |at| self.items(holder)[at])
+    }
+
+    /// Where a list or an object holds the value of a key. An index has no sign and no leading zero (RFC 6901).
+    fn position(&self, holder: Value, key: Symbol) -> Option<usize> {
+        let (items, text) = (self.items(holder), self.text(key));
+        if holder.kind == Kind::Object {
+            return items.iter().step_by(2).position(|known| *known == key.into()).map(|at| 2 * at + 1);
+        }
+        let is_plain = text == "0" || !text.starts_with(['0', '+']);
+        text.parse().ok().filter(|index| is_plain && *index < items.len())
+    }
+
+    /// Sets a cell, and the cells above it. An object becomes keys under it.
+    #[inline]
+    pub(crate) fn write(&mut self, cell: Cell, value: Value) -> Result<()> {
+        let old = self.raw(cell);
+        if matches!(old.kind, Kind::Absent | Kind::Branch) || value.is_compound() {
+            return self.reshape(cell, old, value);
+        }
+        self.replace(cell, old, value);
+        Ok(())
+    }
+
+    fn reshape(&mut self, cell: Cell, old: Value, value: Value) -> Result<()> {
+        let origin = self.origin(cell);
+        if old.is_absent() && self.raw(origin.parent) != Value::BRANCH {
+            if origin.depth as usize > self.meter.limits().depth {
+                return Err(Error::argument(format!(
+                    "the state is nested more than {} deep",
+                    origin.depth - 1
+                )));
+            }
+            let holder = self.read_inside(origin.parent);
+            if !matches!(holder.kind, Kind::Absent | Kind::Null) {
+                return self.write_inside(holder, cell, value);
+            }
+            if self.has_lists() && self.lineage(cell).any(|above| self.raw(above).kind == Kind::List) {
+                let object = self.compound(Kind::Object, &[origin.key.into(), value])?;
+                return self.write(origin.parent, object);
+            }
+            self.write(origin.parent, Value::BRANCH)?;
+        }
+        while let Some(child) = self.first_child(cell) {
+            self.clear(child)?;
+        }
+        self.own.cells.has_lists |= value.kind == Kind::List;
+        self.change(cell, if value.kind == Kind::Object { Value::BRANCH } else { value });
+        if value.kind == Kind::Object {
+            if origin.depth as usize >= self.meter.limits().depth {
+                return Err(Error::argument(format!("the state is nested more than {} deep", origin.depth)));
+            }
+            for at in (0..self.items(value).len()).step_by(2) {
+                self.spend(8)?;
+                let (key, item) = (Symbol(self.items(value)[at].bits as u32), self.items(value)[at + 1]);
+                let child = self.cell(cell, key);
+                self.write(child, item)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a part of a list, or of an object in a list, by writing a changed copy of the whole.
+    fn write_inside(&mut self, holder: Value, cell: Cell, value: Value) -> Result<()> {
+        let Origin { parent, key, .. } = self.origin(cell);
+        let mut items = self.items(holder).to_vec();
+        match (self.position(holder, key), holder.kind) {
+            (Some(at), _) => items[at] = value,
+            (None, Kind::Object) => items.extend([key.into(), value]),
+            (None, Kind::List) if self.text(key) == "-" => items.push(value),
+            _ => {
+                let (at, above, holder) = (self.pointer(cell), self.pointer(parent), self.show(holder));
+                return Err(Error::argument(format!(
+                    "cannot set `{at}`: `{above}` is {holder}, which has no such key"
+                )));
+            }
+        }
+        let changed = self.compound(holder.kind, &items)?;
+        self.write(parent, changed)
+    }
+
+    /// Unsets a cell and all under it.
+    pub(crate) fn clear(&mut self, cell: Cell) -> Result<()> {
+        self.spend(2)?;
+        while let Some(child) = self.first_child(cell) {
+            self.clear(child)?;
+        }
+        if !self.raw(cell).is_absent() {
+            self.change(cell, Value::ABSENT);
+        } else if self.has_lists() && !self.read_inside(cell).is_absent() {
+            return Err(Error::argument(format!(
+                "cannot clear `{}`, which is part of a list",
+                self.pointer(cell)
+            )));
+        }
+        Ok(())
+    }
+
+    /// Unsets a cell, and each cell above it that is left with no keys.
+    pub(crate) fn retract(&mut self, mut cell: Cell) {
+        while cell != Cell::ROOT && !self.raw(cell).is_absent() && self.first_child(cell).is_none() {
+            self.change(cell, Value::ABSENT);
+            cell = self.origin(cell).parent;
+        }
+    }
+
+    /// Sets a new cell of the initial state, which is never undone.
+    #[inline]
+    pub(crate) fn plant(&mut self, cell: Cell, value: Value) {
+        let parent = self.origin(cell).parent;
+        self.own.cells.has_lists |= value.kind == Kind::List;
+        self.set_raw(cell, value);
+        self.join(parent, self.links(parent).last, cell);
+        self.relink(parent, |links| links.last = cell);
+    }
+
+    /// Makes writes from outside. `ABSENT` clears a cell, and `BRANCH` makes sure that it holds an object.
+    pub(crate) fn patch(&mut self, patch: &[(Cell, Value)]) -> Result<()> {
+        self.spend(4 * patch.len())?;
+        patch.iter().try_for_each(|&(cell, value)| match value {
+            Value::ABSENT => self.clear(cell),
+            Value::BRANCH if self.raw(cell) == Value::BRANCH => Ok(()),
+            Value::BRANCH if self.has_lists() => {
+                let empty = self.compound(Kind::Object, &[])?;
+                self.write(cell, empty)
+            }
+            _ => self.write(cell, value),
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! The record of changes, from which the state is undone, fingerprinted and compared with the initial one.
+
+use hashbrown::HashMap;
+
+use super::{Fingerprint, State};
+use crate::limits::bytes_of;
+use crate::model::{Cell, Value};
+
+#[derive(Clone, Default)]
+pub(super) struct Trail {
+    changes: Vec<Change>,
+    /// The fingerprint covers this many changes; it catches up only when asked for.
+    printed: usize,
+    print: Fingerprint,
+    /// Variables whose order of keys can decide a plan, and so belongs to the state.
+    ordered: Vec<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Change {
+    pub(crate) cell: Cell,
+    /// The cell's neighbours, where the change sets or unsets it.
+    previous: Cell,
+    next: Cell,
+    pub(crate) old: Value,
+    pub(crate) new: Value,
+}
+
+impl Trail {
+    pub(super) fn bytes(&self) -> usize {
+        bytes_of(&self.changes)
+    }
+}
+
+impl State<'_> {
+    #[inline]
+    pub(super) fn replace(&mut self, cell: Cell, old: Value, new: Value) {
+        self.own.trail.changes.push(Change { cell, previous: Cell::ROOT, next: Cell::ROOT, old, new });
+        self.set_raw(cell, new);
+    }
+
+    /// Changes one cell, which has no keys under it and whose parent is a branch.
+    pub(super) fn change(&mut self, cell: Cell, new: Value) {
+        let (old, parent) = (self.raw(cell), self.origin(cell).parent);
+        let (mut previous, mut next) = (Cell::ROOT, Cell::ROOT);
+        if old.is_absent() {
+            previous = self.links(parent).last;
+            self.join(parent, previous, cell);
+            self.join(parent, cell, next);
+        } else if new.is_absent() {
+            (previous, next) = (self.links(cell).previous, self.links(cell).next);
+            self.join(parent, previous, next);
+        }
+        self.own.trail.changes.push(Change { cell, previous, next, old, new });
+        self.set_raw(cell, new);
+    }
+
+    #[inline]
+    pub(crate) fn mark(&self) -> u32 {
+        self.own.trail.changes.len() as u32
+    }
+
+    pub(crate) fn changes_since(&self, mark: u32) -> &[Change] {
+        &self.own.trail.changes[mark as usize..]
+    }
+
+    #[inline]
+    pub(crate) fn undo(&mut self, mark: u32) {
+        while self.mark() > mark
+            && let Some(change) = self.own.trail.changes.pop()
+        {
+            let Change { cell, previous, next, old, new } = change;
+            if self.own.trail.printed > self.own.trail.changes.len() {
+                self.own.trail.printed -= 1;
+                self.reprint(change);
+            }
+            self.set_raw(cell, old);
+            if old.is_absent() {
+                self.join(self.origin(cell).parent, previous, next);
+            } else if new.is_absent() {
+                self.join(self.origin(cell).parent, previous, cell);
+                self.join(self.origin(cell).parent, cell, next);
+            }
+        }
+    }
+
+    /// Must come before the first fingerprint.
+    pub(crate) fn keep_order_of(&mut self, variables: &[u32]) {
+        if !variables.is_empty() {
+            self.own.trail.ordered.extend(variables);
+            self.own.trail.ordered.sort_unstable();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn fingerprint(&mut self) -> Fingerprint {
+        while let Some(&change) = self.own.trail.changes.get(self.own.trail.printed) {
+            self.own.trail.printed += 1;
+            self.reprint(change);
+        }
+        self.own.trail.print
+    }
+
+    /// Its own inverse: the fingerprint is a set of what each cell holds and of which key follows which.
+    #[inline]
+    fn reprint(&mut self, Change { cell, previous, next, old, new }: Change) {
+        let holding =
+            |value: Value| Fingerprint::EMPTY.with(u64::from(cell.0) << 8 | value.kind as u64, value.bits);
+        let following = |a: Cell, b: Cell| Fingerprint::EMPTY.with(u64::from(a.0) << 8 | 0xff, b.0.into());
+        let mut print = self.own.trail.print;
+        print.toggle(holding(old));
+        print.toggle(holding(new));
+        let is_ordered = || self.own.trail.ordered.binary_search(&self.origin(cell).variable).is_ok();
+        if old.is_absent() != new.is_absent() && is_ordered() {
+            print.toggle(following(previous, cell));
+            if next != Cell::ROOT {
+                print.toggle(following(cell, next));
+                print.toggle(following(previous, next));
+            }
+        }
+        self.own.trail.print = print;
+    }
+
+    /// The fewest writes that make this state, order of keys included, from the initial one.
+    /// `ABSENT` clears a cell, and `BRANCH` makes it an empty object.
+    pub(crate) fn difference(&self) -> Vec<(Cell, Value)> {
+        let mut writes = Vec::new();
+        let mut set_at = HashMap::new();
+        for (time, change) in self.own.trail.changes.iter().enumerate() {
+            let (time_set, was_removed) = set_at.entry(change.cell).or_insert((time, false));
+            if change.old.is_absent() {
+                *time_set = time;
+            }
+            if change.new.is_absent()
+                && !std::mem::replace(was_removed, true)
+                && !self.initial(change.cell).is_absent()
+            {
+                writes.push((change.cell, Value::ABSENT));
+            }
+        }
+        let differs = |cell: Cell, removed: bool| removed || self.raw(cell) != self.initial(cell);
+        let set = set_at
+            .into_iter()
+            .filter(|&(cell, (_, removed))| !self.raw(cell).is_absent() && differs(cell, removed));
+        let mut set: Vec<_> = set.map(|(cell, (time, _))| (time, cell)).collect();
+        set.sort_unstable();
+        writes.extend(set.into_iter().map(|(_, cell)| (cell, self.raw(cell))));
+        writes
+    }
+}
