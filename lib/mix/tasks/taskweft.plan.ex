@@ -1,0 +1,99 @@
+defmodule Mix.Tasks.Taskweft.Plan do
+  @shortdoc "Plans a domain and its problems"
+
+  @moduledoc """
+  Merges a domain with its problems, and prints the plan.
+
+      mix taskweft.plan DOMAIN [PROBLEM...] [options]
+
+  The files are JSON-LD, PDDL or HDDL; `-` reads standard input. Errors go to standard error, with
+  a status of 1.
+
+    * `--format` - `table` (the default), `json`, `tree`, `gantt`, `mermaid`, `mermaid-gantt` or `ipc`
+    * `--explain` - with no plan, says why
+    * `--replan STEP` - shows what is left to do if that step fails; steps count from 0
+    * `--minimize` - `cost` or `makespan`
+    * `--fast` - accepts any plan for `achieve` and PDDL, and not only a shortest
+    * `--time-limit` - such as `500ms` or `5s`; a bare number is milliseconds
+    * `--memory-limit`, `--input-limit` - such as `512M` or `4G`; a bare number is bytes
+    * `--seed`, `--origin`, `--reference-date` - as for `Taskweft.solve/2`
+  """
+
+  use Mix.Task
+
+  alias Mix.Taskweft.{CLI, Progress}
+  alias Taskweft.{Domain, Error, Limits, Plan}
+
+  @formats Map.new(
+             ~w(table json tree gantt mermaid mermaid_gantt ipc)a,
+             &{String.replace("#{&1}", "_", "-"), &1}
+           )
+  @solve_switches [
+    explain: :boolean,
+    minimize: :string,
+    fast: :boolean,
+    seed: :integer,
+    origin: :string,
+    reference_date: :string
+  ]
+
+  @impl true
+  def run(args) do
+    switches = [format: :string, replan: :integer] ++ @solve_switches
+    {options, limits, sources} = CLI.read(args, switches, "mix taskweft.plan DOMAIN [PROBLEM...]")
+
+    format =
+      @formats[options[:format] || "table"] ||
+        Mix.raise("Unknown format; the formats are #{Enum.join(Map.keys(@formats), ", ")}")
+
+    unless options[:minimize] in [nil, "cost", "makespan"],
+      do: Mix.raise("--minimize takes cost or makespan")
+
+    solve_options =
+      Keyword.take(options, Keyword.keys(@solve_switches)) ++
+        Enum.zip(Limits.keys(), Tuple.to_list(limits))
+
+    with {:ok, documents} <- sources,
+         {:ok, domain} <- Domain.compile(documents, limits),
+         :ok <- Enum.each(domain.warnings, &IO.puts(:stderr, "#{&1}\n")),
+         {:ok, plan} <-
+           Progress.during(elem(limits, 0), fn ->
+             solve(domain, solve_options, options[:replan])
+           end) do
+      if plan.strategy,
+        do:
+          IO.puts(if(format in [:table, :tree, :gantt], do: :stdio, else: :stderr), heading(plan))
+
+      IO.write(Plan.draw(plan, format))
+    else
+      {:error, error} -> CLI.fail(describe(error, options))
+    end
+  rescue
+    error in Error -> CLI.fail(describe(error, []))
+  end
+
+  defp solve(domain, options, fail_step) do
+    with {:ok, plan} when fail_step != nil <- Taskweft.solve(domain, options),
+         do: Taskweft.repair(plan, fail_step)
+  end
+
+  defp heading(plan) do
+    failed = Enum.map(plan.banned, &" #{inspect(&1)} failed after")
+    repeats = if plan.repeats != [], do: ", repeating #{inspect(plan.repeats)}"
+
+    "Repair:#{failed} #{length(plan.finished)} finished step(s); strategy: #{plan.strategy}#{repeats}. Left to do:"
+  end
+
+  defp describe(%Error{reason: :no_plan, diagnostics: []}, options),
+    do:
+      if(options[:explain] || options[:replan],
+        do: "no_plan",
+        else: "no_plan (--explain says why)"
+      )
+
+  defp describe(%Error{reason: :no_plan, diagnostics: reasons}, _options),
+    do: Enum.join(["no_plan: the search got no further than this" | reasons], "\n\n")
+
+  defp describe(%Error{diagnostics: [], message: message}, _options), do: "error: " <> message
+  defp describe(%Error{diagnostics: faults}, _options), do: Enum.join(faults, "\n\n")
+end

@@ -1,0 +1,67 @@
+defmodule Mix.Taskweft.CLI do
+  @moduledoc false
+  # What the Mix tasks share: reading files and options, and failing.
+
+  alias Taskweft.{Error, Limits, Sources}
+
+  @limit_switches [time_limit: :string, memory_limit: :string, input_limit: :string]
+  @time_units %{"" => 1, "ms" => 1, "s" => 1000, "m" => 60_000}
+  @size_units %{"" => 1, "k" => 1024, "m" => 1024 ** 2, "g" => 1024 ** 3}
+
+  @doc "The options, the limits among them, and the sources that the other arguments name."
+  @spec read([String.t()], keyword(), String.t()) ::
+          {keyword(), Limits.t(), Sources.result([Sources.source()])}
+  def read(args, switches, usage) do
+    {options, paths} = OptionParser.parse!(args, strict: switches ++ @limit_switches)
+    if paths == [], do: Mix.raise("Usage: " <> usage)
+    Mix.Task.run("app.config")
+
+    limits =
+      options
+      |> Keyword.take(Keyword.keys(@limit_switches))
+      |> Enum.map(&limit/1)
+      |> Limits.from()
+
+    {options, limits, Sources.all(paths, &source(&1, limits))}
+  end
+
+  defp limit({key, text}) do
+    {units, unit_of} =
+      if key == :time_limit,
+        do: {@time_units, & &1},
+        else: {@size_units, &String.replace(&1, ~r/i?b$/, "")}
+
+    with {number, unit} when number >= 0 <- Float.parse(text),
+         {:ok, scale} <-
+           Map.fetch(units, unit |> String.trim() |> String.downcase() |> unit_of.()) do
+      {key, round(number * scale)}
+    else
+      _ ->
+        Mix.raise(
+          "Invalid #{key} #{inspect(text)}: write a time as 500ms or 5s, and a size as 512M or 4G"
+        )
+    end
+  end
+
+  # Bytes are read as they are, so that the planner can say what is wrong with them.
+  defp source("-", {_time, _memory, input_limit, _depth}) do
+    encoding = :io.getopts(:standard_io)[:encoding]
+    :io.setopts(:standard_io, encoding: :latin1)
+    read = Sources.read_up_to(:standard_io, input_limit + 1, [])
+    :io.setopts(:standard_io, encoding: encoding)
+
+    case read do
+      {:ok, text} -> {:ok, {"./-", text}}
+      {:error, reason} -> Error.result(:file, "failed to read standard input: #{inspect(reason)}")
+    end
+  end
+
+  defp source(path, limits), do: Sources.read(path, limits)
+
+  @doc "Prints to standard error, and ends the task with a status of 1."
+  @spec fail(String.t()) :: no_return()
+  def fail(text) do
+    IO.puts(:stderr, text)
+    exit({:shutdown, 1})
+  end
+end

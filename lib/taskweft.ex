@@ -1,0 +1,301 @@
+defmodule Taskweft do
+  @moduledoc """
+  A hierarchical task network planner.
+
+  Compile a domain once, and solve it for many states:
+
+      iex> domain = Taskweft.compile_file!(Application.app_dir(:taskweft_nif, "priv/plans/domains/entity_capabilities.jsonld"))
+      iex> {:ok, plan} = Taskweft.solve(domain, tasks: [["move", "drone_1", "city"]])
+      iex> plan.steps
+      [["a_fly", "drone_1", "city"]]
+
+  `plan/3`, `replan/3` and the other calls under "JSON" take and give text instead.
+
+  Every call runs for at most 0.4 ms on the caller's scheduler, and moves to a dirty one if that
+  is not enough. `Taskweft.Limits` bounds its time and memory, and it stops if its caller dies.
+  """
+
+  alias Taskweft.{Diagnostic, Domain, Error, Limits, Many, NIF, Native, Plan, Problem, Sources}
+
+  @typedoc "JSON-LD, PDDL or HDDL text, a document as a map, or a list of them to merge from left to right."
+  @type source :: String.t() | map() | [String.t() | map()]
+  @type result(value) :: {:ok, value} | {:error, Error.t()}
+  @type json_result :: {:ok, String.t()} | {:error, String.t()}
+
+  @type solve_option ::
+          {:tasks, list()}
+          | {:state, map()}
+          | {:minimize, :cost | :makespan}
+          | {:seed, integer()}
+          | {:fast, boolean()}
+          | {:predicates, %{optional(String.t() | atom()) => (list() -> boolean())}}
+          | {:origin, String.t()}
+          | {:reference_date, String.t() | Date.t()}
+          | Limits.option()
+
+  @doc """
+  Reads and checks a domain. With `base_dir:`, its `imports` may name files.
+
+  A map's keys are taken in sorted order, and atoms as strings.
+
+      iex> {:error, error} = Taskweft.compile(%{actions: %{wave: %{}}, tasks: [[:wvae]]})
+      iex> {error.reason, hd(error.diagnostics).help}
+      {:invalid_document, "did you mean `wave`?"}
+  """
+  @spec compile(source(), [{:base_dir, Path.t()} | Limits.option()]) :: result(Domain.t())
+  def compile(source, options \\ []) do
+    limits = limits(options, [:base_dir])
+
+    with {:ok, documents} <- Sources.given(source, options[:base_dir], limits),
+         do: Domain.compile(documents, limits)
+  end
+
+  @doc "As `compile/2`, from one or more `.jsonld`, `.pddl` or `.hddl` files."
+  @spec compile_file(Path.t() | [Path.t()], [Limits.option()]) :: result(Domain.t())
+  def compile_file(paths, options \\ []) do
+    limits = limits(options, [])
+    with {:ok, documents} <- Sources.files(paths, limits), do: Domain.compile(documents, limits)
+  end
+
+  @doc """
+  Every error and warning in a source, errors first. It takes the options of `compile/2`.
+
+      iex> for found <- Taskweft.check(~s({"actions": {"wave": {}}, "tasks": []})), do: {found.severity, found.message, found.column}
+      [{:warning, "action `wave` is never called", 14}]
+  """
+  @spec check(source(), [{:base_dir, Path.t()} | Limits.option()]) :: [Diagnostic.t()]
+  def check(source, options \\ []) do
+    limits = limits(options, [:base_dir])
+    source |> Sources.given(options[:base_dir], limits) |> Sources.check(limits)
+  end
+
+  @doc "As `check/2`, for files."
+  @spec check_file(Path.t() | [Path.t()], [Limits.option()]) :: [Diagnostic.t()]
+  def check_file(paths, options \\ []) do
+    limits = limits(options, [])
+    paths |> Sources.files(limits) |> Sources.check(limits)
+  end
+
+  @doc """
+  Finds the first plan in declared order, or the best with `minimize:`.
+
+  | Option | Meaning |
+  |---|---|
+  | `:tasks` | what to plan; the document's tasks by default |
+  | `:state` | laid over the document's `init`, key by key |
+  | `:minimize` | `:cost` or `:makespan` |
+  | `:predicates` | for `host/check`: names to functions of the list of arguments |
+  | `:seed` | for `math/random`; 0 by default |
+  | `:fast` | every `achieve` accepts any plan |
+  | `:origin`, `:reference_date` | when the plan begins, and the date of time zero |
+  | `:explain` | with no plan, fill the error's `diagnostics` with the reasons |
+
+  The limits of `Taskweft.Limits` are options too.
+  """
+  @spec solve(Domain.t(), [solve_option() | {:explain, boolean()}]) :: result(Plan.t())
+  def solve(%Domain{} = domain, options \\ []) do
+    problem = Problem.new(options, [:predicates, :explain])
+    {predicates, limits} = {Problem.predicates(options[:predicates]), Limits.from(options)}
+
+    with {:error, %Error{reason: :no_plan} = error} <-
+           Plan.solve(domain, problem, predicates, limits) do
+      case options[:explain] &&
+             Problem.run(domain, {:explain, domain.handle, problem}, predicates, limits) do
+        {{:ok, reasons}, _problem} -> {:error, %{error | diagnostics: reasons}}
+        _unexplained -> {:error, error}
+      end
+    end
+  end
+
+  @doc """
+  Solves many problems on all cores, and streams their results in order.
+
+  Each problem is a list of `solve/2` options, laid over those given here. Further options are
+  `:nodes` (each must run this application; the problems of a node that dies go to the others),
+  `:max_concurrency` and `:chunk_size`.
+
+      iex> domain = Taskweft.compile!(%{actions: %{greet: %{params: [:who]}}})
+      iex> problems = for who <- ["ann", "bo"], do: [tasks: [["greet", who]]]
+      iex> for {:ok, plan} <- Taskweft.solve_many(domain, problems), do: plan.steps
+      [[["greet", "ann"]], [["greet", "bo"]]]
+  """
+  @spec solve_many(Domain.t(), Enumerable.t(), keyword()) :: Enumerable.t()
+  def solve_many(%Domain{} = domain, problems, options \\ []),
+    do: Many.stream(domain, problems, options)
+
+  @doc """
+  Gives what is left to do after the steps before `fail_step` have run and that one has failed.
+  A `fail_step` of -1 says that all have run.
+
+  | Option | Meaning |
+  |---|---|
+  | `:observed` | laid over the state after the finished steps |
+  | `:removed` | pointers to keys that are gone |
+  | `:elapsed` | milliseconds since the origin; no new step starts earlier |
+  | `:retry` | `true` lets the failed call be planned again |
+  | `:predicates` | in place of those of the same name that the plan was made with |
+
+  The new plan remembers what has run and what has failed, and can be repaired in its turn.
+
+      iex> ways = for way <- [:van, :bike], do: %{subtasks: [[way]]}
+      iex> domain = Taskweft.compile!(%{actions: %{charge: %{}, van: %{}, bike: %{}}, methods: %{ship: %{alternatives: ways}}})
+      iex> plan = Taskweft.solve!(domain, tasks: [[:charge], [:ship]])
+      iex> Taskweft.repair!(plan, 1).steps
+      [["bike"]]
+  """
+  @spec repair(Plan.t(), integer(), keyword()) :: result(Plan.t())
+  def repair(%Plan{steps: steps} = plan, fail_step, options \\ []) do
+    options =
+      Keyword.validate!(
+        options,
+        [:predicates, observed: %{}, removed: [], elapsed: 0, retry: false] ++ Limits.keys()
+      )
+
+    unless is_list(options[:removed]) and is_integer(options[:elapsed]) and options[:elapsed] >= 0,
+      do: raise(ArgumentError, "removed must be a list, and elapsed a non-negative integer")
+
+    if fail_step in -1..(length(steps) - 1)//1 do
+      Plan.repair(plan, if(fail_step == -1, do: length(steps), else: fail_step), options)
+    else
+      Error.result(
+        :invalid_argument,
+        "fail_step #{inspect(fail_step)} is out of range for a plan of #{length(steps)} step(s)"
+      )
+    end
+  end
+
+  @doc """
+  The calls that can run now, of the actions whose parameters all have `ranges`. It takes the
+  options of `solve/2`.
+
+      iex> Taskweft.applicable(Taskweft.compile!(%{actions: %{wave: %{}, fly: %{body: [%{eval: false}]}}}))
+      {:ok, [["wave"]]}
+  """
+  @spec applicable(Domain.t(), [solve_option()]) :: result([Plan.step()])
+  def applicable(%Domain{} = domain, options \\ []), do: question(:applicable, domain, options)
+
+  @doc """
+  Looks for a reachable state from which the goal can never be reached.
+
+  The goal is `goal:`, written as for `achieve`, or else the first `achieve` among the tasks. A
+  state in which it holds ends the quest. `dead_end` is the shortest way into a dead end that was
+  found, or `nil`. If the budget ran out first, `proved` is false: there may be a dead end that
+  was not found, or a shorter way.
+
+      iex> burn = %{body: [%{"pointer/set": "/map", value: "ash"}]}
+      iex> sail = %{body: [%{eval: %{type: "math/eq", a: "{map}", b: "whole"}}, %{"pointer/set": "/home", value: true}]}
+      iex> domain = Taskweft.compile!(%{variables: [%{name: :map, init: "whole"}], actions: %{burn: burn, sail: sail}})
+      iex> Taskweft.dead_ends(domain, goal: %{home: true})
+      {:ok, %{dead_end: [["burn"]], proved: true, states: 3}}
+  """
+  @spec dead_ends(Domain.t(), [solve_option() | {:goal, map()}]) ::
+          result(%{dead_end: [Plan.step()] | nil, proved: boolean(), states: pos_integer()})
+  def dead_ends(%Domain{} = domain, options \\ []) do
+    {goal, options} = Keyword.pop(options, :goal)
+    options = if goal, do: [{:tasks, [%{achieve: goal}]} | options], else: options
+
+    with {:ok, {steps, proved, states}} <- question(:dead_ends, domain, options),
+         do: {:ok, %{dead_end: steps, proved: proved, states: states}}
+  end
+
+  for {name, subject, value} <- [
+        {:compile, quote(do: source()), quote(do: Domain.t())},
+        {:compile_file, quote(do: Path.t() | [Path.t()]), quote(do: Domain.t())},
+        {:solve, quote(do: Domain.t()), quote(do: Plan.t())},
+        {:applicable, quote(do: Domain.t()), quote(do: [Plan.step()])},
+        {:dead_ends, quote(do: Domain.t()), quote(do: map())}
+      ] do
+    @doc "As `#{name}/2`, but raises `Taskweft.Error`."
+    @spec unquote(:"#{name}!")(unquote(subject), keyword()) :: unquote(value)
+    def unquote(:"#{name}!")(subject, options \\ []),
+      do: Error.unwrap!(unquote(name)(subject, options))
+  end
+
+  @doc "As `repair/3`, but raises `Taskweft.Error`."
+  @spec repair!(Plan.t(), integer(), keyword()) :: Plan.t()
+  def repair!(plan, fail_step, options \\ []), do: Error.unwrap!(repair(plan, fail_step, options))
+
+  @doc "As `solve_many/3`, but streams bare plans and raises at the first error."
+  @spec solve_many!(Domain.t(), Enumerable.t(), keyword()) :: Enumerable.t()
+  def solve_many!(domain, problems, options \\ []),
+    do: domain |> solve_many(problems, options) |> Stream.map(&Error.unwrap!/1)
+
+  @doc "As `check/2`, but raises `Taskweft.Error` if there is an error, and so gives only warnings."
+  @spec check!(source(), keyword()) :: [Diagnostic.t()]
+  def check!(source, options \\ []), do: source |> check(options) |> Error.raise_errors!()
+
+  @doc "As `check!/2`, for files."
+  @spec check_file!(Path.t() | [Path.t()], keyword()) :: [Diagnostic.t()]
+  def check_file!(paths, options \\ []), do: paths |> check_file(options) |> Error.raise_errors!()
+
+  @doc """
+  The first plan of a document and its schedule, as JSON with `plan` and `temporal`.
+
+  The errors `"no_plan"`, `"planner_time_budget_exceeded"` and `"planner_memory_budget_exceeded"`
+  are exactly those texts. With a `reference_date`, months and years are measured on the calendar.
+
+      iex> Taskweft.plan(~s({"actions": {"nap": {"duration": "PT5M"}}, "tasks": [["nap"]]}))
+      {:ok, ~s({"plan":[["nap"]],"temporal":{"consistent":true,"origin":"PT0S","total":"PT5M",) <>
+            ~s("steps":[{"action":"nap","duration":"PT5M","start":"PT0S","end":"PT5M"}]}})}
+  """
+  @doc group: "JSON"
+  @spec plan(String.t(), String.t(), String.t()) :: json_result()
+  def plan(document, origin \\ "PT0S", reference_date \\ ""),
+    do: Native.text({:plan, document, origin, reference_date, :answer})
+
+  @doc "As `plan/3`, with `status` and `explain`: the plan's tree, or the reasons why there is no plan."
+  @doc group: "JSON"
+  @spec plan_explain(String.t(), String.t(), String.t()) :: json_result()
+  def plan_explain(document, origin \\ "PT0S", reference_date \\ ""),
+    do: Native.text({:plan, document, origin, reference_date, :explain})
+
+  @doc """
+  Repairs a plan, which is a bare array of steps or a whole answer of `plan/3`.
+
+  With a `fail_step` of -1 the plan is replayed to find the first step that cannot run. Any other
+  `fail_step` bans that call. `new_plan` holds only the steps that are still to run.
+  """
+  @doc group: "JSON"
+  @spec replan(String.t(), String.t(), integer()) :: json_result()
+  def replan(document, plan, fail_step \\ -1),
+    do: Native.text({:replan, document, plan, fail_step})
+
+  @doc "The answer of `plan/3` for a given plan. One that breaks a time constraint has `violations`."
+  @doc group: "JSON"
+  @spec check_temporal(String.t(), String.t(), String.t(), String.t()) :: json_result()
+  def check_temporal(document, plan, origin \\ "PT0S", reference_date \\ ""),
+    do: Native.text({:check_temporal, document, plan, origin, reference_date})
+
+  @doc """
+  Whether `subject` meets a relation expression for `object`, by a proof at most `fuel` deep.
+  Spent fuel never grants. Bad input raises.
+
+      iex> graph = ~s({"edges": [{"subject": "ann", "rel": "OWNS", "object": "van"}]})
+      iex> Taskweft.rebac_check(graph, "ann", ~s({"type": "base", "rel": "OWNS"}), "van")
+      true
+      iex> Taskweft.rebac_expand(graph, "OWNS", "van")
+      ["ann"]
+  """
+  @doc group: "JSON"
+  @spec rebac_check(String.t(), String.t(), String.t(), String.t(), integer()) :: boolean()
+  def rebac_check(graph, subject, expression, object, fuel \\ 8),
+    do: NIF.rebac_check(graph, subject, expression, object, fuel)
+
+  @doc "Every subject for whom `rebac_check/5` grants `relation` to `object`, sorted."
+  @doc group: "JSON"
+  @spec rebac_expand(String.t(), String.t(), String.t(), integer()) :: [String.t()]
+  def rebac_expand(graph, relation, object, fuel \\ 8),
+    do: NIF.rebac_expand(graph, relation, object, fuel)
+
+  defp limits(options, others),
+    do: options |> Keyword.validate!(others ++ Limits.keys()) |> Limits.from()
+
+  defp question(operation, domain, options) do
+    request = {operation, domain.handle, Problem.new(options, [:predicates])}
+
+    {reply, _problem} =
+      Problem.run(domain, request, Problem.predicates(options[:predicates]), Limits.from(options))
+
+    reply
+  end
+end

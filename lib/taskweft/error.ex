@@ -1,0 +1,58 @@
+defmodule Taskweft.Error do
+  @moduledoc """
+  Why a call gave no answer.
+
+  | `reason` | Meaning |
+  |---|---|
+  | `:no_plan` | It is proved that there is no plan |
+  | `:time_limit`, `:memory_limit` | A limit was reached first |
+  | `:invalid_document` | The document, the tasks or the state is wrong; see `diagnostics` |
+  | `:invalid_argument` | Another argument is wrong |
+  | `:file` | A file cannot be read |
+  | `:predicate` | A predicate is missing, raised, or gave no boolean |
+  """
+
+  defexception [:reason, :message, diagnostics: []]
+
+  @type reason ::
+          :no_plan
+          | :time_limit
+          | :memory_limit
+          | :invalid_document
+          | :invalid_argument
+          | :file
+          | :predicate
+
+  @type t :: %__MODULE__{
+          reason: reason(),
+          message: String.t(),
+          diagnostics: [Taskweft.Diagnostic.t()]
+        }
+
+  @doc false
+  @spec result(reason(), String.t()) :: {:error, t()}
+  def result(reason, message), do: {:error, %__MODULE__{reason: reason, message: message}}
+
+  @doc false
+  @spec unwrap!({:ok, value} | {:error, t()}) :: value when value: term()
+  def unwrap!({:ok, value}), do: value
+  def unwrap!({:error, error}), do: raise(error)
+
+  @doc false
+  @spec raise_errors!([Taskweft.Diagnostic.t()]) :: [Taskweft.Diagnostic.t()]
+  def raise_errors!([%{severity: :error} | _] = found),
+    do:
+      raise(%__MODULE__{
+        reason: :invalid_document,
+        message: Enum.join(found, "\n\n"),
+        diagnostics: found
+      })
+
+  def raise_errors!(warnings), do: warnings
+
+  @doc false
+  @spec to_text({:ok, value} | {:error, t()}) :: {:ok, value} | {:error, String.t()}
+        when value: term()
+  def to_text({:error, error}), do: {:error, error.message}
+  def to_text({:ok, _value} = ok), do: ok
+end

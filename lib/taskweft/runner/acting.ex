@@ -1,0 +1,92 @@
+defmodule Taskweft.Runner.Acting do
+  @moduledoc false
+  # Carries out a runner's plan.
+
+  alias Taskweft.Operator
+  alias Taskweft.Runner.{Board, State}
+
+  @spec run(State.t()) :: State.t()
+  def run(%{running: {operator, bound}} = runner) do
+    case Operator.poll(operator) do
+      {:running, ^operator} -> runner
+      {:running, operator} -> %{runner | running: {operator, bound}}
+      result -> runner |> complete(result) |> go_on()
+    end
+  end
+
+  def run(%{status: :waiting, backoff: ticks} = runner) when ticks > 0,
+    do: %{runner | backoff: ticks - 1}
+
+  def run(runner), do: go_on(runner)
+
+  defp go_on(%{status: :running, steps: []} = runner) do
+    runner = runner |> drop_plan() |> State.notify(:plan_finished)
+
+    if runner.setup.continuous,
+      do: lose_plan(runner, :completed),
+      else: %{runner | status: :done, wanted: nil, search: nil}
+  end
+
+  # No step begins while a search is under way, or the plan that it finds might do that step again.
+  defp go_on(%{status: :running, search: nil, steps: [[action | args] = step | _]} = runner) do
+    case Board.begin(runner, step) do
+      {:ok, runner, bound} ->
+        runner = State.notify(runner, {:step_started, step})
+        operator = runner.setup.operators[action]
+
+        case if(operator, do: Operator.start(operator, args, runner.setup.context), else: :ok) do
+          {:ok, started} -> run(%{runner | running: {started, bound}})
+          result -> runner |> conclude(bound, result) |> go_on()
+        end
+
+      {:error, reason} ->
+        fail(runner, :recheck_failures, :recheck_failed, reason)
+    end
+  end
+
+  defp go_on(runner), do: runner
+
+  @spec complete(State.t(), :ok | {:error, term()}) :: State.t()
+  def complete(%{running: {_operator, bound}} = runner, result),
+    do: conclude(%{runner | running: nil}, bound, result)
+
+  def complete(runner, _result), do: runner
+
+  defp conclude(%{steps: [step | rest]} = runner, bound, result) do
+    with :ok <- result, {:ok, runner} <- Board.finish(runner, step, bound) do
+      # A search that began before this step ended has planned for a world that is gone.
+      wanted = with {_pending, trigger} <- runner.search, do: trigger
+
+      %{
+        runner
+        | steps: rest,
+          position: runner.position + 1,
+          search: nil,
+          wanted: wanted || runner.wanted
+      }
+      |> State.count(:steps)
+      |> State.notify({:step_finished, step})
+    else
+      {:error, reason} -> fail(runner, :operator_failures, :operator_failed, reason)
+    end
+  end
+
+  defp fail(runner, counter, trigger, reason) do
+    runner
+    |> State.count(counter)
+    |> State.notify({:step_failed, hd(runner.steps), reason})
+    |> drop_plan()
+    |> lose_plan(trigger)
+  end
+
+  defp lose_plan(runner, trigger), do: %{runner | status: :planning, wanted: trigger, search: nil}
+
+  @doc "Drops the plan, and aborts its running step."
+  @spec drop_plan(State.t()) :: State.t()
+  def drop_plan(%{running: {operator, _bound}, steps: [step | _]} = runner) do
+    Operator.stop(operator)
+    drop_plan(State.notify(%{runner | running: nil}, {:step_aborted, step}))
+  end
+
+  def drop_plan(runner), do: %{runner | steps: [], position: 0, record: nil}
+end

@@ -1,0 +1,100 @@
+defmodule Taskweft.Sources do
+  @moduledoc false
+  # Gathers the texts of a domain. Rust reads no file: it names the one that it needs, and is called again.
+
+  alias Taskweft.{Error, Limits, Native}
+
+  @type source :: {file :: String.t() | nil, text :: binary()}
+  @type result(value) :: {:ok, value} | {:error, Error.t()}
+
+  @most_files 256
+
+  @doc "Texts or maps. With a `base_dir`, they may name files."
+  @spec given(term(), Path.t() | nil, Limits.t()) :: result([source()])
+  def given(documents, base_dir, limits) do
+    file = base_dir && Path.join(base_dir, "-")
+
+    all(documents, fn
+      text when is_binary(text) ->
+        {:ok, {file, text}}
+
+      %{} = map ->
+        with {:ok, text} <- Native.call({:to_json, map}, limits), do: {:ok, {file, text}}
+
+      other ->
+        Error.result(
+          :invalid_argument,
+          "expected JSON text or a map, got: #{inspect(other, limit: 5)}"
+        )
+    end)
+  end
+
+  @spec files(Path.t() | [Path.t()], Limits.t()) :: result([source()])
+  def files([character | _] = path, limits) when is_integer(character), do: files([path], limits)
+  def files(paths, limits), do: all(paths, &read(&1, limits))
+
+  @spec read(Path.t(), Limits.t()) :: result(source())
+  def read(path, {_time, _memory, input_limit, _depth}) do
+    path = IO.chardata_to_string(path)
+
+    # One byte past the limit is enough for the refusal, and a device that never ends is safe to name.
+    case File.open(path, [:read, :raw, :binary], &read_up_to(&1, input_limit + 1, [])) do
+      {:ok, {:ok, text}} -> {:ok, {path, text}}
+      {:ok, {:error, reason}} -> unreadable(path, reason)
+      {:error, reason} -> unreadable(path, reason)
+    end
+  end
+
+  @doc "Reads a device to its end, or to `left` bytes."
+  @spec read_up_to(IO.device() | :file.io_device(), non_neg_integer(), iodata()) ::
+          {:ok, binary()} | {:error, term()}
+  def read_up_to(device, left, read) do
+    case left > 0 && :file.read(device, min(left, 1_048_576)) do
+      {:ok, bytes} -> read_up_to(device, left - IO.iodata_length(bytes), [read, bytes])
+      {:error, _reason} = error -> error
+      _end -> {:ok, IO.iodata_to_binary(read)}
+    end
+  end
+
+  @doc "Runs an operation, reading each file that it asks for. Gives its result and those files."
+  @spec run(atom(), [source()], Limits.t(), [source()]) :: result({term(), [source()]})
+  def run(operation, documents, limits, imported \\ []) do
+    case Native.call({operation, documents, imported}, limits) do
+      {:ok, value} ->
+        {:ok, {value, imported}}
+
+      {:needs_file, path} when length(imported) < @most_files ->
+        with {:ok, source} <- read(path, limits),
+             do: run(operation, documents, limits, imported ++ [source])
+
+      {:needs_file, _path} ->
+        Error.result(:file, "the document names more than #{@most_files} files")
+
+      {:error, _error} = error ->
+        error
+    end
+  end
+
+  @doc "Every error and warning, where a file that cannot be read is an error like any other."
+  @spec check(result([source()]), Limits.t()) :: [Taskweft.Diagnostic.t()]
+  def check(sources, limits) do
+    with {:ok, documents} <- sources,
+         {:ok, {found, _imported}} <- run(:check, documents, limits) do
+      found
+    else
+      {:error, error} -> [%Taskweft.Diagnostic{severity: :error, message: error.message}]
+    end
+  end
+
+  @doc "The source of each, or the first error."
+  @spec all(term(), (term() -> result(source()))) :: result([source()])
+  def all([], _source), do: Error.result(:invalid_argument, "no document was given")
+
+  def all(one_or_more, source) do
+    results = Enum.map(if(is_list(one_or_more), do: one_or_more, else: [one_or_more]), source)
+    List.keyfind(results, :error, 0) || {:ok, Enum.map(results, &elem(&1, 1))}
+  end
+
+  defp unreadable(path, reason),
+    do: Error.result(:file, "failed to read #{inspect(path)}: #{:file.format_error(reason)}")
+end

@@ -1,0 +1,100 @@
+//! The calls that take and give text.
+
+use rustler::{Atom, Encoder, Env, Term};
+use taskweft::calls::{self, Shape, relations};
+use taskweft::{Clock, Domain, Error, Meter, Result, Sources};
+
+use crate::decode::Args;
+use crate::encode::{self, ok};
+
+fn json<'a>(env: Env<'a>, json: Result<Vec<u8>>) -> Result<Term<'a>> {
+    json.map(|json| ok(env, encode::binary(env, &json)))
+}
+
+pub fn clock(args: &mut Args, meter: &mut Meter) -> Result<Clock> {
+    Clock::new(args.text("origin", meter)?, args.text("the reference date", meter)?)
+}
+
+pub fn plan<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
+    let (document, clock) = (args.bytes("the document")?, clock(&mut args, &mut meter)?);
+    let shape = if args.take::<Atom>()? == crate::explain() { Shape::Explained } else { Shape::Answer };
+    json(env, calls::plan(document, clock, shape, meter))
+}
+
+pub fn replan<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
+    json(
+        env,
+        calls::replan(
+            args.bytes("the document")?,
+            args.bytes("the plan")?,
+            args.integer("fail_step")?,
+            meter,
+        ),
+    )
+}
+
+pub fn check_temporal<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
+    json(
+        env,
+        calls::check_temporal(
+            args.bytes("the document")?,
+            args.bytes("the plan")?,
+            clock(&mut args, &mut meter)?,
+            meter,
+        ),
+    )
+}
+
+pub fn execute<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
+    let (document, plan, probabilities) =
+        (args.bytes("the document")?, args.bytes("the plan")?, args.bytes("the probabilities")?);
+    json(env, calls::execute(document, plan, probabilities, args.take()?, meter))
+}
+
+pub fn rebac_check<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
+    let (graph, subject) = (args.bytes("the graph")?, args.text("the subject", &mut meter)?);
+    let (expression, object) = (args.bytes("the expression")?, args.text("the object", &mut meter)?);
+    Ok(ok(env, relations::check(graph, subject, expression, object, args.integer("fuel")?, meter)?))
+}
+
+pub fn rebac_expand<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
+    let (graph, relation, object) = (
+        args.bytes("the graph")?,
+        args.text("the relation", &mut meter)?,
+        args.text("the object", &mut meter)?,
+    );
+    Ok(ok(env, relations::expand(graph, relation, object, args.integer("fuel")?, meter)?))
+}
+
+pub fn rebac_add_edge<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
+    let (graph, subject) = (args.bytes("the graph")?, args.text("the subject", &mut meter)?);
+    let (object, relation) = (args.text("the object", &mut meter)?, args.text("the relation", &mut meter)?);
+    json(env, relations::add_edge(graph, [subject, relation, object], meter))
+}
+
+pub fn relation_edges<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
+    let (facts, threshold) = (args.bytes("the facts")?, args.term()?);
+    let threshold =
+        threshold.decode().map_err(|_| Error::argument("the trust threshold must be a number"))?;
+    json(env, relations::parse_relation_edges(facts, threshold, meter))
+}
+
+pub fn validate<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
+    taskweft::validate(args.tape("document", &mut meter)?, meter).map(|()| ok(env, crate::nil()))
+}
+
+pub fn load<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
+    Ok(ok(env, taskweft::load(Sources { documents: &args.sources()?, imported: &args.sources()? }, meter)?))
+}
+
+pub fn check<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
+    let found = Domain::check(Sources { documents: &args.sources()?, imported: &args.sources()? }, meter)?;
+    Ok(ok(env, encode::diagnostics(env, &found)))
+}
+
+/// A document given as a map is kept as text, so that faults have lines and the domain can travel.
+pub fn to_json<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
+    let tape = args.tape("document", &mut meter)?;
+    meter.spend(tape.bytes() / 8, 0)?;
+    Ok(ok(env, tape.root().in_lines().encode(env)))
+}
