@@ -45,14 +45,16 @@ impl<'d> Board<'d> {
         Ok((board, value))
     }
 
-    /// Makes a write from outside, which must fit its variable's type, and says whether that changed anything.
+    /// Makes a write from outside, `[pointer, value]` or `[pointer]`, which must fit its variable's type, and says whether that changed anything.
     pub fn put<'j>(
         domain: &'d Domain,
         ask: Ask<'j>,
         assignment: Json<'j>,
         meter: Meter,
     ) -> Result<(Self, bool)> {
-        let (mut board, patch) = Self::open(domain, ask, meter, |request| request.assignment(assignment))?;
+        let (mut board, patch) = Self::open(domain, ask, meter, |request| {
+            request.assignment(assignment.items().next().unwrap_or(assignment), assignment.items().nth(1))
+        })?;
         let state = &mut board.world.state;
         let before = state.fingerprint();
         state.patch(&patch)?;

@@ -35,7 +35,7 @@ impl Domain {
     /// Every error and warning.
     pub fn check(sources: Sources, meter: Meter) -> Result<Vec<Diagnostic>> {
         let checked = if pddl::is_pddl(sources) {
-            pddl::check(sources, meter)
+            pddl::compile(sources, meter).map(|domain| domain.warnings)
         } else {
             document::check(sources, meter)
         };

@@ -113,7 +113,9 @@ impl Diagnostic {
         let marked = show(&tail[..tail.floor_char_boundary(span.len())]).width().max(1);
         let (head, tail) = (show(head), show(tail));
         let excerpt = format!("{head}{tail}\n{}{}", " ".repeat(head.width()), "^".repeat(marked));
-        Self { file: file.map(printable), position: Some(Position { line, column, excerpt }), ..self }
+        // Text that came from no file has a name only to say where its imports are.
+        let file = file.filter(|file| !file.ends_with("/-")).map(printable);
+        Self { file, position: Some(Position { line, column, excerpt }), ..self }
     }
 
     /// Where the fault is, in words; empty if that is not known.

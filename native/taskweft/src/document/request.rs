@@ -80,18 +80,9 @@ impl<'j, 'd> Request<'j, 'd> {
         self.read(name, json, Reader::overlay)
     }
 
-    /// `[pointer, value]` to set a key, or `[pointer]` to clear it.
-    pub(crate) fn assignment(&mut self, json: Json<'j>) -> Result<Patch> {
-        let read = |reader: &mut Reader<'j, 'd>, json: Json<'j>| {
-            reader.assignment(json.items().next().unwrap_or(json), json.items().nth(1))
-        };
-        self.read("put", json, read).map_err(|error| match error.into_cause() {
-            Cause::Document(faults) => Cause::Document(
-                faults.into_iter().map(|fault| Diagnostic { pointer: None, ..fault }).collect(),
-            )
-            .into(),
-            cause => cause.into(),
-        })
+    /// Sets what a pointer names or, with no value, clears it.
+    pub(crate) fn assignment(&mut self, pointer: Json<'j>, value: Option<Json<'j>>) -> Result<Patch> {
+        self.read("pointer", pointer, |reader, pointer| reader.assignment(pointer, value))
     }
 
     pub(crate) fn cell(&mut self, pointer: Json<'j>) -> Result<Cell> {

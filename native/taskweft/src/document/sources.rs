@@ -171,9 +171,7 @@ pub(super) fn locate(
         let diagnostic = Diagnostic { pointer: Some(json::pointer(&path)), ..Diagnostic::new(finding) };
         let text = holder.source.and_then(|source| source.text().ok());
         Ok(match text.and_then(|text| Some((text, json::spans(text).nth(node)?))) {
-            Some((text, span)) => {
-                diagnostic.located(holder.file().filter(|file| !file.ends_with("/-")), text, span)
-            }
+            Some((text, span)) => diagnostic.located(holder.file(), text, span),
             None => diagnostic,
         })
     };

@@ -78,7 +78,11 @@ pub(crate) struct Variable {
     pub(crate) read: bool,
     /// Where it is declared, or else first named.
     pub(crate) place: Place,
+    /// For a PDDL predicate: each cell under which its facts are kept, and the order of their arguments there.
+    pub(crate) copies: Vec<(Cell, Order)>,
 }
+
+pub(crate) type Order = smallvec::SmallVec<[u8; 8]>;
 
 impl Variable {
     pub(crate) fn undeclared(name: Symbol, cell: Cell, place: Place) -> Self {
@@ -93,6 +97,7 @@ impl Variable {
             written: false,
             read: false,
             place,
+            copies: Vec::new(),
         }
     }
 }

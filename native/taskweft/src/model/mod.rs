@@ -8,7 +8,7 @@ mod value;
 
 pub use domain::Domain;
 pub use domain::Objective;
-pub(crate) use domain::{Callee, Format, Names, Traits, Type, Variable};
+pub(crate) use domain::{Callee, Format, Names, Order, Traits, Type, Variable};
 pub(crate) use expr::{Expr, Guard, Key, Piece, Pointer, Slot, Template};
 pub use task::Phase;
 pub(crate) use task::{

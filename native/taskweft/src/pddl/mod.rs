@@ -1,14 +1,86 @@
-use crate::diagnostics::{Diagnostic, Finding, Source};
-use crate::{Domain, Meter, Result, Sources};
-pub(crate) fn is_pddl(_: Sources) -> bool {
-    false
+//! PDDL and totally ordered HDDL to the model: text, then names, then joins and methods.
+
+mod definitions;
+mod formulas;
+mod hierarchy;
+mod joins;
+mod lifted;
+mod lower;
+mod names;
+mod recipes;
+mod syntax;
+
+use crate::diagnostics::{Diagnostic, Finding, Severity, Source};
+use crate::document::Sources;
+use crate::error::{Cause, Error, Result};
+use crate::limits::Meter;
+use crate::model::Domain;
+
+/// PDDL opens with a bracket or a comment, and JSON with neither.
+pub(crate) fn is_pddl(sources: Sources) -> bool {
+    let first_mark = |source: &Source| source.bytes.iter().take(1 << 16).copied().find(u8::is_ascii_graphic);
+    matches!(sources.documents.first().and_then(first_mark), Some(b'(' | b';'))
 }
-pub(crate) fn compile(s: Sources, m: Meter) -> Result<Domain> {
-    crate::document::compile(s, m)
+
+pub(crate) fn compile(sources: Sources, mut meter: Meter) -> Result<Domain> {
+    meter.admit(sources.all().map(|source| source.bytes.len()).sum())?;
+    let (mut findings, mut domain) = (Vec::new(), None);
+    match read(sources, meter.clone(), &mut findings).map_err(Error::into_cause) {
+        Ok(read) => domain = read,
+        Err(Cause::Evaluation(finding)) => findings.push(finding),
+        Err(cause) => return Err(cause.into()),
+    }
+    if !findings.is_empty() {
+        meter.leave_slice()?;
+    }
+    findings.sort_by_key(|finding| (finding.severity, finding.place));
+    let diagnostics = locate(findings, sources.all());
+    match domain {
+        Some(domain) => Ok(Domain { warnings: diagnostics, ..domain }),
+        None => Err(Cause::Document(diagnostics).into()),
+    }
 }
-pub(crate) fn check(s: Sources, m: Meter) -> Result<Vec<Diagnostic>> {
-    crate::document::check(s, m)
+
+fn read(sources: Sources, mut meter: Meter, findings: &mut Vec<Finding>) -> Result<Option<Domain>> {
+    let (mut tokens, mut start) = (Vec::new(), 0);
+    for source in sources.all() {
+        let text = source.text()?;
+        syntax::tokenize(text, start, &mut tokens, &mut meter)?;
+        start += text.len() as u32;
+    }
+    meter.held += 2 * size_of_val(&tokens[..]);
+    let mut parser = names::Parser::new(meter);
+    let read = parser.read(syntax::Items::of(&tokens));
+    *findings = parser.findings;
+    read?;
+    let is_sound = findings.iter().all(|finding| finding.severity == Severity::Warning);
+    is_sound.then(|| lower::lower(&parser.lifted, parser.meter)).transpose()
 }
-pub(crate) fn locate<'a>(_: Vec<Finding>, _: impl Iterator<Item = Source<'a>>) -> Vec<Diagnostic> {
-    Vec::new()
+
+/// A place is an offset into the texts, end to end.
+pub(crate) fn locate<'a>(
+    findings: Vec<Finding>,
+    sources: impl Iterator<Item = Source<'a>>,
+) -> Vec<Diagnostic> {
+    let texts: Vec<_> = sources
+        .filter(|_| !findings.is_empty())
+        .map(|source| (source, source.text().unwrap_or_default()))
+        .collect();
+    let located = |finding: Finding| {
+        let mut offset = finding.place.0 as usize;
+        for (source, text) in &texts {
+            match text.get(offset..).filter(|rest| !rest.is_empty()) {
+                Some(rest) => {
+                    return Diagnostic::new(finding).located(
+                        source.file,
+                        text,
+                        offset..offset + syntax::token_length(rest),
+                    );
+                }
+                None => offset = offset.saturating_sub(text.len()),
+            }
+        }
+        Diagnostic::new(finding)
+    };
+    findings.into_iter().map(located).collect()
 }

@@ -28,7 +28,7 @@ impl Observation {
     ) -> Result<Self> {
         let mut patch = request.overlay("observed", state)?;
         for pointer in removed.items() {
-            patch.push((request.cell(pointer)?, Value::ABSENT));
+            patch.extend(request.assignment(pointer, None)?);
         }
         Ok(Self { after_steps, patch, elapsed })
     }

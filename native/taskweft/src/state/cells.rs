@@ -296,6 +296,34 @@ impl State<'_> {
         }
     }
 
+    /// A branch that is among no cell's keys, so that nothing under it is shown.
+    pub(crate) fn hidden_branch(&mut self, variable: u32) -> Cell {
+        let name = self.intern("(type)");
+        let branch = self.new_cell(Cell::ROOT, name, variable);
+        self.set_raw(branch, Value::BRANCH);
+        // A key that stays keeps the branch from being retracted.
+        self.plant_chain(branch, [name], Value::NULL);
+        branch
+    }
+
+    /// Sets a cell of the initial state and the way to it, unless it is set.
+    pub(crate) fn plant_chain(
+        &mut self,
+        mut cell: Cell,
+        keys: impl IntoIterator<Item = Symbol>,
+        value: Value,
+    ) {
+        for key in keys {
+            if self.raw(cell).is_absent() {
+                self.plant(cell, Value::BRANCH);
+            }
+            cell = self.cell(cell, key);
+        }
+        if self.raw(cell).is_absent() {
+            self.plant(cell, value);
+        }
+    }
+
     /// Sets a new cell of the initial state, which is never undone.
     #[inline]
     pub(crate) fn plant(&mut self, cell: Cell, value: Value) {

@@ -1,0 +1,346 @@
+//! The sections of a domain and of a problem.
+
+use super::formulas::{check_arity, number, operands};
+use super::lifted::{Change, Operator, Recipe, Relation};
+use super::names::{Parser, Table, unsupported, word_of};
+use super::syntax::{Items, Sexp};
+use crate::diagnostics::{Finding, did_you_mean};
+use crate::error::{Cause, Error, Result};
+use crate::model::Callee;
+
+type Read<'a> = fn(&mut Parser<'a>, Sexp<'a>, Items<'a>) -> Result<()>;
+
+const NETWORK_KEYS: [&str; 9] = [
+    ":parameters",
+    ":task",
+    ":precondition",
+    ":constraints",
+    ":ordering",
+    ":subtasks",
+    ":tasks",
+    ":ordered-subtasks",
+    ":ordered-tasks",
+];
+
+/// The values that follow each of `keys`.
+fn keyed<'a, const N: usize>(mut items: Items<'a>, keys: [&str; N]) -> Result<[Option<Sexp<'a>>; N]> {
+    let mut values = [None; N];
+    while let Some(key) = items.next() {
+        let word = key.word().unwrap_or("(");
+        let Some(at) =
+            keys.iter().position(|known| key.is(known) || (key.is(":order") && *known == ":ordering"))
+        else {
+            let finding = Finding::error(key.place(), format!("unknown or unsupported keyword `{word}`"));
+            return Err(Cause::Evaluation(finding.help(did_you_mean(word, keys))).into());
+        };
+        let value = items
+            .next()
+            .filter(|value| value.word().is_none())
+            .ok_or_else(|| Error::at(key.place(), format!("expected a list after `{word}`")))?;
+        if values[at].replace(value).is_some() {
+            return Err(Error::at(key.place(), format!("duplicate `{word}`")));
+        }
+    }
+    Ok(values)
+}
+
+fn items_of<'a>(list: Option<Sexp<'a>>) -> Items<'a> {
+    list.map_or(Items::of(&[]), Sexp::items)
+}
+
+fn name_of<'a>(section: Sexp<'a>, items: &mut Items<'a>) -> Result<Sexp<'a>> {
+    items.next().ok_or_else(|| Error::at(section.place(), "expected a name"))
+}
+
+impl<'a> Parser<'a> {
+    /// Reads each kind of section in turn, so that files and sections may come in any order.
+    pub(super) fn read(&mut self, definitions: Items<'a>) -> Result<()> {
+        let readers: [(&str, Read<'a>); 14] = [
+            (":requirements", |_, _, _| Ok(())),
+            (":domain", |_, _, _| Ok(())),
+            (":types", Self::types),
+            (":constants", Self::objects),
+            (":objects", Self::objects),
+            (":predicates", Self::predicates),
+            (":functions", Self::predicates),
+            (":action", Self::action),
+            (":task", Self::task),
+            (":method", Self::method),
+            (":htn", Self::network),
+            (":init", Self::facts),
+            (":goal", Self::goal),
+            (":metric", Self::metric),
+        ];
+        let sections = self.sections(definitions)?;
+        for section in sections
+            .iter()
+            .filter(|section| readers.iter().all(|(keyword, _)| section.after(keyword).is_none()))
+        {
+            let keyword = section.items().next().and_then(Sexp::word).or(section.word()).unwrap_or("()");
+            let finding = Finding::error(section.place(), format!("`{keyword}` is not supported"));
+            self.recover(Err(Cause::Evaluation(
+                finding.help(did_you_mean(keyword, readers.map(|(known, _)| known))),
+            )
+            .into()))?;
+        }
+        for (keyword, read) in readers {
+            for (section, items) in
+                sections.iter().filter_map(|section| Some((*section, section.after(keyword)?)))
+            {
+                let read = read(self, section, items);
+                self.recover(read)?;
+            }
+        }
+        self.settle_types()
+    }
+
+    fn sections(&mut self, definitions: Items<'a>) -> Result<Vec<Sexp<'a>>> {
+        let (mut sections, mut seen) = (Vec::new(), [None; 2]);
+        for definition in definitions {
+            let malformed = || {
+                Error::at(
+                    definition.place(),
+                    "expected (define (domain NAME) …) or (define (problem NAME) …)",
+                )
+            };
+            let mut items = definition.after("define").ok_or_else(malformed)?;
+            let heading = items.next().ok_or_else(malformed)?;
+            let kind = ["domain", "problem"]
+                .iter()
+                .position(|kind| heading.after(kind).is_some())
+                .ok_or_else(malformed)?;
+            if seen[kind].replace(heading).is_some() {
+                return Err(Error::at(heading.place(), "give one domain, and at most one problem"));
+            }
+            sections.extend(items);
+        }
+        self.lifted.name = seen[1].or(seen[0]).and_then(|heading| heading.items().nth(1)?.word());
+        match seen {
+            [None, problem] => Err(Error::at(
+                problem.map_or(Default::default(), Sexp::place),
+                "there is no (define (domain …) …); give the domain's file too",
+            )),
+            _ => Ok(sections),
+        }
+    }
+
+    fn types(&mut self, _: Sexp<'a>, items: Items<'a>) -> Result<()> {
+        for (name, above) in self.typed_list(items, true)? {
+            let declared = self.declare_type(word_of(name, "type")?);
+            self.supertypes[declared as usize].push(above);
+        }
+        Ok(())
+    }
+
+    fn objects(&mut self, _: Sexp<'a>, items: Items<'a>) -> Result<()> {
+        for (name, of_type) in self.typed_list(items, false)? {
+            let name = word_of(name, "object")?;
+            if self.objects.add(name, self.lifted.objects.len() as u32) {
+                self.lifted.objects.push(name);
+            }
+            self.lifted.types[of_type as usize].1.extend(self.objects.get(name));
+        }
+        Ok(())
+    }
+
+    fn predicates(&mut self, _: Sexp<'a>, items: Items<'a>) -> Result<()> {
+        for declaration in items.filter(|item| !item.is("-") && !item.is("number")) {
+            let mut items = declaration.items();
+            let signature = self.signature(name_of(declaration, &mut items)?, items)?;
+            self.declare_predicate(signature);
+        }
+        Ok(())
+    }
+
+    fn declare_callee(&mut self, name: Sexp<'a>, callee: Callee) -> Result<()> {
+        let word = word_of(name, "definition")?;
+        if self.callees.add(word, callee) {
+            Ok(())
+        } else {
+            Err(Error::at(name.place(), format!("`{word}` is defined twice")))
+        }
+    }
+
+    fn action(&mut self, section: Sexp<'a>, mut items: Items<'a>) -> Result<()> {
+        let name = name_of(section, &mut items)?;
+        let [parameters, precondition, effect] = keyed(items, [":parameters", ":precondition", ":effect"])?;
+        let signature = self.signature(name, items_of(parameters))?;
+        self.declare_callee(name, Callee::Action(self.lifted.operators.len() as u32))?;
+        let (mut conditions, mut changes, mut costs) = (Vec::new(), vec![Change::default()], Vec::new());
+        let precondition = precondition.map_or(Ok(()), |sexp| self.conditions(sexp, true, &mut conditions));
+        let effect = effect.map_or(Ok(()), |sexp| self.effect(sexp, 0, &mut changes, &mut costs));
+        self.lifted.operators.push(Operator {
+            signature,
+            types: self.variable_types.clone(),
+            conditions,
+            changes,
+            costs,
+        });
+        self.recover(precondition).and(effect)
+    }
+
+    fn task(&mut self, section: Sexp<'a>, mut items: Items<'a>) -> Result<()> {
+        let name = name_of(section, &mut items)?;
+        let [parameters, precondition, effect] = keyed(items, [":parameters", ":precondition", ":effect"])?;
+        let signature = self.signature(name, items_of(parameters))?;
+        self.declare_callee(name, Callee::Method(self.lifted.tasks.len() as u32))?;
+        self.lifted.tasks.push(signature);
+        let stated =
+            [precondition, effect].into_iter().flatten().find(|formula| formula.conjuncts().next().is_some());
+        stated.map_or(Ok(()), |formula| {
+            Err(unsupported("preconditions and effects of compound tasks are", formula.place()))
+        })
+    }
+
+    fn method(&mut self, section: Sexp<'a>, mut items: Items<'a>) -> Result<()> {
+        let name = name_of(section, &mut items)?;
+        let (recipe, task) = self.recipe(name, items)?;
+        let task = task.ok_or_else(|| Error::at(name.place(), "a method needs a :task"))?;
+        let (Callee::Method(index), task_args) = self.call(task)? else {
+            return Err(Error::at(task.place(), "a method's :task cannot be an action"));
+        };
+        self.lifted.recipes.push(Recipe { task: index, task_args, ..recipe });
+        Ok(())
+    }
+
+    fn network(&mut self, section: Sexp<'a>, items: Items<'a>) -> Result<()> {
+        let (recipe, _) = self.recipe(name_of(section, &mut section.items())?, items)?;
+        self.lifted
+            .network
+            .replace(recipe)
+            .map_or(Ok(()), |_| Err(Error::at(section.place(), "duplicate `:htn`")))
+    }
+
+    fn call(&mut self, sexp: Sexp<'a>) -> Result<(Callee, super::lifted::Terms)> {
+        let mut items = sexp.items();
+        let (callee, args) = (self.callees.find("task", name_of(sexp, &mut items)?)?, self.terms(items)?);
+        check_arity(self.lifted.signature(callee), args.len(), sexp).map(|()| (callee, args))
+    }
+
+    fn recipe(&mut self, name: Sexp<'a>, items: Items<'a>) -> Result<(Recipe<'a>, Option<Sexp<'a>>)> {
+        let [parameters, task, precondition, constraints, ordering, lists @ ..] = keyed(items, NETWORK_KEYS)?;
+        let (signature, mut conditions) = (self.signature(name, items_of(parameters))?, Vec::new());
+        [precondition, constraints]
+            .into_iter()
+            .flatten()
+            .try_for_each(|sexp| self.conditions(sexp, true, &mut conditions))?;
+        if let Some(second) = lists.iter().flatten().nth(1) {
+            return Err(Error::at(second.place(), "there can be only one list of subtasks"));
+        }
+        let (mut labels, mut subtasks) = (Table::default(), Vec::new());
+        for subtask in lists.into_iter().flatten().flat_map(Sexp::conjuncts) {
+            let labelled =
+                subtask.items().next().zip(subtask.items().nth(1)).filter(|(_, call)| call.word().is_none());
+            if let Some((label, _)) = labelled
+                && !labels.add(word_of(label, "subtask")?, subtasks.len())
+            {
+                return Err(Error::at(label.place(), "two subtasks have this label"));
+            }
+            subtasks.push(Some(self.call(labelled.map_or(subtask, |(_, call)| call))?));
+        }
+        let mut before: Vec<_> = (1..subtasks.len())
+            .map(|later| (later - 1, later))
+            .filter(|_| lists[2].or(lists[3]).is_some())
+            .collect();
+        for pair in ordering.into_iter().flat_map(Sexp::conjuncts) {
+            let ends: Vec<_> = pair.items().filter(|item| !item.is("<")).collect();
+            let ([first, then], 4) = (&ends[..], pair.size()) else {
+                return Err(Error::at(pair.place(), "expected (< first second)"));
+            };
+            before.push((labels.find("subtask", *first)?, labels.find("subtask", *then)?));
+        }
+        let order = total_order(subtasks.len(), before).ok_or_else(|| {
+            unsupported("these subtasks have no one total order, and a partial order is", name.place())
+        })?;
+        let subtasks = order.into_iter().filter_map(|at| subtasks[at].take()).collect();
+        Ok((
+            Recipe {
+                name: signature.name,
+                parameters: signature.types.len(),
+                types: self.variable_types.clone(),
+                conditions,
+                subtasks,
+                place: name.place(),
+                ..Recipe::default()
+            },
+            task,
+        ))
+    }
+
+    fn facts(&mut self, _: Sexp<'a>, items: Items<'a>) -> Result<()> {
+        self.scope.clear();
+        for fact in items.flat_map(Sexp::conjuncts).filter(|fact| fact.after("not").is_none()) {
+            self.meter.held += 256;
+            let read = self.fact(fact);
+            self.recover(read)?;
+        }
+        Ok(())
+    }
+
+    fn fact(&mut self, fact: Sexp<'a>) -> Result<()> {
+        let (atom, value) = match fact.after("=") {
+            Some(items) => {
+                operands(items, fact).and_then(|[function, value]| Ok((function, Some(number(value)?))))?
+            }
+            None if fact
+                .after("at")
+                .is_some_and(|mut items| items.nth(1).is_some_and(|inner| inner.word().is_none())) =>
+            {
+                return Err(unsupported("timed initial literals are", fact.place()));
+            }
+            None => (fact, None),
+        };
+        match self.literal(atom, true)? {
+            literal if matches!(literal.relation, Relation::Predicate(_)) => {
+                self.lifted.facts.push((literal, value))
+            }
+            _ => return Err(Error::at(fact.place(), "a fact must be about a predicate")),
+        }
+        Ok(())
+    }
+
+    fn goal(&mut self, section: Sexp<'a>, mut items: Items<'a>) -> Result<()> {
+        let (signature, mut conditions) =
+            (self.signature(name_of(section, &mut section.items())?, Items::of(&[]))?, Vec::new());
+        items.try_for_each(|sexp| self.conditions(sexp, true, &mut conditions))?;
+        let goal = Recipe {
+            name: signature.name,
+            types: self.variable_types.clone(),
+            conditions,
+            place: section.place(),
+            ..Recipe::default()
+        };
+        self.lifted
+            .goal
+            .replace(goal)
+            .map_or(Ok(()), |_| Err(Error::at(section.place(), "duplicate `:goal`")))
+    }
+
+    fn metric(&mut self, section: Sexp<'a>, items: Items<'a>) -> Result<()> {
+        let [direction, measure] = operands(items, section)?;
+        self.lifted.minimizes_cost = direction.is("minimize") && measure.after("total-cost").is_some();
+        if self.lifted.minimizes_cost {
+            Ok(())
+        } else {
+            Err(unsupported("metrics other than (minimize (total-cost)) are", section.place()))
+        }
+    }
+}
+
+/// The one order that keeps every pair; none if there are several, or a cycle.
+fn total_order(count: usize, mut before: Vec<(usize, usize)>) -> Option<Vec<usize>> {
+    let (mut waits, mut order) = (vec![0; count], Vec::new());
+    before.sort_unstable();
+    before.iter().for_each(|(_, later)| waits[*later] += 1);
+    let mut ready: Vec<_> = (0..count).filter(|at| waits[*at] == 0).collect();
+    while let [next] = ready[..] {
+        order.extend(ready.pop());
+        for &(_, later) in
+            before[before.partition_point(|pair| pair.0 < next)..].iter().take_while(|pair| pair.0 == next)
+        {
+            waits[later] -= 1;
+            ready.extend((waits[later] == 0).then_some(later));
+        }
+    }
+    (order.len() == count).then_some(order)
+}

@@ -1,0 +1,209 @@
+//! What each task may change, and what it needs, however it is decomposed.
+//! With these, a condition deep in the hierarchy can be tested where its variables are chosen.
+
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::lifted::{Condition, Lifted, Literal, Recipe, Relation, Term, Terms};
+use crate::error::Result;
+use crate::limits::Meter;
+use crate::model::Callee;
+
+/// How many subtasks ahead a condition is looked for.
+const LOOKAHEAD: usize = 12;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Arg {
+    Parameter(u32),
+    Object(u32),
+    AnyOf(u32),
+}
+
+/// A literal that a task may make hold.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Outcome {
+    holds: bool,
+    args: SmallVec<[Arg; 4]>,
+}
+
+/// Everything is indexed by actions, then tasks.
+pub(super) struct Hierarchy<'l> {
+    lifted: &'l Lifted<'l>,
+    outcomes: Vec<HashMap<Relation, Vec<Outcome>>>,
+    /// Over the callee's parameters. None for a task that no decomposition ends.
+    needs: Vec<Option<Vec<Literal>>>,
+    overlaps: Vec<bool>,
+}
+
+impl<'l> Hierarchy<'l> {
+    pub(super) fn new(lifted: &'l Lifted, meter: &mut Meter) -> Result<Self> {
+        let (count, types) = (lifted.operators.len() + lifted.tasks.len(), lifted.types.len() as u32);
+        meter.spend((types as usize).pow(2), (types as usize).pow(2))?;
+        let overlap =
+            |(a, b): (u32, u32)| lifted.members(a).iter().any(|object| lifted.has_member(b, *object));
+        let mut overlaps = Vec::new();
+        for a in 0..types {
+            meter.spend(types as usize * lifted.members(a).len(), 0)?;
+            overlaps.extend((0..types).map(|b| overlap((a, b))));
+        }
+        let mut hierarchy =
+            Self { lifted, outcomes: vec![HashMap::new(); count], needs: vec![None; count], overlaps };
+        for (index, operator) in lifted.operators.iter().enumerate() {
+            let parameters: Terms = (0..operator.signature.types.len() as u32).map(Term::Variable).collect();
+            for literal in operator.changes.iter().flat_map(|change| &change.literals) {
+                let args =
+                    literal.args.iter().map(|term| outward(*term, &parameters, &operator.types)).collect();
+                hierarchy.outcomes[index]
+                    .entry(literal.relation)
+                    .or_default()
+                    .push(Outcome { holds: literal.holds, args });
+            }
+            hierarchy.needs[index] =
+                Some(operator.conditions.iter().filter_map(Condition::literal).cloned().collect());
+        }
+        while hierarchy.spread_outcomes(meter)? {}
+        while hierarchy.narrow_needs(meter)? {}
+        Ok(hierarchy)
+    }
+
+    fn index(&self, callee: Callee) -> usize {
+        match callee {
+            Callee::Action(action) => action as usize,
+            Callee::Method(task) => self.lifted.operators.len() + task as usize,
+        }
+    }
+
+    fn spread_outcomes(&mut self, meter: &mut Meter) -> Result<bool> {
+        let (mut has_grown, mut found) = (false, Vec::new());
+        for recipe in self.lifted.recipes.iter().rev() {
+            let task = self.index(Callee::Method(recipe.task));
+            for (callee, args) in &recipe.subtasks {
+                let arg = |arg: &Arg| {
+                    if let Arg::Parameter(at) = arg {
+                        outward(args[*at as usize], &recipe.task_args, &recipe.types)
+                    } else {
+                        *arg
+                    }
+                };
+                for (relation, outcomes) in &self.outcomes[self.index(*callee)] {
+                    let known = self.outcomes[task].get(relation).map_or(&[][..], |known| known);
+                    meter.spend(outcomes.len() * (2 + known.len()), 0)?;
+                    let lifted = outcomes.iter().map(|outcome| Outcome {
+                        holds: outcome.holds,
+                        args: outcome.args.iter().map(arg).collect(),
+                    });
+                    found.extend(
+                        lifted.filter(|outcome| !known.contains(outcome)).map(|outcome| (*relation, outcome)),
+                    );
+                }
+                for (relation, outcome) in found.drain(..) {
+                    let known = self.outcomes[task].entry(relation).or_default();
+                    known.extend((!known.contains(&outcome)).then_some(outcome));
+                    meter.held += 64;
+                    has_grown = true;
+                }
+            }
+        }
+        Ok(has_grown)
+    }
+
+    /// A task needs what all its methods need. Starting from "everything" lets that hold through recursion.
+    fn narrow_needs(&mut self, meter: &mut Meter) -> Result<bool> {
+        let mut has_changed = false;
+        for recipe in self.lifted.recipes.iter().rev() {
+            meter.spend(32 * (recipe.conditions.len() + recipe.subtasks.len()), 0)?;
+            if !self.can_end(recipe) {
+                continue;
+            }
+            let parameter = |term: &Term| match term {
+                Term::Variable(_) => {
+                    recipe.task_args.iter().position(|arg| arg == term).map(|at| Term::Variable(at as u32))
+                }
+                object => Some(*object),
+            };
+            let all = recipe
+                .conditions
+                .iter()
+                .filter_map(Condition::literal)
+                .cloned()
+                .chain(self.hoisted(recipe, 0));
+            let mut own: Vec<_> = all
+                .filter_map(|literal| {
+                    Some(Literal {
+                        args: literal.args.iter().map(parameter).collect::<Option<_>>()?,
+                        ..literal
+                    })
+                })
+                .collect();
+            own.truncate(64);
+            let task = self.index(Callee::Method(recipe.task));
+            let before = self.needs[task].as_ref().map(Vec::len);
+            self.needs[task].get_or_insert_with(|| own.clone()).retain(|literal| own.contains(literal));
+            has_changed |= before != self.needs[task].as_ref().map(Vec::len);
+        }
+        Ok(has_changed)
+    }
+
+    pub(super) fn can_end(&self, recipe: &Recipe) -> bool {
+        recipe.subtasks.iter().all(|(callee, _)| self.needs[self.index(*callee)].is_some())
+    }
+
+    /// What must hold before subtask `from`: each need of it or of a later one that nothing between can bring about.
+    pub(super) fn hoisted(&self, recipe: &Recipe, from: usize) -> Vec<Literal> {
+        let (mut hoisted, ahead) = (Vec::new(), &recipe.subtasks[from..]);
+        for (at, (callee, args)) in ahead.iter().take(LOOKAHEAD).enumerate() {
+            for need in self.needs[self.index(*callee)].iter().flatten() {
+                let term = |term: &Term| {
+                    if let Term::Variable(parameter) = term { args[*parameter as usize] } else { *term }
+                };
+                let literal = Literal { args: need.args.iter().map(term).collect(), ..*need };
+                if !hoisted.contains(&literal)
+                    && !ahead[..at]
+                        .iter()
+                        .any(|earlier| self.may_bring_about(earlier, &literal, &recipe.types))
+                {
+                    hoisted.push(literal);
+                }
+            }
+        }
+        hoisted
+    }
+
+    /// `types` are those of the variables in the call and in the literal.
+    pub(super) fn may_bring_about(
+        &self,
+        (callee, args): &(Callee, Terms),
+        literal: &Literal,
+        types: &[u32],
+    ) -> bool {
+        let may_match = |arg: &Arg, term: &Term| {
+            let arg =
+                if let Arg::Parameter(at) = arg { outward(args[*at as usize], &[], types) } else { *arg };
+            match (arg, outward(*term, &[], types)) {
+                (Arg::AnyOf(a), Arg::AnyOf(b)) => {
+                    self.overlaps[a as usize * self.lifted.types.len() + b as usize]
+                }
+                (Arg::AnyOf(of_type), Arg::Object(object)) | (Arg::Object(object), Arg::AnyOf(of_type)) => {
+                    self.lifted.has_member(of_type, object)
+                }
+                (a, b) => a == b,
+            }
+        };
+        let mut outcomes = self.outcomes[self.index(*callee)].get(&literal.relation).into_iter().flatten();
+        outcomes.any(|outcome| {
+            outcome.holds == literal.holds
+                && outcome.args.iter().zip(&literal.args).all(|(arg, term)| may_match(arg, term))
+        })
+    }
+}
+
+/// A term as it looks from outside its definition.
+fn outward(term: Term, parameters: &[Term], types: &[u32]) -> Arg {
+    match term {
+        Term::Object(object) => Arg::Object(object),
+        Term::Variable(variable) => parameters
+            .iter()
+            .position(|known| *known == term)
+            .map_or(Arg::AnyOf(types[variable as usize]), |at| Arg::Parameter(at as u32)),
+    }
+}
