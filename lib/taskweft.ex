@@ -11,7 +11,7 @@ defmodule Taskweft do
 
   `plan/3`, `replan/3` and the other calls under "JSON" take and give text instead.
 
-  Every call runs for at most 0.4 ms on the caller's scheduler, and moves to a dirty one if that
+  Every call runs for at most 0.5 ms on the caller's scheduler, and moves to a dirty one if that
   is not enough. `Taskweft.Limits` bounds its time and memory, and it stops if its caller dies.
   """
 

@@ -28,7 +28,7 @@ impl Limits {
 /// Units of work between two looks at the clock. A unit is about ten nanoseconds.
 const POLL_INTERVAL: isize = 2048;
 /// Within a slice, a piece of work larger than this is not begun.
-const LARGEST_PIECE_IN_SLICE: usize = 40_000;
+const LARGEST_PIECE_IN_SLICE: usize = 20_000;
 /// Arenas are indexed by `u32`; this keeps every one of them in range.
 const MOST_MEMORY: usize = u32::MAX as usize;
 

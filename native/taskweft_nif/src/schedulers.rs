@@ -11,7 +11,7 @@ use taskweft::{Clock, Limits, Meter, Result};
 use crate::{decode, dispatch, encode};
 
 /// How long a call may hold a normal scheduler. erl_nif asks for less than a millisecond.
-const SLICE: Duration = Duration::from_micros(400);
+const SLICE: Duration = Duration::from_micros(500);
 
 /// The limits of `plan/1` and `replan/3`, which take none as arguments.
 static CONFIGURED: RwLock<Limits> = RwLock::new(Limits::DEFAULT);

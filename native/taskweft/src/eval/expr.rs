@@ -12,7 +12,7 @@ use crate::state::Fingerprint;
 pub(super) type Values = SmallVec<[Value; 4]>;
 
 impl World<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn evaluate(&mut self, expr: &Expr) -> Result<Value> {
         match expr {
             Expr::Slot(slot) => Ok(self.slots[*slot as usize]),
@@ -22,7 +22,7 @@ impl World<'_> {
     }
 
     /// Judges a guard.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn holds(&mut self, expr: &Expr, place: Place) -> Result<bool> {
         if let Expr::Is(pair, wanted) = expr {
             let (stored, other) = (self.fetch(&pair.0)?, self.evaluate(&pair.1)?);
@@ -37,6 +37,7 @@ impl World<'_> {
         Error::at(place, format!("a guard must give true or false, got {}", self.state.show(value)))
     }
 
+    #[inline(never)]
     fn compute(&mut self, expr: &Expr) -> Result<Value> {
         match expr {
             Expr::Literal(_) | Expr::Slot(_) => self.evaluate(expr),

@@ -6,8 +6,12 @@ use crate::model::{Cell, Guard, Kind, Pointer, Slot, Value};
 
 impl World<'_> {
     /// Leaves the first match in the frame or, with `resume`, the match after the one that is there.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn matches(&mut self, guards: &[Guard], resume: bool) -> Result<bool> {
+        if guards.is_empty() { Ok(!resume) } else { self.find_match(guards, resume) }
+    }
+
+    fn find_match(&mut self, guards: &[Guard], resume: bool) -> Result<bool> {
         let mut at = if resume { guards.len() } else { 0 };
         let mut passed = !resume;
         loop {
@@ -57,7 +61,8 @@ impl World<'_> {
 
     /// A position is kept in two slots, as a list and an index, or as `BRANCH` and a cell.
     /// The index and the cell are tagged as branches too, so that `math/random` takes no notice of them.
-    pub(crate) fn begin(&mut self, slot: Slot, pointer: &Pointer) -> Result<bool> {
+    #[inline(never)]
+    fn begin(&mut self, slot: Slot, pointer: &Pointer) -> Result<bool> {
         let cell = self.existing_cell(pointer)?;
         let found = match cell.filter(|cell| self.state.raw(*cell) == Value::BRANCH) {
             Some(cell) => self.stand_on_key(slot, self.state.first_child(cell)),
@@ -79,8 +84,8 @@ impl World<'_> {
         Ok(found)
     }
 
-    #[inline]
-    pub(crate) fn advance(&mut self, slot: Slot) -> bool {
+    #[inline(always)]
+    fn advance(&mut self, slot: Slot) -> bool {
         let (items, position) = (self.slots[slot as usize + 1], self.slots[slot as usize + 2].bits);
         if items.kind == Kind::Branch {
             self.stand_on_key(slot, self.state.next_sibling(Cell(position as u32)))

@@ -73,9 +73,12 @@ impl<'d> World<'d> {
 
     #[inline]
     pub(crate) fn load(&mut self, args: &[Value]) {
-        // Frames are short, and a loop beats a call to `memcpy`.
-        for (slot, arg) in self.slots.iter_mut().zip(args) {
-            *slot = *arg;
+        // Most frames are too short to be worth a call to `memcpy`.
+        match (args, &mut self.slots[..]) {
+            ([], _) => {}
+            ([a], [x, ..]) => *x = *a,
+            ([a, b], [x, y, ..]) => (*x, *y) = (*a, *b),
+            (_, slots) => slots.iter_mut().zip(args).for_each(|(slot, arg)| *slot = *arg),
         }
     }
 
@@ -102,7 +105,9 @@ fn question(state: &State, name: Value, args: &[Value]) -> Fingerprint {
         View::List(items) => print.join(question(state, Value::NULL, items)),
         View::Object(items) => {
             let mut entries = Fingerprint::EMPTY;
-            items.chunks(2).for_each(|entry| entries.toggle(question(state, entry[0], &entry[1..])));
+            items
+                .chunks(2)
+                .for_each(|entry| entries.toggle(question(state, entry[0], &entry[1..]).with(0, 0)));
             print.join(entries)
         }
         View::Float(float) if float.is_nan() => print.with(u64::MAX, 0),

@@ -12,44 +12,49 @@ use crate::state::{Fingerprint, View};
 
 impl World<'_> {
     /// The value at a pointer, or its variable's default.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fetch(&mut self, pointer: &Pointer) -> Result<Value> {
         let value = self.stored(pointer)?;
         Ok(if value.is_absent() { pointer.default } else { value })
     }
 
     /// The value at a pointer, or `ABSENT`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn stored(&mut self, pointer: &Pointer) -> Result<Value> {
         let value = self.existing_cell(pointer)?.map_or(Value::ABSENT, |cell| self.state.raw(cell));
         if value.kind == Kind::Branch
             || self.accesses.is_some()
             || (value.is_absent() && self.state.has_lists())
         {
-            let cell = self.cell(pointer)?;
-            return self.read(cell).map_err(|error| error.placed(pointer.place));
+            return self.read_with_care(pointer);
         }
         Ok(value)
     }
 
-    #[inline]
+    #[inline(never)]
+    fn read_with_care(&mut self, pointer: &Pointer) -> Result<Value> {
+        let cell = self.cell(pointer)?;
+        self.read(cell).map_err(|error| error.placed(pointer.place))
+    }
+
+    #[inline(always)]
     pub(crate) fn existing_cell(&mut self, pointer: &Pointer) -> Result<Option<Cell>> {
         let mut cell = pointer.start;
         for key in &pointer.keys {
             let key = self.key(key, pointer.place)?;
-            let Some(child) = self.state.child(cell, key) else { return Ok(None) };
+            let Some(child) = self.state.recent_child(cell, key) else { return Ok(None) };
             cell = child;
         }
         Ok(Some(cell))
     }
 
     /// The cell that a pointer names, made if it is new.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn cell(&mut self, pointer: &Pointer) -> Result<Cell> {
         let mut cell = pointer.start;
         for key in &pointer.keys {
             let key = self.key(key, pointer.place)?;
-            cell = self.state.cell(cell, key);
+            cell = self.state.recent_child(cell, key).unwrap_or_else(|| self.state.cell(cell, key));
         }
         Ok(cell)
     }
@@ -78,7 +83,7 @@ impl World<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn key(&mut self, key: &Key, place: Place) -> Result<Symbol> {
         match key {
             Key::Slot(slot) => self.as_key(self.slots[*slot as usize], place),
@@ -88,7 +93,7 @@ impl World<'_> {
     }
 
     /// A string is its own key; any other scalar is the key that spells it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn as_key(&mut self, value: Value, place: Place) -> Result<Symbol> {
         match value.symbol() {
             Some(symbol) => Ok(symbol),
@@ -96,21 +101,29 @@ impl World<'_> {
         }
     }
 
+    #[inline(never)]
     fn spelling(&mut self, value: Value, place: Place) -> Result<Symbol> {
-        let print = Fingerprint::EMPTY.with(value.kind as u64, value.bits);
+        let print = Fingerprint::EMPTY.with_values(&[value]);
         match self.texts.get(print) {
             Some(symbol) => Ok(symbol),
             None => self.spell(print, &[value], place),
         }
     }
 
+    #[inline(never)]
     pub(super) fn fill(&mut self, template: &Template) -> Result<Symbol> {
-        let mut print = Fingerprint::EMPTY;
-        let shape = (u64::from(template.shape.0) + 1) << 8;
-        for piece in template.pieces.iter().filter(|piece| !matches!(piece, Piece::Literal(_))) {
-            let value = self.piece(piece)?;
-            print = print.with(shape | value.kind as u64, value.bits);
-        }
+        let pair = match template.pieces[..] {
+            [Piece::Slot(a), Piece::Literal(_), Piece::Slot(b)] => {
+                self.slots[a as usize].symbol().zip(self.slots[b as usize].symbol())
+            }
+            _ => None,
+        };
+        let print = match pair {
+            Some((a, b)) => Fingerprint::of_symbols(a, b, template.shape),
+            None => template.pieces.iter().try_fold(Fingerprint::EMPTY.with(0, 0), |print, piece| {
+                Result::Ok(print.with_values(&[self.piece(piece)?]))
+            })?,
+        };
         if let Some(symbol) = self.texts.get(print) {
             return Ok(symbol);
         }
@@ -128,6 +141,7 @@ impl World<'_> {
         }
     }
 
+    #[inline(never)]
     fn spell(&mut self, print: Fingerprint, parts: &[Value], place: Place) -> Result<Symbol> {
         let bytes: usize = parts.iter().map(|part| self.state.weight(*part)).sum();
         self.state.afford(4 + bytes / 32, 3 * bytes)?;

@@ -21,8 +21,8 @@ pub(crate) enum Kind {
     Null,
     Bool,
     Int,
-    Float,
     Text,
+    Float,
     List,
     Object,
     /// Held only by a cell that has keys under it.
@@ -73,6 +73,12 @@ impl Value {
     #[inline]
     pub fn is_absent(self) -> bool {
         self.kind == Kind::Absent
+    }
+
+    /// Whether it is equal only to what is identical.
+    #[inline]
+    pub(crate) fn is_identified(self) -> bool {
+        matches!(self.kind, Kind::Null | Kind::Bool | Kind::Int | Kind::Text)
     }
 
     pub fn is_branch(self) -> bool {

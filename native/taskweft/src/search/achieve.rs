@@ -11,6 +11,7 @@ use crate::model::{Achieve, Binding, Form, Value};
 const SEARCHING: u32 = 0;
 
 impl<'d> Search<'d> {
+    #[inline(never)]
     pub(super) fn achieve(
         &mut self,
         form: &'d Form,

@@ -82,7 +82,7 @@ impl<'d> Agenda<'d> {
     }
 
     /// Adds a node whose arguments are those from `args` on. It leads to the node that is added next.
-    #[inline]
+    #[inline(always)]
     fn push_from(&mut self, work: Work<'d>, args: usize, parent: u32) {
         let top = self.nodes.get(parent as usize).map_or(self.len(), |parent| parent.top);
         let (arity, next) = ((self.args.len() - args) as u32, self.len() + 1);
@@ -102,7 +102,7 @@ impl<'d> Agenda<'d> {
     }
 
     /// Adds tasks, with their arguments worked out in the present frame.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_tasks(&mut self, tasks: &'d [Task], parent: u32, world: &mut World) -> Result<()> {
         for task in tasks {
             let start = self.args.len();
@@ -122,6 +122,7 @@ impl<'d> Agenda<'d> {
         Ok(())
     }
 
+    #[inline(never)]
     fn push_composite(&mut self, task: &'d Task, parent: u32, world: &mut World) -> Result<()> {
         let start = self.args.len();
         if let Task::Parallel(branches) = task {

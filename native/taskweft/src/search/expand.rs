@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::model::{Binding, ForEach, Form, Goal, Method, Timing, Value};
 
 impl<'d> Search<'d> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn expand(&mut self, choice: Choice) -> Result<bool> {
         match self.agenda.node(choice.node).work {
             Work::Method(method) => self.decompose(&self.domain.methods[method as usize], choice),
@@ -18,7 +18,7 @@ impl<'d> Search<'d> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn decompose(&mut self, method: &'d Method, choice: Choice) -> Result<bool> {
         let mut resume = choice.resumes;
         self.world.load(if resume {
@@ -48,7 +48,9 @@ impl<'d> Search<'d> {
             let next = index + u32::from(!resumes);
             self.frames.truncate(choice.frames as usize);
             if !method.commits && (next as usize) < method.alternatives.len() {
-                self.frames.extend(&self.world.slots[..alternative.resumable_slots as usize]);
+                if resumes {
+                    self.frames.extend(&self.world.slots[..alternative.resumable_slots as usize]);
+                }
                 self.choices.push(Choice { nth: choice.nth + 1, alternative: next, resumes, ..choice });
             }
             self.descend(first, choice.nth, index);
@@ -65,11 +67,13 @@ impl<'d> Search<'d> {
     }
 
     /// Tells the timeline what the head's steps rest on, and how long they may take.
-    #[inline]
+    #[inline(always)]
     pub(super) fn open_scope(&mut self, max_span: Option<&Timing>) -> Result<()> {
-        if self.timeline.is_none() {
-            return Ok(());
-        }
+        if self.timeline.is_none() { Ok(()) } else { self.open_timed_scope(max_span) }
+    }
+
+    #[inline(never)]
+    fn open_timed_scope(&mut self, max_span: Option<&Timing>) -> Result<()> {
         let max_span = max_span.map(|timing| self.world.span(timing)).transpose()?;
         let (reads, until) = (self.shared_accesses(), self.agenda.node(self.head).next);
         self.timeline.as_mut().map_or(Ok(()), |timeline| {
@@ -79,6 +83,7 @@ impl<'d> Search<'d> {
     }
 
     /// Calls the method of an unmet binding, and puts the goal back after it.
+    #[inline(never)]
     fn pursue(&mut self, form: &'d Form, goal: &'d Goal, choice: Choice) -> Result<bool> {
         self.tick(2 * goal.bindings.len() as u32)?;
         self.collect_accesses();
@@ -135,6 +140,7 @@ impl<'d> Search<'d> {
         if matches!(found.work, Work::Form(_)) { node } else { found.parent }
     }
 
+    #[inline(never)]
     fn unroll(&mut self, for_each: &'d ForEach) -> Result<bool> {
         let (node, first, mut resume) = (self.head, self.agenda.len(), false);
         for (slot, value) in for_each.captures.iter().zip(self.agenda.args(node)) {

@@ -108,6 +108,7 @@ impl Memory {
         }
     }
 
+    #[inline(never)]
     fn judge(&mut self, Visit { key, cost, time, strains: before, .. }: Visit) {
         let now = self.strains;
         let (looped, strained) = (now.loops != before.loops, now.epoch != before.epoch);
@@ -172,6 +173,7 @@ impl Search<'_> {
         if !may_repeat || self.memory.is_off { Ok(true) } else { self.remember(recursive) }
     }
 
+    #[inline(never)]
     fn remember(&mut self, recursive: bool) -> Result<bool> {
         let tasks = self.agenda.list_print(self.head, &mut self.world)?;
         let mut state = self.world.state.fingerprint();

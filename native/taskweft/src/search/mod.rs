@@ -202,7 +202,6 @@ impl<'d> Search<'d> {
         }
     }
 
-    #[inline]
     fn find_next(&mut self, until: u64) -> Result<Status> {
         loop {
             if !self.retreating && (self.head == END || self.course.is_some()) {
@@ -248,7 +247,7 @@ impl<'d> Search<'d> {
     }
 
     /// Takes up the head of the agenda.
-    #[inline]
+    #[inline(always)]
     fn start(&mut self) -> Result<bool> {
         if self.optimum.is_some() && !self.may_improve()? {
             return Ok(false);
@@ -260,7 +259,7 @@ impl<'d> Search<'d> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn first_choice(&self) -> Choice {
         Choice {
             node: self.head,
@@ -273,12 +272,14 @@ impl<'d> Search<'d> {
     }
 
     /// Tries the next way of doing a node. On an error the machine is left as it was, ready to try again.
-    #[inline]
+    #[inline(always)]
     fn decide(&mut self, choice: Choice) -> Result<bool> {
         self.head = choice.node;
         self.watch();
         let decided = self.expand(choice);
-        self.world.accesses = None;
+        if self.timeline.is_some() {
+            self.world.accesses = None;
+        }
         match decided {
             Ok(true) => {}
             Ok(false) => self.frames.truncate(choice.frames as usize),
@@ -292,7 +293,7 @@ impl<'d> Search<'d> {
     }
 
     /// Logs the head as done in the given way, and goes on to `next`.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, nth: u32, alternative: u32, next: u32) {
         self.agenda.nodes[self.head as usize].entry = self.log.len() as u32;
         self.log.push(Entry { node: self.head, nth, alternative, first_step: self.steps.len() as u32 });
@@ -316,7 +317,7 @@ impl<'d> Search<'d> {
         next != self.head && self.entry_of(next).is_none()
     }
 
-    #[inline]
+    #[inline(always)]
     fn mark(&self) -> Mark {
         Mark {
             agenda: self.agenda.mark(),
@@ -326,7 +327,7 @@ impl<'d> Search<'d> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn rewind(&mut self, mark: Mark) {
         self.world.state.undo(mark.trail);
         self.agenda.undo(mark.agenda);
@@ -353,7 +354,7 @@ impl<'d> Search<'d> {
         self.unaudited = 0;
         self.world.state.meter.held = self.bytes();
         self.world.state.meter.due(units as usize);
-        self.world.state.meter.poll(self.world.state.bytes())
+        self.world.state.poll(0)
     }
 
     /// The memory in use, the state aside.

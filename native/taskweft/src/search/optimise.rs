@@ -90,6 +90,7 @@ impl Search<'_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn may_improve(&mut self) -> Result<bool> {
         let Some(Optimum { objective, best: Some((best, ..)), floors, .. }) = self.optimum.as_deref() else {
             return Ok(true);

@@ -7,7 +7,7 @@ use crate::eval::Access;
 use crate::model::{Action, Cell};
 
 impl Search<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_step(&mut self, index: u32) -> Result<bool> {
         let (action, node) = (&self.domain.actions[index as usize], self.head);
         self.tick(action.weight)?;
@@ -32,7 +32,7 @@ impl Search<'_> {
         Ok(true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn record_step(&mut self) {
         let (node, cost) = (self.head, self.cost() + self.world.measured.cost);
         self.advance(0, 0, self.agenda.node(node).next);
@@ -40,6 +40,7 @@ impl Search<'_> {
         self.world.step += 1;
     }
 
+    #[inline(never)]
     fn take_constrained_step(&mut self, index: u32, action: &Action) -> Result<bool> {
         self.collect_accesses();
         let measured = &mut self.world.measured;

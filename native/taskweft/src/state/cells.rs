@@ -14,6 +14,8 @@ pub(super) struct Cells {
     origins: Vec<Origin>,
     values: Overlay<Value>,
     links: Overlay<Links>,
+    /// The last lookup that fell on each place, with `ROOT` for no cell. Empty until a search proves long.
+    recent: Vec<(u64, Cell)>,
     /// Only where a cell has held a list can a pointer lead into one.
     has_lists: bool,
 }
@@ -49,6 +51,14 @@ fn pair(parent: Cell, key: Symbol) -> u64 {
     u64::from(parent.0) << 32 | u64::from(key.0)
 }
 
+const RECENT: usize = 2048;
+
+/// The keys of one cell have neighbouring symbols, and so get neighbouring places.
+#[inline]
+fn recent_place(parent: Cell, key: Symbol) -> usize {
+    (parent.0.wrapping_mul(0x9e37_79b9) >> 16).wrapping_add(key.0) as usize % RECENT
+}
+
 impl State<'_> {
     pub(super) fn plant_root(&mut self, expected: usize) {
         let (key, cells) = (self.intern(""), &mut self.own.cells);
@@ -67,6 +77,38 @@ impl State<'_> {
         self.base.cells.table.get(&pair).or_else(|| self.own.cells.table.get(&pair)).copied()
     }
 
+    /// As `child`, in a third of the time for a key that was looked up lately.
+    #[inline(always)]
+    pub(crate) fn recent_child(&mut self, parent: Cell, key: Symbol) -> Option<Cell> {
+        match self.own.cells.recent.get(recent_place(parent, key)) {
+            Some(&(known, cell)) if known == pair(parent, key) => {
+                Some(cell).filter(|cell| *cell != Cell::ROOT)
+            }
+            _ => self.look_up(parent, key),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, parent: Cell, key: Symbol) -> Option<Cell> {
+        let child = self.child(parent, key);
+        self.note_lookup(parent, key, child.unwrap_or(Cell::ROOT));
+        child
+    }
+
+    #[inline]
+    fn note_lookup(&mut self, parent: Cell, key: Symbol, cell: Cell) {
+        if let Some(recent) = self.own.cells.recent.get_mut(recent_place(parent, key)) {
+            *recent = (pair(parent, key), cell);
+        }
+    }
+
+    pub(super) fn expect_many_lookups(&mut self) {
+        // A domain that is being read looks most keys up once.
+        if !self.base.cells.origins.is_empty() {
+            self.own.cells.recent.resize(RECENT, (u64::MAX, Cell::ROOT));
+        }
+    }
+
     /// The cell of a key, made unset if it is new.
     #[inline]
     pub(crate) fn cell(&mut self, parent: Cell, key: Symbol) -> Cell {
@@ -77,6 +119,7 @@ impl State<'_> {
         let cell = Cell(self.cell_count() as u32);
         self.own.cells.origins.push(Origin { parent, key, variable, depth: self.origin(parent).depth + 1 });
         self.own.cells.table.insert(pair(parent, key), cell);
+        self.note_lookup(parent, key, cell);
         cell
     }
 
@@ -108,7 +151,7 @@ impl State<'_> {
     }
 
     /// What the cell itself holds, which may be `ABSENT` or `BRANCH`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn raw(&self, cell: Cell) -> Value {
         self.own.cells.values.get(&self.base.cells.values, cell.0, Value::ABSENT)
     }
@@ -132,7 +175,7 @@ impl State<'_> {
         self.own.cells.links.get(&self.base.cells.links, cell.0, UNLINKED)
     }
 
-    #[inline]
+    #[inline(always)]
     fn relink(&mut self, cell: Cell, change: impl FnOnce(&mut Links)) {
         let mut links = self.links(cell);
         change(&mut links);
@@ -140,7 +183,7 @@ impl State<'_> {
     }
 
     /// Makes `after` follow `before` among the keys of `parent`; `ROOT` stands for an end of the list.
-    #[inline]
+    #[inline(always)]
     pub(super) fn join(&mut self, parent: Cell, before: Cell, after: Cell) {
         match before {
             Cell::ROOT => self.relink(parent, |links| links.first = after),
@@ -204,7 +247,7 @@ impl State<'_> {
     }
 
     /// Sets a cell, and the cells above it. An object becomes keys under it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(&mut self, cell: Cell, value: Value) -> Result<()> {
         let old = self.raw(cell);
         if matches!(old.kind, Kind::Absent | Kind::Branch) || value.is_compound() {
@@ -214,9 +257,15 @@ impl State<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn reshape(&mut self, cell: Cell, old: Value, value: Value) -> Result<()> {
         let origin = self.origin(cell);
-        if old.is_absent() && self.raw(origin.parent) != Value::BRANCH {
+        let has_way = self.raw(origin.parent) == Value::BRANCH;
+        if old.is_absent() && has_way && !value.is_compound() {
+            self.change(cell, value);
+            return Ok(());
+        }
+        if old.is_absent() && !has_way {
             if origin.depth as usize > self.meter.limits().depth {
                 return Err(Error::argument(format!(
                     "the state is nested more than {} deep",

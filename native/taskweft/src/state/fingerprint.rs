@@ -3,9 +3,9 @@
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::sync::LazyLock;
 
-use crate::model::Value;
+use crate::model::{Symbol, Value};
 
-static KEYS: LazyLock<[[u64; 4]; 2]> = LazyLock::new(|| {
+static KEYS: LazyLock<[[u64; 2]; 2]> = LazyLock::new(|| {
     let random = RandomState::new();
     std::array::from_fn(|lane| std::array::from_fn(|index| random.hash_one((lane, index)) | 1))
 });
@@ -16,26 +16,37 @@ pub(crate) struct Fingerprint([u64; 2]);
 impl Fingerprint {
     pub(crate) const EMPTY: Self = Self([0; 2]);
 
-    /// Two rounds, because one leaves sums over similar inputs linear enough to cancel.
-    #[inline]
-    pub(crate) fn with(self, a: u64, b: u64) -> Self {
+    #[inline(always)]
+    fn round(self, a: u64, b: u64) -> Self {
         let keys = &*KEYS;
-        let lane = |lane: u64, key: [u64; 4]| fold(fold(lane ^ a ^ key[0], b ^ key[1]) ^ key[2], key[3]);
-        Self([lane(self.0[0], keys[0]), lane(self.0[1], keys[1])])
+        Self([0, 1].map(|lane| fold(self.0[lane] ^ a ^ keys[lane][0], b ^ keys[lane][1])))
     }
 
-    #[inline]
+    /// Two rounds, because one leaves the members of a set linear enough to cancel.
+    #[inline(always)]
+    pub(crate) fn with(self, a: u64, b: u64) -> Self {
+        self.round(a, b).round(0, 1)
+    }
+
+    #[inline(always)]
     pub(crate) fn with_values(self, values: &[Value]) -> Self {
-        values.iter().fold(self, |print, value| print.with(value.kind as u64, value.bits))
+        values.iter().fold(self, |print, value| print.round(value.kind as u64, value.bits))
     }
 
-    #[inline]
+    /// Stands for three symbols with no chance of a clash, at the cost of one multiplication.
+    #[inline(always)]
+    pub(crate) fn of_symbols(a: Symbol, b: Symbol, c: Symbol) -> Self {
+        let pair = u64::from(a.0) << 32 | u64::from(b.0);
+        Self([fold(pair ^ KEYS[0][0], KEYS[0][1]) ^ u64::from(c.0), pair])
+    }
+
+    #[inline(always)]
     pub(crate) fn join(self, other: Self) -> Self {
-        self.with(other.0[0], other.0[1])
+        self.round(other.0[0], other.0[1])
     }
 
     /// Adds a member to a set, or takes it out.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn toggle(&mut self, member: Self) {
         *self = Self([self.0[0] ^ member.0[0], self.0[1] ^ member.0[1]]);
     }
@@ -47,7 +58,7 @@ impl Hash for Fingerprint {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn fold(a: u64, b: u64) -> u64 {
     let product = u128::from(a) * u128::from(b);
     (product >> 64) as u64 ^ product as u64
@@ -72,14 +83,14 @@ impl<V: Copy> FingerprintMap<V> {
     const SHARDS: usize = 64;
     const SPREAD_AT: usize = 100_000;
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, key: Fingerprint) -> Option<V> {
         let table = self.shards.get(key.0[1] as usize % Self::SHARDS).unwrap_or(&self.first);
         table.find(key.0[0], |entry| entry.0 == key).map(|entry| entry.1)
     }
 
     /// Gives the value that the key had.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, key: Fingerprint, value: V) -> Option<V> {
         if self.first.len() == self.first.capacity() && self.shards.is_empty() {
             self.grow();

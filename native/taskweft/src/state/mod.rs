@@ -68,12 +68,18 @@ impl<'d> State<'d> {
     /// Counts work that is about to be done.
     #[inline]
     pub fn spend(&mut self, units: usize) -> Result<()> {
-        if self.meter.due(units) { self.meter.poll(self.bytes()) } else { Ok(()) }
+        self.afford(units, 0)
     }
 
     /// Counts work that is about to fill `bytes` more memory.
     #[inline]
     pub fn afford(&mut self, units: usize, bytes: usize) -> Result<()> {
-        if self.meter.due(units) { self.meter.poll(self.bytes().saturating_add(bytes)) } else { Ok(()) }
+        if self.meter.due(units) { self.poll(bytes) } else { Ok(()) }
+    }
+
+    #[cold]
+    pub(crate) fn poll(&mut self, bytes: usize) -> Result<()> {
+        self.expect_many_lookups();
+        self.meter.poll(self.bytes().saturating_add(bytes))
     }
 }

@@ -19,15 +19,21 @@ impl<T> Default for Overlay<T> {
 
 impl<T: Copy> Overlay<T> {
     /// Items that nobody has written are `blank`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, base: &Self, index: u32, blank: T) -> T {
         match self.dense.get(index as usize) {
             Some(item) => *item,
-            None => *self.sparse.get(&index).or(base.dense.get(index as usize)).unwrap_or(&blank),
+            None if self.sparse.is_empty() => *base.dense.get(index as usize).unwrap_or(&blank),
+            None => self.get_sparse(base, index, blank),
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn get_sparse(&self, base: &Self, index: u32, blank: T) -> T {
+        *self.sparse.get(&index).or(base.dense.get(index as usize)).unwrap_or(&blank)
+    }
+
+    #[inline(always)]
     pub(super) fn set(&mut self, base: &Self, index: u32, item: T, blank: T) {
         match self.dense.get_mut(index as usize) {
             Some(slot) => *slot = item,
@@ -35,6 +41,7 @@ impl<T: Copy> Overlay<T> {
         }
     }
 
+    #[inline(never)]
     fn extend(&mut self, base: &Self, index: u32, item: T, blank: T) {
         const CHEAP_TO_COPY: usize = 256;
         if self.dense.is_empty() {

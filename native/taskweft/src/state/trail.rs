@@ -9,9 +9,8 @@ use crate::model::{Cell, Value};
 #[derive(Clone, Default)]
 pub(super) struct Trail {
     changes: Vec<Change>,
-    /// The fingerprint covers this many changes; it catches up only when asked for.
-    printed: usize,
-    print: Fingerprint,
+    /// The fingerprint after each change. It catches up only when asked for.
+    prints: Vec<Fingerprint>,
     /// Variables whose order of keys can decide a plan, and so belongs to the state.
     ordered: Vec<u32>,
 }
@@ -28,7 +27,7 @@ pub(crate) struct Change {
 
 impl Trail {
     pub(super) fn bytes(&self) -> usize {
-        bytes_of(&self.changes)
+        bytes_of(&self.changes) + bytes_of(&self.prints)
     }
 }
 
@@ -66,14 +65,11 @@ impl State<'_> {
 
     #[inline]
     pub(crate) fn undo(&mut self, mark: u32) {
+        self.own.trail.prints.truncate(mark as usize);
         while self.mark() > mark
             && let Some(change) = self.own.trail.changes.pop()
         {
             let Change { cell, previous, next, old, new } = change;
-            if self.own.trail.printed > self.own.trail.changes.len() {
-                self.own.trail.printed -= 1;
-                self.reprint(change);
-            }
             self.set_raw(cell, old);
             if old.is_absent() {
                 self.join(self.origin(cell).parent, previous, next);
@@ -94,20 +90,24 @@ impl State<'_> {
 
     #[inline]
     pub(crate) fn fingerprint(&mut self) -> Fingerprint {
-        while let Some(&change) = self.own.trail.changes.get(self.own.trail.printed) {
-            self.own.trail.printed += 1;
-            self.reprint(change);
+        let mut print = self.own.trail.prints.last().copied().unwrap_or_default();
+        while let Some(&change) = self.own.trail.changes.get(self.own.trail.prints.len()) {
+            print = self.print_after(print, change);
+            self.own.trail.prints.push(print);
         }
-        self.own.trail.print
+        print
     }
 
-    /// Its own inverse: the fingerprint is a set of what each cell holds and of which key follows which.
-    #[inline]
-    fn reprint(&mut self, Change { cell, previous, next, old, new }: Change) {
+    /// The fingerprint is a set of what each cell holds and of which key follows which.
+    #[inline(always)]
+    fn print_after(
+        &self,
+        mut print: Fingerprint,
+        Change { cell, previous, next, old, new }: Change,
+    ) -> Fingerprint {
         let holding =
             |value: Value| Fingerprint::EMPTY.with(u64::from(cell.0) << 8 | value.kind as u64, value.bits);
         let following = |a: Cell, b: Cell| Fingerprint::EMPTY.with(u64::from(a.0) << 8 | 0xff, b.0.into());
-        let mut print = self.own.trail.print;
         print.toggle(holding(old));
         print.toggle(holding(new));
         let is_ordered = || self.own.trail.ordered.binary_search(&self.origin(cell).variable).is_ok();
@@ -118,7 +118,7 @@ impl State<'_> {
                 print.toggle(following(previous, next));
             }
         }
-        self.own.trail.print = print;
+        print
     }
 
     /// The fewest writes that make this state, order of keys included, from the initial one.

@@ -210,8 +210,13 @@ impl State<'_> {
     }
 
     /// Equality as documents mean it: numbers by value, and objects in any order of keys.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn equal(&mut self, a: Value, b: Value) -> Result<bool> {
+        if a.is_identified() && b.is_identified() { Ok(a == b) } else { self.equal_by_content(a, b) }
+    }
+
+    #[inline(never)]
+    fn equal_by_content(&mut self, a: Value, b: Value) -> Result<bool> {
         match (a.kind, b.kind) {
             (Kind::Float, _) | (_, Kind::Float) => Ok(a.order(b).is_some_and(|order| order.is_eq())),
             (Kind::List, Kind::List) | (Kind::Object, Kind::Object) => self.equal_compounds(a, b),
