@@ -39,8 +39,8 @@ impl<'a> Asked<'a> {
         let _tag = args.term()?;
         let mut tape = |name| args.optional_tape(name, meter);
         let tapes = [tape("tasks")?, tape("state")?, tape("blackboard")?, tape("answers")?];
-        let minimize = args
-            .take::<Option<Atom>>()?
+        let minimize = Some(args.take::<Atom>()?)
+            .filter(|name| *name != crate::nil())
             .map(|name| if name == cost() { Objective::Cost } else { Objective::Makespan });
         Ok(Self {
             tapes,

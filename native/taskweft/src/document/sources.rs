@@ -193,6 +193,6 @@ pub(super) fn context(mut path: &[String], finding: &Finding) -> String {
         _ => section.clone(),
     };
     let is_named = finding.message.starts_with(&format!("{section}: "))
-        || finding.severity == crate::Severity::Warning && path.len() == 2;
+        || finding.severity == crate::Severity::Warning && (path.len() == 2 || section == "variables");
     if is_named { String::new() } else { context + ": " }
 }

@@ -1,0 +1,141 @@
+use serde_json::{Value, json};
+use taskweft::calls::{self, Shape};
+use taskweft::{Ask, Clock, Domain, Problem, Request, Search, Source, Sources, Status};
+
+use crate::domains::{Style, document};
+use crate::plain::{self, Step, list};
+use crate::{assert_replays, decoded, holds, meter, plan, replan};
+
+fn agrees(document: &Value, expected: Option<Option<Vec<Value>>>) -> &'static str {
+    let Some(expected) = expected else { return "too large" };
+    let answer = plan(document);
+    assert_eq!(
+        answer.as_ref().map(|answer| list(&answer["plan"])).map_err(String::as_str),
+        expected.as_deref().ok_or("no_plan"),
+        "{document}"
+    );
+    answer.map_or("no plan", |answer| {
+        assert_replays(document, &answer);
+        "plan"
+    })
+}
+
+#[test]
+fn finds_the_first_plan_through_loops_goals_and_scans() {
+    holds(1500, &["plan", "no plan"], |dice| {
+        let document = document(dice, Style::Looping);
+        agrees(&document, plain::first(&document, true, |_| true))
+    });
+}
+
+#[test]
+fn remembered_failures_change_no_answer() {
+    holds(600, &["plan", "no plan"], |dice| {
+        let document = document(dice, Style::Layered);
+        agrees(&document, plain::first(&document, false, |_| true))
+    });
+}
+
+#[test]
+fn every_repair_is_valid_and_continues_where_it_can() {
+    holds(500, &["continue", "retry", "unrecovered"], |dice| {
+        let document = document(dice, Style::Layered);
+        let Some(steps) = plan(&document)
+            .ok()
+            .map(|answer| list(&answer["plan"]).to_vec())
+            .filter(|steps| !steps.is_empty())
+        else {
+            return "no steps";
+        };
+        let failed = dice.below(steps.len());
+        let continues = |other: &[Step]| {
+            plain::calls(other)
+                .split_at_checked(failed)
+                .is_some_and(|(done, rest)| done == &steps[..failed] && !rest.contains(&steps[failed]))
+        };
+        let Some(expected) = plain::first(&document, false, continues) else { return "too large" };
+        let repair = replan(&document, &json!(steps), failed as i64);
+        let whole = [&steps[..failed], list(&repair["new_plan"])].concat();
+        assert!(
+            plain::run_all(&document, &whole).is_some() && !whole[failed..].contains(&steps[failed]),
+            "{document}"
+        );
+        assert!(
+            list(&repair["repeats"])
+                .iter()
+                .all(|call| steps[..failed].contains(call) && whole[failed..].contains(call)),
+            "{document}"
+        );
+        assert_eq!((repair["strategy"] == "continue").then_some(whole), expected, "{document}");
+        match repair["strategy"].as_str() {
+            Some("continue") => "continue",
+            Some("retry") => "retry",
+            other => {
+                assert_eq!((other, &repair["recovered"]), (None, &json!(false)), "{document}");
+                "unrecovered"
+            }
+        }
+    });
+}
+
+#[test]
+fn a_sliced_search_gives_the_plan_of_a_whole_one() {
+    holds(500, &["paused"], |dice| {
+        let style = dice.pick(&[Style::Layered, Style::Timed, Style::Wandering]);
+        let mut document = document(dice, style);
+        if dice.one_in(2) {
+            document["minimize"] = json!("cost");
+        }
+        if plain::first(&document, false, |_| false).is_none() {
+            return "too large";
+        }
+        let text = document.to_string();
+        let domain = Domain::compile(Sources::of(&[Source::unnamed(text.as_bytes())]), meter()).unwrap();
+        let (problem, state) =
+            Problem::read(&domain, Ask::default(), Request::new(&domain, meter())).unwrap();
+        let (mut search, mut status, mut slices) =
+            (Search::new(&domain, &problem, state).unwrap(), Status::Paused, 0);
+        while status == Status::Paused {
+            (status, slices) = (search.run(1 + dice.below(5) as u64).unwrap(), slices + 1);
+        }
+        let drawn = (status == Status::Found)
+            .then(|| search.draw(taskweft::Picture::Json, 0, search.is_optimal()).unwrap());
+        assert_eq!(
+            drawn.map(|json| serde_json::from_str::<Value>(&json).unwrap()),
+            plan(&document).ok(),
+            "{document}"
+        );
+        if slices > 1 { "paused" } else { "whole" }
+    });
+}
+
+#[test]
+fn an_explanation_has_the_plan_as_its_leaves_or_else_a_reason() {
+    holds(500, &["tree", "reasons"], |dice| {
+        let style = dice.pick(&[Style::Looping, Style::Timed]);
+        let document = document(dice, style);
+        if plain::first(&document, style == Style::Looping, |_| style == Style::Looping).is_none() {
+            return "too large";
+        }
+        let explained = decoded(calls::plan(
+            document.to_string().as_bytes(),
+            Clock::default(),
+            Shape::Explained,
+            meter(),
+        ))
+        .unwrap();
+        let Ok(answer) = plan(&document) else {
+            assert!(!list(&explained["explain"]["reasons"]).is_empty(), "{document}");
+            return "reasons";
+        };
+        let (tree, mut pending, mut leaves) =
+            (list(&explained["explain"]["solution_tree"]), vec![0], Vec::new());
+        while let Some(node) = pending.pop().map(|id| &tree[id]) {
+            pending
+                .extend(list(&node["children"]).iter().rev().map(|child| child.as_u64().unwrap() as usize));
+            leaves.extend((node["kind"] == "action").then(|| json!([node["name"], node["args"][0]])));
+        }
+        assert_eq!(leaves, list(&answer["plan"]), "{document}");
+        "tree"
+    });
+}
