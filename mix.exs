@@ -56,12 +56,15 @@ defmodule Taskweft.MixProject do
       description: "A hierarchical task network planner for Elixir, with its engine in Rust",
       compilers: [:taskweft_crate | Mix.compilers()],
       elixirc_paths: if(Mix.env() == :test, do: ["lib", "test/support"], else: ["lib"]),
-      aliases: ["test.all": ["test", &cargo_test/1], bench: "run bench/run.exs"],
+      aliases: [
+        "test.all": ["test --include installation", &cargo_test/1],
+        bench: "run bench/run.exs"
+      ],
       package: package()
     ] ++ preferred_env()
   end
 
-  def application, do: [mod: {Taskweft.Supervisor, []}, extra_applications: [:logger]]
+  def application, do: [mod: {Taskweft.Starter, []}, extra_applications: [:logger]]
 
   def cli, do: [preferred_envs: ["test.all": :test]]
 

@@ -4,7 +4,7 @@ defmodule Taskweft.Many do
 
   alias Taskweft.{Domain, Limits, Plan, Problem}
 
-  @supervisor Taskweft.Supervisor
+  @supervisor Taskweft.Many.Tasks
 
   @spec stream(Domain.t(), Enumerable.t(), keyword()) :: Enumerable.t()
   def stream(domain, problems, options) do

@@ -77,7 +77,11 @@ defmodule Taskweft.Operator do
   defp valid?({module, _context}), do: is_atom(module) and valid?(module)
 
   defp valid?(module) when is_atom(module),
-    do: Code.ensure_loaded?(module) and function_exported?(module, :begin, 2)
+    do:
+      Code.ensure_loaded?(module) and
+        Enum.all?([begin: 2, tick: 1, abort: 1], fn {name, arity} ->
+          function_exported?(module, name, arity)
+        end)
 
   defp valid?(other), do: is_function(other, 1)
 end

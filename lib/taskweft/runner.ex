@@ -70,7 +70,8 @@ defmodule Taskweft.Runner do
       notify: options[:notify]
     }
 
-    Board.start(%State{setup: setup}, state)
+    runner = %State{setup: setup}
+    if state, do: %{elem(Board.merge(runner, state), 0) | revision: 0}, else: runner
   end
 
   @doc """
@@ -78,19 +79,23 @@ defmodule Taskweft.Runner do
   Raises `Taskweft.Error` if the variable is not declared or the value does not fit its type.
   """
   @spec put(t(), String.t(), term()) :: t()
-  def put(%State{} = runner, pointer, value), do: write(runner, [pointer, value])
+  def put(%State{} = runner, pointer, value),
+    do: runner |> Board.put([pointer, value]) |> notice()
 
   @doc "Unsets a key, so that it reads as its variable's default."
   @spec clear(t(), String.t()) :: t()
-  def clear(%State{} = runner, pointer), do: write(runner, [pointer])
+  def clear(%State{} = runner, pointer), do: runner |> Board.put([pointer]) |> notice()
 
-  defp write(runner, assignment) do
-    {runner, changed?} = Board.put(runner, assignment)
+  @doc "Writes many keys in one go: a map of variables is laid over the blackboard, key by key."
+  @spec merge(t(), map()) :: t()
+  def merge(%State{} = runner, state), do: runner |> Board.merge(state) |> notice()
 
-    if changed? and runner.status != :done,
-      do: Planning.want(runner, :world_changed),
-      else: runner
-  end
+  defp notice({runner, changed?}),
+    do:
+      if(changed? and runner.status != :done,
+        do: Planning.want(runner, :world_changed),
+        else: runner
+      )
 
   @doc "Reads the blackboard."
   @spec get(t(), String.t()) :: term()

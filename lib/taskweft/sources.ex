@@ -49,8 +49,8 @@ defmodule Taskweft.Sources do
   @spec read_up_to(IO.device() | :file.io_device(), non_neg_integer(), iodata()) ::
           {:ok, binary()} | {:error, term()}
   def read_up_to(device, left, read) do
-    case left > 0 && :file.read(device, min(left, 1_048_576)) do
-      {:ok, bytes} -> read_up_to(device, left - IO.iodata_length(bytes), [read, bytes])
+    case left > 0 && IO.binread(device, min(left, 1_048_576)) do
+      bytes when is_binary(bytes) -> read_up_to(device, left - byte_size(bytes), [read, bytes])
       {:error, _reason} = error -> error
       _end -> {:ok, IO.iodata_to_binary(read)}
     end

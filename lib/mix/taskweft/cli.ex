@@ -15,6 +15,8 @@ defmodule Mix.Taskweft.CLI do
     {options, paths} = OptionParser.parse!(args, strict: switches ++ @limit_switches)
     if paths == [], do: Mix.raise("Usage: " <> usage)
     Mix.Task.run("app.config")
+    # Whatever the locale, JSON and names are written as UTF-8.
+    Enum.each([:standard_io, :standard_error], &:io.setopts(&1, encoding: :unicode))
 
     limits =
       options
@@ -45,10 +47,9 @@ defmodule Mix.Taskweft.CLI do
 
   # Bytes are read as they are, so that the planner can say what is wrong with them.
   defp source("-", {_time, _memory, input_limit, _depth}) do
-    encoding = :io.getopts(:standard_io)[:encoding]
     :io.setopts(:standard_io, encoding: :latin1)
     read = Sources.read_up_to(:standard_io, input_limit + 1, [])
-    :io.setopts(:standard_io, encoding: encoding)
+    :io.setopts(:standard_io, encoding: :unicode)
 
     case read do
       {:ok, text} -> {:ok, {"./-", text}}

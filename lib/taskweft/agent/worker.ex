@@ -9,20 +9,29 @@ defmodule Taskweft.Agent.Worker do
 
   # Milliseconds that an operator has to notice an abort before it is killed.
   @grace 100
+  # And that it has for its `abort`, which the next step waits for.
+  @longest_abort 5000
 
   @impl true
   def begin(args, {operator, context, interval}) do
-    agent = self()
+    {agent, aborted} = {self(), Process.delete({__MODULE__, :aborted})}
 
     keeper = fn ->
       Process.flag(:trap_exit, true)
-      keeper = self()
+      {keeper, monitor} = {self(), aborted && Process.monitor(aborted)}
+      if monitor, do: receive(do: ({:DOWN, ^monitor, _, _, _} -> :ok))
 
-      keep(
-        agent,
-        spawn_link(fn -> work(keeper, Operator.start(operator, args, context), interval) end),
-        nil
-      )
+      receive do
+        :abort -> :ok
+        {:EXIT, ^agent, _reason} -> :ok
+      after
+        0 ->
+          keep(
+            agent,
+            spawn_link(fn -> work(keeper, Operator.start(operator, args, context), interval) end),
+            nil
+          )
+      end
     end
 
     {:ok, spawn_link(keeper)}
@@ -32,7 +41,10 @@ defmodule Taskweft.Agent.Worker do
   def tick(_keeper), do: :running
 
   @impl true
-  def abort(keeper), do: send(keeper, :abort)
+  def abort(keeper) do
+    Process.put({__MODULE__, :aborted}, keeper)
+    send(keeper, :abort)
+  end
 
   @doc "The step's result, from the reason with which its keeper exited."
   @spec result(term()) :: :ok | {:error, term()}
@@ -81,12 +93,25 @@ defmodule Taskweft.Agent.Worker do
 
   defp await(worker, started) do
     receive do
-      # It is in its `abort`, which may take as long as it likes.
-      {:unfinished, nil} -> Process.unlink(worker)
-      {:unfinished, started} -> await(worker, started)
-      :overdue -> Process.exit(worker, :kill) && await(worker, started)
-      {:EXIT, ^worker, :killed} -> started && Operator.stop(started)
-      {:EXIT, ^worker, _ended} -> :ok
+      {:unfinished, nil} ->
+        await_abort(worker)
+
+      {:unfinished, started} ->
+        await(worker, started)
+
+      :overdue ->
+        Process.exit(worker, :kill) && await(worker, started)
+
+      {:EXIT, ^worker, _reason} ->
+        started && await_abort(spawn_link(fn -> Operator.stop(started) end))
+    end
+  end
+
+  defp await_abort(process) do
+    receive do
+      {:EXIT, ^process, _reason} -> :ok
+    after
+      @longest_abort -> Process.exit(process, :kill)
     end
   end
 end

@@ -55,15 +55,10 @@ defmodule Taskweft.Runner.Acting do
   defp conclude(%{steps: [step | rest]} = runner, bound, result) do
     with :ok <- result, {:ok, runner} <- Board.finish(runner, step, bound) do
       # A search that began before this step ended has planned for a world that is gone.
-      wanted = with {_pending, trigger} <- runner.search, do: trigger
+      search = with {_pending, trigger} <- runner.search, do: {nil, trigger}
+      finished = with {steps, keys} <- runner.finished, do: {[step | steps], keys}
 
-      %{
-        runner
-        | steps: rest,
-          position: runner.position + 1,
-          search: nil,
-          wanted: wanted || runner.wanted
-      }
+      %{runner | steps: rest, position: runner.position + 1, search: search, finished: finished}
       |> State.count(:steps)
       |> State.notify({:step_finished, step})
     else
@@ -88,5 +83,5 @@ defmodule Taskweft.Runner.Acting do
     drop_plan(State.notify(%{runner | running: nil}, {:step_aborted, step}))
   end
 
-  def drop_plan(runner), do: %{runner | steps: [], position: 0, record: nil}
+  def drop_plan(runner), do: %{runner | steps: [], position: 0, record: nil, finished: {[], []}}
 end

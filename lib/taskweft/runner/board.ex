@@ -5,12 +5,11 @@ defmodule Taskweft.Runner.Board do
   alias Taskweft.{Domain, Error, Plan, Problem}
   alias Taskweft.Runner.State
 
-  @spec start(State.t(), map() | nil) :: State.t()
-  def start(runner, nil), do: runner
-
-  def start(runner, state) do
+  @doc "Lays a map of variables over the blackboard."
+  @spec merge(State.t(), map()) :: {State.t(), changed? :: boolean()}
+  def merge(runner, state) do
     {writes, nil} = Error.unwrap!(call(runner, Problem.new([state: state], []), [:settle, nil]))
-    %{runner | writes: writes}
+    {written_outside(runner, writes), writes != runner.writes}
   end
 
   @spec get(State.t(), String.t()) :: term()
@@ -19,7 +18,7 @@ defmodule Taskweft.Runner.Board do
   @spec put(State.t(), list()) :: {State.t(), changed? :: boolean()}
   def put(runner, assignment) do
     {writes, changed?} = Error.unwrap!(call(runner, nil, [:put, assignment]))
-    {%{runner | writes: writes, revision: runner.revision + 1}, changed?}
+    {written_outside(runner, writes), changed?}
   end
 
   @doc "Rechecks a step and applies its `on_start` effects. Gives the names that it bound."
@@ -49,7 +48,28 @@ defmodule Taskweft.Runner.Board do
   end
 
   defp written(%{writes: same} = runner, same), do: runner
-  defp written(runner, writes), do: %{runner | writes: writes, revision: runner.revision + 1}
+
+  defp written(runner, writes) do
+    finished =
+      with {steps, keys} <- runner.finished,
+           do: {steps, Enum.uniq(changed_keys(runner, writes) ++ keys)}
+
+    %{runner | writes: writes, revision: runner.revision + 1, finished: finished}
+  end
+
+  defp written_outside(runner, writes) do
+    finished =
+      with {_steps, [_ | _] = keys} <- runner.finished,
+           do:
+             if(Enum.any?(changed_keys(runner, writes), &(&1 in keys)),
+               do: nil,
+               else: runner.finished
+             )
+
+    %{runner | writes: writes, revision: runner.revision + 1, finished: finished}
+  end
+
+  defp changed_keys(%{writes: old}, new), do: Enum.map((new -- old) ++ (old -- new), &hd/1)
 
   defp call(%{setup: setup} = runner, problem, operation) do
     request =

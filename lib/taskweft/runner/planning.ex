@@ -54,9 +54,12 @@ defmodule Taskweft.Runner.Planning do
 
   @doc "Plans for at most `allowed` decomposition steps, and gives the number that it used."
   @spec run(State.t(), pos_integer()) :: {State.t(), non_neg_integer()}
+  def run(%{search: {nil, trigger}} = runner, allowed),
+    do: run(%{runner | search: nil, wanted: trigger}, allowed)
+
   def run(%{search: {pending, trigger}, setup: setup} = runner, allowed) do
     case Native.call({:resume, pending, allowed, nil}, setup.limits) do
-      :stale -> run(%{runner | search: nil, wanted: trigger}, allowed)
+      :stale -> run(%{runner | search: {nil, trigger}}, allowed)
       reply -> settle(reply, runner, trigger, allowed, 0)
     end
   end
@@ -116,11 +119,18 @@ defmodule Taskweft.Runner.Planning do
     do: runner |> State.trace({:planned, trigger, record}) |> adopt(steps, record)
 
   defp offer(%{record: old} = runner, trigger, steps, record) when record < old do
-    runner
-    |> Acting.drop_plan()
+    # The steps with which both plans begin, and which have finished, are not run again.
+    {finished, keys} = runner.finished || {[], []}
+
+    shared =
+      finished |> Enum.reverse() |> Enum.zip(steps) |> Enum.take_while(fn {a, b} -> a == b end)
+
+    {done, left} = Enum.split(steps, length(shared))
+
+    %{Acting.drop_plan(runner) | finished: {Enum.reverse(done), keys}, position: length(done)}
     |> State.count(:preemptions)
     |> State.trace({:preempted, trigger, old, record})
-    |> adopt(steps, record)
+    |> adopt(left, record)
   end
 
   defp offer(runner, trigger, _steps, record),

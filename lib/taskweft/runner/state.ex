@@ -14,7 +14,7 @@ defmodule Taskweft.Runner.State do
     :running,
     # The traversal record of the plan, while there is one.
     :record,
-    # A paused search, and its trigger.
+    # A paused search (or nil for one that must start again), and its trigger.
     :search,
     status: :planning,
     wanted: :start,
@@ -22,6 +22,8 @@ defmodule Taskweft.Runner.State do
     revision: 0,
     steps: [],
     position: 0,
+    # The plan's finished steps, last first, and the keys that they wrote; nil once the world has undone one.
+    finished: {[], []},
     # Ticks spent waiting for a share of the budget.
     waited: 0,
     # Ticks left before planning again, and the length of the next such wait.

@@ -123,10 +123,23 @@ pub fn dead_ends<'d>(domain: &'d Domain, problem: &Problem, world: &mut World<'d
             "dead_ends needs a goal: give `goal:`, or an \"achieve\" among the document's tasks",
         ));
     };
+    if domain.actions.iter().all(|action| action.ranges.is_none()) {
+        return Err(Error::argument(
+            "dead_ends can use no action: each parameter of an action needs its \"ranges\"",
+        ));
+    }
     let mut args = Vec::new();
     world.binding_args(&goal.bindings, &mut args)?;
     forward::dead_ends(
-        &mut Quest { domain, world, goal, args: &args, barred: &FingerprintMap::default(), held: 0 },
+        &mut Quest {
+            domain,
+            world,
+            goal,
+            args: &args,
+            barred: &FingerprintMap::default(),
+            held: 0,
+            ceiling: f64::INFINITY,
+        },
         problem.traits.random,
     )
 }

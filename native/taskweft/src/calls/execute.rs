@@ -21,8 +21,11 @@ pub fn execute(
 ) -> Result<Vec<u8>> {
     let probabilities = Tape::parse_argument("probabilities", probabilities, &mut meter)?;
     answer((document, Some(plan)), (Clock::default(), Tasks::Optional), meter, |search, steps, out| {
-        let (chances, mut random, mut state_json) =
-            (chances(probabilities.root(), search, steps)?, Random(seed), Writer::default());
+        let (chances, mut random, mut state_json) = (
+            chances(probabilities.root(), search, steps)?,
+            Random(seed),
+            Writer::new(&search.world.state.meter),
+        );
         let mut failed_at = None;
         out.raw("{\"steps\":[");
         for (index, (call, chance)) in steps.iter().zip(chances).enumerate() {
@@ -35,9 +38,8 @@ pub fn execute(
                 failed_at = Some(index);
                 break;
             }
-            search.world.state.afford_contents(2 * out.0.len())?;
-            state_json.0.clear();
-            out.value(&String::from_utf8_lossy(&state_json.value(&search.world.state.contents()).0)).raw("}");
+            search.world.state.afford_contents(2 * out.len())?;
+            out.value(&state_json.value(&search.world.state.contents()).finish_text()?).raw("}");
         }
         out.raw("],\"completed\":")
             .value(&failed_at.unwrap_or(steps.len()))

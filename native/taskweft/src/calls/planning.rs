@@ -38,7 +38,7 @@ pub(super) fn answer(
     let plan = plan.map(|plan| Tape::parse_argument("plan", plan, &mut meter)).transpose()?;
     let answered = (|| {
         let (mut request, mut out, mut no_tasks) =
-            (Request::new(&domain, meter.clone()), Writer::default(), Tape::default());
+            (Request::new(&domain, meter.clone()), Writer::new(&meter), Tape::default());
         let steps = plan.as_ref().map_or(Ok(Vec::new()), |plan| request.steps(plan.root()))?;
         let lacks_tasks = tasks == Tasks::Optional && domain.tasks.is_none();
         if lacks_tasks {
@@ -49,7 +49,7 @@ pub(super) fn answer(
             Ask { clock, tasks: lacks_tasks.then(|| no_tasks.root()), ..Ask::default() },
             request,
         )?;
-        write(&mut Search::new(&domain, &problem, state)?, &steps, &mut out).map(|()| out.0)
+        write(&mut Search::new(&domain, &problem, state)?, &steps, &mut out).and_then(|()| out.finish())
     })();
     answered.map_err(|error| domain.locate(error, &meter))
 }
@@ -106,10 +106,12 @@ pub fn replan(document: &[u8], plan: &[u8], fail_step: i64, meter: Meter) -> Res
 /// Schedules a given plan. What runs side by side is known only from the tasks that the plan carries out.
 pub fn check_temporal(document: &[u8], plan: &[u8], clock: Clock, meter: Meter) -> Result<Vec<u8>> {
     answer((document, Some(plan)), (clock, Tasks::Optional), meter, |search, steps, out| {
+        let mut is_assumed = false;
         if !search.problem.traits.timed && !search.problem.traits.costed {
             search.assume_steps(steps)?;
-        } else if !search.derive_exactly(steps)? {
+        } else if !search.recognise(steps)? {
             search.take_in_sequence(steps)?;
+            is_assumed = search.problem.traits.timed;
             if let Some(stuck) = steps.get(search.step_count()) {
                 return Err(Error::argument(format!(
                     "step {} cannot run: {}",
@@ -119,7 +121,7 @@ pub fn check_temporal(document: &[u8], plan: &[u8], clock: Clock, meter: Meter) 
             }
         }
         search.admit_steps(0)?;
-        out.raw("{").answer(search, 0, None)?.raw("}");
+        out.raw("{").answer(search, 0, None)?.raw(if is_assumed { r#","assumed":"sequence"}"# } else { "}" });
         Ok(())
     })
 }

@@ -8,13 +8,15 @@ use crate::document::Request;
 use crate::error::{Error, Result};
 use crate::json::{Json, Tape};
 use crate::limits::Meter;
+use crate::model::Names;
 use crate::rebac::{Formula, Graph, relations_in};
 use crate::report::Writer;
 use crate::state::Layer;
 
 struct Named {
     graph: Graph,
-    names: Layer,
+    symbols: Layer,
+    names: Names,
     text: Box<[u8]>,
 }
 
@@ -24,15 +26,16 @@ impl Compiled for Named {
     }
 
     fn bytes(&self) -> usize {
-        self.graph.bytes() + self.names.bytes() + self.text.len()
+        self.graph.bytes() + self.symbols.bytes() + self.text.len()
     }
 }
 
 fn read(text: &[u8], meter: &mut Meter) -> Result<Arc<Named>> {
     static GRAPHS: LazyLock<Cache<Named>> = LazyLock::new(Cache::new);
     GRAPHS.get(&[Source::unnamed(text)], meter, |mut meter| {
-        let (graph, names) = Request::graph(Tape::parse_argument("graph", text, &mut meter)?.root(), meter)?;
-        Ok(Named { graph, names, text: text.into() })
+        let (graph, symbols, names) =
+            Request::graph(Tape::parse_argument("graph", text, &mut meter)?.root(), meter)?;
+        Ok(Named { graph, symbols, names, text: text.into() })
     })
 }
 
@@ -47,7 +50,7 @@ pub fn check(
 ) -> Result<bool> {
     let (named, expression) =
         (read(graph, &mut meter)?, Tape::parse_argument("expression", expression, &mut meter)?);
-    let mut request = Request::over(&named.names, meter);
+    let mut request = Request::over(&named.symbols, &named.names, meter);
     let (formula, state) = (request.formula(expression.root())?, request.state());
     let (Some(subject), Some(object)) = (state.find(subject), state.find(object)) else { return Ok(false) };
     let depth = match named.graph.nearby(subject, &formula, object) {
@@ -66,7 +69,7 @@ pub fn expand(
     mut meter: Meter,
 ) -> Result<Vec<String>> {
     let named = read(graph, &mut meter)?;
-    let mut request = Request::over(&named.names, meter);
+    let mut request = Request::over(&named.symbols, &named.names, meter);
     let state = request.state();
     let (Some(relation), Some(object)) = (state.find(relation), state.find(object)) else {
         return Ok(Vec::new());
@@ -97,8 +100,7 @@ impl Writer {
 
 /// The graph with one more edge, and all else as it was.
 pub fn add_edge(graph: &[u8], edge: [&str; 3], mut meter: Meter) -> Result<Vec<u8>> {
-    let (tape, mut out) =
-        (Tape::parse_argument("graph", graph, &mut meter)?, Writer(Vec::with_capacity(graph.len() + 128)));
+    let (tape, mut out) = (Tape::parse_argument("graph", graph, &mut meter)?, Writer::new(&meter));
     let graph = tape.root();
     Request::graph(graph, meter)?;
     out.raw("{\"edges\":[");
@@ -110,14 +112,14 @@ pub fn add_edge(graph: &[u8], edge: [&str; 3], mut meter: Meter) -> Result<Vec<u
         .filter(|(key, _)| *key != "edges")
         .for_each(|(key, value)| _ = out.raw(",").value(key).raw(":").value(&value));
     out.raw("}");
-    Ok(out.0)
+    out.finish()
 }
 
 /// A graph of the relations that facts state in their `content`, leaving out those trusted less than `threshold`.
 pub fn parse_relation_edges(facts: &[u8], threshold: f64, mut meter: Meter) -> Result<Vec<u8>> {
     meter.spend(facts.len(), 0)?;
     let (tape, mut out, mut trusted) =
-        (Tape::parse_argument("facts", facts, &mut meter)?, Writer::default(), Vec::new());
+        (Tape::parse_argument("facts", facts, &mut meter)?, Writer::new(&meter), Vec::new());
     if !tape.root().is_list() {
         return Err(Error::argument(format!(
             "expected the facts to be an array, got {}",
@@ -136,5 +138,5 @@ pub fn parse_relation_edges(facts: &[u8], threshold: f64, mut meter: Meter) -> R
     out.raw("{\"edges\":")
         .list(trusted.into_iter().flat_map(relations_in), Writer::edge)
         .raw(",\"definitions\":{}}");
-    Ok(out.0)
+    out.finish()
 }

@@ -121,7 +121,11 @@ impl Diagnostic {
     /// Where the fault is, in words; empty if that is not known.
     pub fn whereabouts(&self) -> String {
         let position = self.position.as_ref().map(|at| format!("line {}, column {}", at.line, at.column));
-        let pointer = self.pointer.as_deref().filter(|pointer| !pointer.is_empty()).map(printable);
+        let pointer = self
+            .pointer
+            .as_deref()
+            .filter(|pointer| !pointer.is_empty())
+            .map(|pointer| format!("#{}", printable(pointer)));
         [pointer, self.file.clone(), position].into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 }
@@ -135,7 +139,12 @@ impl fmt::Display for Diagnostic {
         match self.whereabouts().as_str() {
             "" => Ok(()),
             place => write!(f, " (at {place})"),
-        }
+        }?;
+        // With no pointer, the text itself is the best guide to the place.
+        self.position
+            .as_ref()
+            .filter(|_| self.pointer.is_none())
+            .map_or(Ok(()), |at| write!(f, "\n{}", at.excerpt))
     }
 }
 

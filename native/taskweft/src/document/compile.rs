@@ -69,6 +69,7 @@ pub(super) fn read(modules: &[Module], mode: Mode, meter: Meter) -> Result<(Opti
     reader.halted()?;
     if mode != Mode::Alone {
         reader.check_variables();
+        reader.check_relations();
         awaited = reader.check_reads(&actions);
     }
     if mode == Mode::Lint {
@@ -166,7 +167,7 @@ impl<'j> Reader<'j, '_> {
         let may_be_near = |known: &&str| known.len().abs_diff(key.len()) <= 2;
         let missing = || keys::PLANNING.into_iter().filter(may_be_near).filter(is_missing);
         if nearest(key, missing(), 2).is_some()
-            || (key.ends_with("state") && keys::habit(key).is_some() && !has("variables"))
+            || (key.ends_with("state") && keys::habit(key).is_some() && value.size() > 1 && !has("variables"))
         {
             self.unknown_key(key, value, &missing().collect::<Vec<_>>());
         } else if self.mode == Mode::Lint {
@@ -228,7 +229,22 @@ impl<'j> Reader<'j, '_> {
                 }
             }
         }
+        self.lend_goal_methods(&methods);
         (actions, methods)
+    }
+
+    /// Variables are shared by name, so an import's goal method serves any goal that has none of its own.
+    fn lend_goal_methods(&mut self, methods: &[Definition]) {
+        for (method, index) in methods.iter().zip(0..).filter(|(method, _)| !method.prefix.is_empty()) {
+            let (name, names) = (self.state.intern(method.written_name), self.names.to_mut());
+            if self.state.child(crate::model::Cell::ROOT, name).is_some()
+                && !names.callees.contains_key(&name)
+            {
+                let own = names.goal_methods.get(&method.name).copied();
+                let arity = method.json.get("params").map_or(0, |params| params.items().len() as u32);
+                names.goal_methods.entry(name).or_insert(own.unwrap_or((index, arity)));
+            }
+        }
     }
 
     fn read_each<T>(

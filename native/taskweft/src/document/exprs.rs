@@ -263,7 +263,7 @@ impl<'j> Reader<'j, '_> {
         if given[0].1.text().is_some_and(|relation| relation.contains('{')) {
             self.error(given[0].1.place, "a relation cannot be a template");
         }
-        self.term(given[0].1, &mut terms);
+        self.term(given[0].1, false, &mut terms);
         let ends = Box::new([self.expr(given[1].1), self.expr(given[2].1)]);
         Expr::Related { formula: Box::new(Formula::new(&terms)), ends, place: json.place }
     }

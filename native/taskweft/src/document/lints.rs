@@ -4,9 +4,10 @@ use hashbrown::{HashMap, HashSet};
 
 use super::keys;
 use super::reader::Reader;
-use crate::diagnostics::{Finding, did_you_mean};
+use crate::diagnostics::{Finding, Place, did_you_mean};
 use crate::json::Items;
 use crate::model::{Action, Cell, Key, Kind, Method, Operation, Pointer, Symbol};
+use crate::state::State;
 
 impl Reader<'_, '_> {
     pub(super) fn check_variables(&mut self) {
@@ -51,7 +52,8 @@ impl Reader<'_, '_> {
             if !is_set && !self.state.lineage(read.start).any(may_hold) {
                 let origin = self.state.origin(read.start);
                 let siblings = self.state.children(origin.parent).map(|cell| self.state.origin(cell).key);
-                let finding = self.unset(&read, &self.state.pointer(read.start), origin.key, siblings);
+                let finding =
+                    unset_key(&self.state, read.place, &self.state.pointer(read.start), origin.key, siblings);
                 if has_keys { self.report(finding) } else { awaited.push((read.start, finding)) }
             } else if has_keys && read.keys.iter().any(|key| matches!(key, Key::Name(_))) {
                 let late_keys =
@@ -102,17 +104,9 @@ impl Reader<'_, '_> {
             let is_open = known.open_below.get(&origin.variable).is_some_and(|open| *open < depth);
             if !is_open && !keys.contains(&None) && !keys.contains(&Some(*key)) {
                 let at = format!("{}/…/{}", self.state.pointer(read.start), self.state.text(*key));
-                self.report(self.unset(read, &at, *key, keys.iter().flatten().copied()));
+                self.report(unset_key(&self.state, read.place, &at, *key, keys.iter().flatten().copied()));
             }
         }
-    }
-
-    fn unset(&self, read: &Pointer, at: &str, key: Symbol, known: impl Iterator<Item = Symbol>) -> Finding {
-        let help = did_you_mean(self.state.text(key), known.take(200).map(|key| self.state.text(key)));
-        let help =
-            help.unwrap_or("set it in the variable's `init`, or give the variable a `default`".to_owned());
-        Finding::error(read.place, format!("`{at}` is read, but neither the state nor any action sets it"))
-            .help(help)
     }
 
     pub(super) fn warn_of_copies(&mut self, alternatives: Items) {
@@ -155,6 +149,18 @@ impl Reader<'_, '_> {
             ));
         }
     }
+}
+
+pub(crate) fn unset_key(
+    state: &State,
+    place: Place,
+    at: &str,
+    key: Symbol,
+    known: impl Iterator<Item = Symbol>,
+) -> Finding {
+    let help = did_you_mean(state.text(key), known.take(200).map(|key| state.text(key)));
+    let help = help.unwrap_or("set it in the variable's `init`, or give the variable a `default`".to_owned());
+    Finding::error(place, format!("`{at}` is read, but neither the state nor any action sets it")).help(help)
 }
 
 #[derive(Default)]

@@ -5,14 +5,22 @@ use serde_json::{Map, Value, json};
 use super::sources::{Parsed, file_at};
 use crate::error::{Error, Result};
 use crate::json::Json;
+use crate::limits::Meter;
 
 /// Context files are counted each time they are used.
 const MOST_CONTEXTS: usize = 256;
 
 /// The document's text, with its keys in their written order.
-pub(super) fn inline(parsed: &[Parsed]) -> Result<String> {
+pub(super) fn inline(parsed: &[Parsed], meter: &mut Meter) -> Result<String> {
     let (document, mut out) = (&parsed[0], String::from("{\"@context\":"));
-    let mut context = Context { parsed, terms: Map::new(), remote: Vec::new(), open: Vec::new(), files: 0 };
+    let mut context = Context {
+        parsed,
+        terms: Map::new(),
+        remote: Vec::new(),
+        open: Vec::new(),
+        files: 0,
+        meter: meter.clone(),
+    };
     match document.root().get("@context").filter(|context| !context.is_null()) {
         Some(written) => context.add(written, document.file())?,
         None => context.terms.extend([
@@ -21,12 +29,18 @@ pub(super) fn inline(parsed: &[Parsed]) -> Result<String> {
         ]),
     }
     out += &context.finish().to_string();
-    write_entries(document.root(), document.file(), parsed, &mut out)?;
+    write_entries(document.root(), document.file(), parsed, &mut out, meter)?;
     Ok(out)
 }
 
 /// Writes each entry but the context, after a comma, and closes the object. Imports are known to have no cycle.
-fn write_entries(document: Json, file: Option<&str>, parsed: &[Parsed], out: &mut String) -> Result<()> {
+fn write_entries(
+    document: Json,
+    file: Option<&str>,
+    parsed: &[Parsed],
+    out: &mut String,
+    meter: &mut Meter,
+) -> Result<()> {
     let open_entry = |out: &mut String, key: &str| {
         out.extend((!out.ends_with('{')).then_some(','));
         *out += &format!("{}:", json!(key));
@@ -34,7 +48,11 @@ fn write_entries(document: Json, file: Option<&str>, parsed: &[Parsed], out: &mu
     for (key, value) in document.entries().filter(|(key, _)| *key != "@context") {
         open_entry(out, key);
         if key != "imports" {
-            *out += &value.to_string();
+            meter.spend(2 * value.size(), 0)?;
+            let text = value.to_string();
+            meter.check_size(out.len() + text.len())?;
+            meter.spend(text.len() / 8, 3 * out.len())?;
+            *out += &text;
             continue;
         }
         out.push('{');
@@ -42,7 +60,13 @@ fn write_entries(document: Json, file: Option<&str>, parsed: &[Parsed], out: &mu
             let found = source.text().map(|path| file_at(file, path, source.place, parsed)).transpose()?;
             open_entry(out, alias);
             out.push('{');
-            write_entries(found.map_or(source, Parsed::root), found.map_or(file, Parsed::file), parsed, out)?;
+            write_entries(
+                found.map_or(source, Parsed::root),
+                found.map_or(file, Parsed::file),
+                parsed,
+                out,
+                meter,
+            )?;
         }
         out.push('}');
     }
@@ -57,6 +81,7 @@ struct Context<'j, 'a> {
     remote: Vec<&'j str>,
     open: Vec<Option<&'j str>>,
     files: usize,
+    meter: Meter,
 }
 
 impl<'j> Context<'j, '_> {
@@ -66,6 +91,7 @@ impl<'j> Context<'j, '_> {
             Some(path) => {
                 let found = file_at(file, path, json.place, self.parsed)?;
                 self.files += 1;
+                self.meter.spend(found.text_length() / 4, 0)?;
                 if self.open.contains(&found.file()) || self.files > MOST_CONTEXTS || self.open.len() > 32 {
                     return Err(Error::at(
                         json.place,
@@ -82,6 +108,7 @@ impl<'j> Context<'j, '_> {
             }
             None if json.is_object() && json.get("@import").is_none_or(|import| import.text().is_some()) => {
                 json.get("@import").map_or(Ok(()), |import| self.add(import, file))?;
+                self.meter.spend(16 * json.size(), 128 * (self.terms.len() + json.size()))?;
                 let terms = json.entries().filter(|(term, _)| *term != "@import");
                 self.terms.extend(terms.map(|(term, definition)| (term.to_owned(), json!(definition))));
             }

@@ -17,6 +17,7 @@ mod tasks;
 mod templates;
 mod variables;
 
+pub(crate) use lints::unset_key;
 pub use request::{Call, Request};
 pub use schema::schema;
 pub use sources::Sources;
@@ -53,11 +54,7 @@ pub fn validate(document: Tape, meter: Meter) -> Result<()> {
 pub fn load(sources: Sources, mut meter: Meter) -> Result<String> {
     let parsed = Parsed::all(sources.all(), &mut meter)?;
     judge_alone(&parsed, meter.clone())?;
-    let inlined = sources::modules(&parsed, 1, true).and_then(|modules| {
-        let nodes = modules.iter().map(|module| module.json.size()).sum();
-        meter.spend(nodes, 64 * nodes)?;
-        loader::inline(&parsed)
-    });
+    let inlined = sources::modules(&parsed, 1, true).and_then(|_| loader::inline(&parsed, &mut meter));
     inlined.map_err(|error| located(error, &parsed, &mut meter))
 }
 

@@ -41,6 +41,8 @@ pub(super) struct Reader<'j, 'd> {
     pub(super) owner: (&'j str, u64),
     /// Reads whose literal keys the initial state may lack.
     pub(super) doubtful_reads: Vec<Pointer>,
+    /// Each relation that an expression names, and whether its absence could grant.
+    pub(super) relation_uses: Vec<(Symbol, bool, Place)>,
     pub(super) called: HashSet<Symbol>,
     pub(super) achieves: bool,
     pub(super) findings: Vec<Finding>,
@@ -50,7 +52,8 @@ pub(super) struct Reader<'j, 'd> {
 
 impl<'j, 'd> Reader<'j, 'd> {
     pub(super) fn new(state: State<'d>, names: Cow<'d, Names>, mode: Mode) -> Self {
-        let (traits, scope, used_slots, doubtful_reads, called, achieves, findings) = Default::default();
+        let (traits, scope, used_slots, doubtful_reads, relation_uses, called, achieves, findings) =
+            Default::default();
         let (prefix, owner, next_slot, errors, halt) = ("", ("", 0), 0, 0, None);
         Self {
             state,
@@ -63,6 +66,7 @@ impl<'j, 'd> Reader<'j, 'd> {
             used_slots,
             owner,
             doubtful_reads,
+            relation_uses,
             called,
             achieves,
             findings,
@@ -154,7 +158,8 @@ impl<'j, 'd> Reader<'j, 'd> {
         known: impl Fn(&Names) -> Vec<Symbol>,
     ) {
         if self.is_listening() {
-            let mut known = known(&self.names);
+            // Past the first few faults, the search for near names would cost more than it helps.
+            let mut known = if self.errors < 20 { known(&self.names) } else { Vec::new() };
             known.sort_unstable();
             let known: Vec<_> =
                 known.into_iter().take(10_000).map(|name| self.state.text(name).to_owned()).collect();
@@ -258,6 +263,35 @@ impl<'j, 'd> Reader<'j, 'd> {
             self.error(owner.place, format!("{what} must have a \"{key}\" field"));
         }
         field
+    }
+
+    /// The symbol of a key or an argument. In a PDDL problem it must name an object, in any letter case.
+    #[inline]
+    pub(super) fn object_name(&mut self, name: &str, place: Place) -> Symbol {
+        let symbol = self.state.intern(name);
+        if self.names.objects.is_empty() || self.names.objects.binary_search(&symbol).is_ok() {
+            return symbol;
+        }
+        self.pace(self.names.objects.len());
+        let found = self
+            .names
+            .objects
+            .iter()
+            .copied()
+            .find(|object| self.state.text(*object).eq_ignore_ascii_case(name));
+        found.unwrap_or_else(|| {
+            self.unknown_symbol(place, "object", name, |names| names.objects.clone());
+            symbol
+        })
+    }
+
+    /// An argument that is taken as it stands.
+    #[inline]
+    pub(super) fn argument(&mut self, json: Json) -> crate::model::Value {
+        match json.text() {
+            Some(name) => self.object_name(name, json.place).into(),
+            None => self.import(json),
+        }
     }
 
     /// The symbol of an action's or a method's name, under the prefix of the document at hand.

@@ -3,8 +3,8 @@
 use hashbrown::HashMap;
 
 use super::keys;
-use super::reader::Reader;
-use crate::diagnostics::Place;
+use super::reader::{Mode, Reader};
+use crate::diagnostics::{Finding, Place, nearest};
 use crate::json::Json;
 use crate::model::{Action, Callee, Expr, Step, Symbol};
 use crate::rebac::{CAPABILITY, CONTROL, DELEGATION, Edge, Formula, Graph, MEMBERSHIP, Term};
@@ -53,7 +53,7 @@ impl<'j> Reader<'j, '_> {
         }
         for (name, definition) in self.object(definitions, "definitions").entries() {
             let name = self.state.intern(name);
-            gathered.definitions.insert(name, self.term(definition, &mut gathered.terms));
+            gathered.definitions.insert(name, self.term(definition, true, &mut gathered.terms));
             gathered.places.insert(name, definition.place);
         }
     }
@@ -83,13 +83,42 @@ impl<'j> Reader<'j, '_> {
     }
 
     /// Adds the terms of an expression, and gives the index of the last. A string is a relation by itself.
-    pub(super) fn term(&mut self, json: Json<'j>, terms: &mut Vec<Term>) -> u32 {
-        let term = self.compound_term(json, terms).unwrap_or(Term::Relation(Symbol(0)));
+    /// `may_exclude` says that the term may stand where its absence grants.
+    pub(super) fn term(&mut self, json: Json<'j>, may_exclude: bool, terms: &mut Vec<Term>) -> u32 {
+        let term = self.compound_term(json, may_exclude, terms).unwrap_or(Term::Relation(Symbol(0)));
+        if let Term::Relation(relation) | Term::Via(relation, _) = term {
+            self.relation_uses.push((relation, may_exclude, json.place));
+        }
         terms.push(term);
         terms.len() as u32 - 1
     }
 
-    fn compound_term(&mut self, json: Json<'j>, terms: &mut Vec<Term>) -> Option<Term> {
+    /// A relation may well have no edges. But one that all but spells another is a typo, and in a ban it would grant.
+    pub(super) fn check_relations(&mut self) {
+        for (relation, may_exclude, place) in std::mem::take(&mut self.relation_uses) {
+            if self.names.relations.contains(&relation)
+                || !(may_exclude || self.mode == Mode::Lint)
+                || !self.pace(self.names.relations.len().min(1000))
+            {
+                continue;
+            }
+            let (name, known) =
+                (self.state.text(relation), self.names.relations.iter().map(|known| self.state.text(*known)));
+            let meant = nearest(name, known.take(1000), usize::from(name.len() >= 4))
+                .filter(|meant| !meant.ends_with(|last: char| last.is_ascii_digit()));
+            let (message, help) = (
+                format!("the graph has no relation `{name}`"),
+                meant.map(|meant| format!("did you mean `{meant}`?")),
+            );
+            if may_exclude && help.is_some() {
+                self.report(Finding::error(place, message).help(help));
+            } else if self.mode == Mode::Lint {
+                self.report(Finding::warning(place, message).help(help));
+            }
+        }
+    }
+
+    fn compound_term(&mut self, json: Json<'j>, may_exclude: bool, terms: &mut Vec<Term>) -> Option<Term> {
         const WHAT: &str = "a relation expression";
         if let Some(relation) = json.text() {
             return Some(Term::Relation(self.state.intern(relation)));
@@ -107,8 +136,10 @@ impl<'j> Reader<'j, '_> {
         let [_, a, b] = self.fields(json, WHAT, names)?;
         let (a, b) = (self.required(a, json, WHAT, names[1])?, self.required(b, json, WHAT, names[2])?);
         Some(match [Term::Union, Term::Intersection, Term::Difference].get(kind - 1) {
-            Some(pair) => pair(self.term(a, terms), self.term(b, terms)),
-            None => Term::Via(self.symbol(a, names[1])?, self.term(b, terms)),
+            Some(pair) => {
+                pair(self.term(a, may_exclude, terms), self.term(b, may_exclude || kind == 3, terms))
+            }
+            None => Term::Via(self.symbol(a, names[1])?, self.term(b, may_exclude, terms)),
         })
     }
 

@@ -30,12 +30,8 @@ impl<'j, 'd> Request<'j, 'd> {
         Self(Reader::new(domain.state(meter), Cow::Borrowed(&domain.names), Mode::Request))
     }
 
-    pub(crate) fn over(base: &'d Layer, meter: Meter) -> Self {
-        Self(Reader::new(
-            State::over(base, Layer::default(), meter),
-            Cow::Owned(Names::default()),
-            Mode::Request,
-        ))
+    pub(crate) fn over(base: &'d Layer, names: &'d Names, meter: Meter) -> Self {
+        Self(Reader::new(State::over(base, Layer::default(), meter), Cow::Borrowed(names), Mode::Request))
     }
 
     /// Goes on with the same state, for arguments that live less long than those before.
@@ -60,6 +56,7 @@ impl<'j, 'd> Request<'j, 'd> {
     ) -> Result<T> {
         let json = json.moved_to(REQUEST);
         let read = read(&mut self.0, json);
+        self.0.check_relations();
         self.0.halted()?;
         if !self.0.has_errors() {
             return Ok(read);
@@ -106,12 +103,12 @@ impl<'j, 'd> Request<'j, 'd> {
 
     pub(crate) fn formula(&mut self, json: Json<'j>) -> Result<Formula> {
         let mut terms = Vec::new();
-        self.read("expression", json, |reader, json| reader.term(json, &mut terms))?;
+        self.read("expression", json, |reader, json| reader.term(json, false, &mut terms))?;
         Ok(Formula::new(&terms))
     }
 
     /// A graph by itself, and the layer that holds its names.
-    pub(crate) fn graph(json: Json<'j>, meter: Meter) -> Result<(Graph, Layer)> {
+    pub(crate) fn graph(json: Json<'j>, meter: Meter) -> Result<(Graph, Layer, Names)> {
         let mut request = Self(Reader::new(
             State::blank((8 + json.size() / 6).min(1 << 16), meter),
             Cow::default(),
@@ -122,7 +119,7 @@ impl<'j, 'd> Request<'j, 'd> {
             reader.gather(json, &mut gathered);
             reader.graph(gathered)
         })?;
-        Ok((graph, request.0.state.freeze()))
+        Ok((graph, request.0.state.freeze(), request.0.names.into_owned()))
     }
 }
 
@@ -140,7 +137,7 @@ impl<'j> Reader<'j, '_> {
             Some(&(Callee::Action(action), arity)) if arity as usize == items.len() => {
                 return self
                     .pace(2 + items.len())
-                    .then(|| Call { action, args: items.map(|arg| self.import(arg)).collect() });
+                    .then(|| Call { action, args: items.map(|arg| self.argument(arg)).collect() });
             }
             Some(&(Callee::Action(_), arity)) => self.error(
                 json.place,

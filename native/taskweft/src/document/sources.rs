@@ -7,8 +7,9 @@ use crate::error::{Cause, Error, Result};
 use crate::json::{self, Json, Tape};
 use crate::limits::Meter;
 
-pub(crate) const ADDRESS_HINT: &str = "this is a URI, not the document itself; read the resource at that address (resources/read) and pass its content";
-pub(crate) const ENCODED_TWICE_HINT: &str = "the input seems to be double-encoded (encoded twice); send raw JSON that starts with {, with its quotes not escaped";
+pub(crate) const ADDRESS_HINT: &str = "the input looks like a URI, not the document itself; read the resource at that address (resources/read) and pass its content";
+pub(crate) const ENCODED_TWICE_HINT: &str =
+    "the input seems to be escaped/double-encoded (encoded twice); send raw JSON text that starts with {";
 
 /// Documents and their imports are counted each time they are used.
 const MOST_DOCUMENTS: usize = 1000;
@@ -59,6 +60,10 @@ impl<'a> Parsed<'a> {
 
     pub(super) fn root(&self) -> Json<'_> {
         self.tape.root_at(self.start)
+    }
+
+    pub(super) fn text_length(&self) -> usize {
+        self.source.map_or(0, |source| source.bytes.len())
     }
 
     pub(super) fn file(&self) -> Option<&'a str> {

@@ -46,7 +46,7 @@ impl<'j> Reader<'j, '_> {
 
     #[inline]
     fn operand(&mut self, json: Json<'j>, level: Level) -> Expr {
-        if level == Level::Top { Expr::Literal(self.import(json)) } else { self.expr(json) }
+        if level == Level::Top { Expr::Literal(self.argument(json)) } else { self.expr(json) }
     }
 
     #[inline(never)]
@@ -193,12 +193,29 @@ impl<'j> Reader<'j, '_> {
             } else if keys.entries().len() == 0 {
                 self.error(keys.place, format!("{form}[{variable}] must bind at least one key"));
             }
-            for (key, value) in keys.entries() {
-                let key = self.goal_key(key, value.key_place(), level);
-                bindings.extend(self.binding(variable, [key].into(), value, value.key_place(), level));
-            }
+            self.bind_keys((variable, &[]), keys, form == "achieve", level, &mut bindings);
         }
         bindings
+    }
+
+    /// `achieve` goes down through nested objects; a multigoal's method takes one key, so its values stay whole.
+    fn bind_keys(
+        &mut self,
+        (variable, above): (&str, &[Key]),
+        json: Json<'j>,
+        descends: bool,
+        level: Level,
+        bindings: &mut Vec<Binding>,
+    ) {
+        for (key, value) in json.entries() {
+            let keys: SmallVec<_> =
+                above.iter().cloned().chain([self.goal_key(key, value.key_place(), level)]).collect();
+            if descends && value.entries().len() > 0 && (level == Level::Top || value.get("type").is_none()) {
+                self.bind_keys((variable, &keys), value, descends, level, bindings);
+            } else {
+                bindings.extend(self.binding(variable, keys, value, value.key_place(), level));
+            }
+        }
     }
 
     fn is_scalar(&self, variable: &str) -> bool {
@@ -209,7 +226,7 @@ impl<'j> Reader<'j, '_> {
     }
 
     fn goal_key(&mut self, key: &str, place: Place, level: Level) -> Key {
-        if level == Level::Top { Key::Name(self.state.intern(key)) } else { self.key(key, place) }
+        if level == Level::Top { Key::Name(self.object_name(key, place)) } else { self.key(key, place) }
     }
 
     fn binding(
@@ -289,6 +306,7 @@ impl<'j> Reader<'j, '_> {
         captures.dedup();
         Some(Box::new(Form::ForEach(ForEach {
             captures,
+            key: outer_slots,
             guards,
             subtasks,
             parallel,

@@ -197,7 +197,7 @@ impl<'j> Reader<'j, '_> {
         let (variable, keys) = self.segments(json)?;
         let start = self.variable_pointer(&variable, json.place, Use::Probe).start;
         Some(keys.fold(start, |cell, key| {
-            let key = self.state.intern(&key);
+            let key = self.object_name(&key, json.place);
             self.state.cell(cell, key)
         }))
     }

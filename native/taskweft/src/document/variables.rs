@@ -201,7 +201,7 @@ impl<'j> Reader<'j, '_> {
             if !self.pace(2) {
                 return;
             }
-            let key = self.state.intern(key);
+            let key = self.object_name(key, inner.key_place());
             let child = self.state.cell(cell, key);
             self.spread(child, inner, declared_type, patch);
         }

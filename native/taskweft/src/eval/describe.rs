@@ -70,7 +70,10 @@ impl World<'_> {
                     }
                     reasons.join(", or else ")
                 }
-                _ => self.compare(expr, "", &Expr::Literal(wanted.into()), operands),
+                _ => {
+                    operands.extend(inputs.iter().map(|input| self.peek(input)));
+                    self.compare(expr, "", &Expr::Literal(wanted.into()), &mut Vec::new())
+                }
             },
             Expr::Related { formula, ends, .. } => {
                 operands.extend(ends.iter().map(|end| self.peek(end)));
@@ -80,7 +83,7 @@ impl World<'_> {
             }
             Expr::Any(_, some) if *some == wanted => "no objects meet the condition".to_owned(),
             Expr::Any(..) => "the condition fails for some objects".to_owned(),
-            Expr::Literal(_) => format!("the guard is always {}", !wanted),
+            Expr::Literal(_) => "the guard can never hold".to_owned(),
             _ => self.compare(expr, "", &Expr::Literal(wanted.into()), operands),
         }
     }

@@ -130,7 +130,10 @@ impl World<'_> {
 
     /// Notes that the outcome depends on which keys there are to go through.
     pub(crate) fn note_ranges(&mut self, guards: &[Guard]) -> Result<()> {
-        if let (Some(Guard::Each(_, pointer)), true) = (guards.first(), self.accesses.is_some()) {
+        let range = guards
+            .iter()
+            .find_map(|guard| if let Guard::Each(_, range) = guard { Some(range) } else { None });
+        if let Some(pointer) = range.filter(|_| self.accesses.is_some()) {
             let cell = self.cell(pointer)?;
             self.note(cell, Access::Read);
         }

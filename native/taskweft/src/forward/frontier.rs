@@ -81,7 +81,9 @@ impl Forward {
             &found,
             (0..3).filter(|queue| !self.queues[*queue].is_empty()).min_by_key(|queue| self.turns[*queue]),
         ) {
-            let Some(waiting) = self.queues[queue].pop() else { break };
+            let is_of_use =
+                |Reverse((bound, ..)): &Waiting| self.is_greedy || f64::from_bits(*bound) < quest.ceiling;
+            let Some(waiting) = self.queues[queue].pop().filter(is_of_use) else { break };
             self.turns[queue] += 1;
             quest.world.state.meter.held = outside + self.bytes();
             found = self.take_up(waiting, quest);

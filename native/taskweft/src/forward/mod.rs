@@ -28,6 +28,8 @@ pub(crate) struct Quest<'a, 'd> {
     pub(crate) barred: &'a FingerprintMap<()>,
     /// The memory in use when it was called.
     pub(crate) held: usize,
+    /// Steps that cost this much or more are of no use.
+    pub(crate) ceiling: f64,
 }
 
 impl Quest<'_, '_> {

@@ -46,6 +46,8 @@ pub(crate) struct Names {
     /// The entries of the `goals` object, with their numbers of parameters.
     pub(crate) goal_methods: HashMap<Symbol, (u32, u32)>,
     pub(crate) variables: Vec<Variable>,
+    /// Those of a PDDL problem, which are all the keys and arguments that there can be.
+    pub(crate) objects: Vec<Symbol>,
     pub(crate) relations: hashbrown::HashSet<Symbol>,
 }
 

@@ -176,6 +176,7 @@ pub(crate) struct Achieve {
 pub(crate) struct ForEach {
     /// The slots of the enclosing frame that it reads: its arguments in the agenda.
     pub(crate) captures: Vec<Slot>,
+    pub(crate) key: Slot,
     pub(crate) guards: Vec<Guard>,
     pub(crate) subtasks: Vec<Task>,
     pub(crate) parallel: bool,

@@ -1,7 +1,7 @@
 //! The sections of a domain and of a problem.
 
 use super::formulas::{check_arity, number, operands};
-use super::lifted::{Change, Operator, Recipe, Relation};
+use super::lifted::{Change, Operator, Recipe, Relation, Term};
 use super::names::{Parser, Table, unsupported, word_of};
 use super::syntax::{Items, Sexp};
 use crate::diagnostics::{Finding, did_you_mean};
@@ -91,7 +91,41 @@ impl<'a> Parser<'a> {
                 self.recover(read)?;
             }
         }
-        self.settle_types()
+        self.settle_types()?;
+        self.warn_of_mistyped();
+        Ok(())
+    }
+
+    /// Benchmarks in use have such facts, so they are no error; but they are a likely cause of `no_plan`.
+    fn warn_of_mistyped(&mut self) {
+        let lifted = &self.lifted;
+        let goals =
+            lifted.goal.iter().flat_map(|goal| &goal.conditions).filter_map(|condition| condition.literal());
+        let literals = lifted.facts.iter().map(|(fact, _)| fact).chain(goals).filter_map(|literal| {
+            match literal.relation {
+                Relation::Predicate(predicate) => {
+                    Some((&lifted.predicates[predicate as usize], &literal.args, literal.place))
+                }
+                _ => None,
+            }
+        });
+        let calls = lifted.network.iter().flat_map(|network| {
+            network.subtasks.iter().map(|(callee, args)| (lifted.signature(*callee), args, network.place))
+        });
+        let mistyped = literals.chain(calls).filter_map(|(signature, args, place)| {
+            args.iter().zip(&signature.types).find_map(|(term, &wanted)| match *term {
+                Term::Object(object) if !lifted.has_member(wanted, object) => {
+                    let (object, wanted) =
+                        (lifted.objects[object as usize], &lifted.types[wanted as usize].0);
+                    Some(Finding::warning(
+                        place,
+                        format!("{} takes a {wanted} where it is given `{object}`", signature.name),
+                    ))
+                }
+                _ => None,
+            })
+        });
+        self.findings.extend(mistyped.take(20));
     }
 
     fn sections(&mut self, definitions: Items<'a>) -> Result<Vec<Sexp<'a>>> {
@@ -113,6 +147,18 @@ impl<'a> Parser<'a> {
                 return Err(Error::at(heading.place(), "give one domain, and at most one problem"));
             }
             sections.extend(items);
+        }
+        let domain = seen[0].and_then(|heading| heading.items().nth(1)?.word()).unwrap_or_default();
+        for named in sections
+            .iter()
+            .filter_map(|section| section.after(":domain")?.next())
+            .filter(|named| !named.is(domain))
+            .take(1)
+        {
+            self.findings.push(Finding::warning(
+                named.place(),
+                format!("the problem names another domain than `{domain}`"),
+            ));
         }
         self.lifted.name = seen[1].or(seen[0]).and_then(|heading| heading.items().nth(1)?.word());
         match seen {

@@ -57,7 +57,9 @@ pub(super) fn lower(lifted: &Lifted, meter: Meter) -> Result<Domain> {
     lowering.set_facts()?;
 
     let Lowering { state, names, traits, methods, .. } = lowering;
-    let (graph, minimize, awaited, warnings, sources) = Default::default();
+    let (graph, awaited, warnings, sources) = Default::default();
+    // `achieve` finds the cheapest plan by itself.
+    let minimize = (lifted.minimizes_cost && lifted.network.is_some()).then_some(crate::Objective::Cost);
     let (initial, name, format) = (state.freeze(), lifted.name.map(str::to_owned), Format::Pddl);
     let mut domain = Domain {
         initial,
@@ -90,6 +92,7 @@ impl<'l> Lowering<'l> {
         let (mut state, mut names) =
             (State::blank((64 + 2 * lifted.facts.len()).min(1 << 20), meter), Names::default());
         let objects = lifted.objects.iter().map(|object| state.intern(object)).collect();
+        names.objects = Vec::clone(&objects);
         let hidden = state.hidden_branch(lifted.predicates.len() as u32);
         for (index, predicate) in lifted.predicates.iter().enumerate() {
             let name = state.intern(predicate.name);
@@ -164,7 +167,7 @@ impl<'l> Lowering<'l> {
         let parameters: Vec<_> = (0..operator.signature.types.len() as u32).collect();
         let mut frame = Frame::new(&operator.types, parameters.len());
         let mut ranges = None;
-        if self.lifted.tasks.is_empty() && self.lifted.network.is_none() {
+        if self.lifted.network.is_none() {
             let lasting: Vec<_> =
                 operator.conditions.iter().filter(|condition| self.is_static(condition)).cloned().collect();
             let [now, ever] = [&operator.conditions, &lasting].map(|conditions| {

@@ -16,10 +16,15 @@ use crate::error::{Cause, Error, Result};
 use crate::limits::Meter;
 use crate::model::Domain;
 
-/// PDDL opens with a bracket or a comment, and JSON with neither.
+/// Text with no file name is told by its start: PDDL opens with a bracket or a comment, and JSON with neither.
 pub(crate) fn is_pddl(sources: Sources) -> bool {
     let first_mark = |source: &Source| source.bytes.iter().take(1 << 16).copied().find(u8::is_ascii_graphic);
-    matches!(sources.documents.first().and_then(first_mark), Some(b'(' | b';'))
+    let is_named =
+        |source: &Source| source.file.is_some_and(|file| file.ends_with(".pddl") || file.ends_with(".hddl"));
+    sources
+        .documents
+        .first()
+        .is_some_and(|first| is_named(first) || matches!(first_mark(first), Some(b'(' | b';')))
 }
 
 pub(crate) fn compile(sources: Sources, mut meter: Meter) -> Result<Domain> {

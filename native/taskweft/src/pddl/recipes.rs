@@ -69,6 +69,8 @@ impl Lowering<'_> {
             };
             let at = condition.literal().map_or(count, last_to);
             let (expr, place) = self.test(condition, &frame)?;
+            // What a repair observes can undo any goal, so all are tested at the end too.
+            settled[count].0.extend((at < count).then(|| Guard::Check(expr.clone(), place)));
             settled[at].0.push(Guard::Check(expr, place));
             settled[at].1 |= condition
                 .literal()

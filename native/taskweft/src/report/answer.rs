@@ -5,27 +5,69 @@ use serde_json::json;
 
 use super::{NodeKind, TreeNode, binding_name, binding_path};
 use crate::diagnostics::Finding;
-use crate::error::Result;
+use crate::error::{Cause, Result};
+use crate::limits::Meter;
 use crate::model::{Binding, Symbol, Value};
 use crate::schedule::{Millis, Slot};
 use crate::search::{END, Search, Work};
 use crate::state::State;
 
 /// Punctuation is written as it stands, and everything of a user's goes through serde_json.
-#[derive(Default)]
-pub(crate) struct Writer(pub(crate) Vec<u8>);
+pub(crate) struct Writer {
+    bytes: Vec<u8>,
+    /// Escapes and long names can make an answer far larger than what it is made from.
+    room: usize,
+}
+
+impl std::io::Write for Writer {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+        if self.bytes.len() + bytes.len() > self.room {
+            self.room = 0;
+            return Err(std::io::ErrorKind::OutOfMemory.into());
+        }
+        self.bytes.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
 
 impl Writer {
+    /// An answer may take half of the memory limit, since its caller will copy it.
+    pub(crate) fn new(meter: &Meter) -> Self {
+        Self { bytes: Vec::new(), room: meter.limits().memory / 2 }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub(crate) fn finish(&mut self) -> Result<Vec<u8>> {
+        if self.room == 0 { Err(Cause::MemoryBudget.into()) } else { Ok(std::mem::take(&mut self.bytes)) }
+    }
+
+    pub(crate) fn finish_text(&mut self) -> Result<String> {
+        self.finish().map(|json| String::from_utf8(json).unwrap_or_default())
+    }
+
     #[inline]
     pub(crate) fn raw(&mut self, text: &'static str) -> &mut Self {
-        self.0.extend_from_slice(text.as_bytes());
+        self.bytes.extend_from_slice(text.as_bytes());
         self
     }
 
     #[inline]
     pub(crate) fn value(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self {
-        // Writing to a vector does not fail, and every key is a string.
-        let _ = serde_json::to_writer(&mut self.0, value);
+        // The one way to fail is to run out of room, which `finish` reports.
+        let _ = serde_json::to_writer(&mut *self, value);
         self
     }
 
@@ -57,7 +99,7 @@ impl Writer {
 
     #[inline]
     fn time(&mut self, time: i64) -> &mut Self {
-        Millis(time).write(&mut self.raw("\"").0);
+        Millis(time).write(&mut self.raw("\"").bytes);
         self.raw("\"")
     }
 
@@ -69,7 +111,7 @@ impl Writer {
         optimal: Option<bool>,
     ) -> Result<&mut Self> {
         let (slots, steps) = (search.schedule()?, first..search.step_count());
-        self.0.reserve(128 + 128 * steps.len());
+        self.bytes.reserve(128 + 128 * steps.len());
         self.raw("\"plan\":").steps(search, steps);
         if search.problem.traits.costed {
             let cost = search.cost_from(first);
@@ -206,17 +248,12 @@ impl Writer {
             .zip(0..)
             .filter(|(node, _)| !matches!(node.work, Work::Fork | Work::EndBranch | Work::Join));
         self.raw(",\"failure_tree\":").list(tasks.enumerate(), |out, (index, (node, id))| {
-            let (kind, symbol_type) = match NodeKind::of(node.work) {
-                NodeKind::Action => ("task_call", "action"),
-                NodeKind::Task => ("task_call", "method"),
-                goal => (goal.name(), "goal"),
+            out.raw("{\"index\":").value(&index).raw(",\"kind\":");
+            match NodeKind::of(node.work) {
+                NodeKind::Action => out.raw(r#""task_call","resolvable":true,"symbol_type":"action""#),
+                NodeKind::Task => out.raw(r#""task_call","resolvable":true,"symbol_type":"method""#),
+                goal => out.value(goal.name()),
             };
-            out.raw("{\"index\":")
-                .value(&index)
-                .raw(",\"kind\":")
-                .value(kind)
-                .raw(",\"resolvable\":true,\"symbol_type\":")
-                .value(symbol_type);
             out.task(search, id);
             out.raw("}");
         });

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::pictures::Row;
+use super::pictures::{Row, column_width};
 use super::{NodeKind, TreeNode};
 use crate::search::Search;
 
@@ -54,11 +54,19 @@ pub(super) fn gantt(rows: &[Row]) -> String {
     } else {
         "%M:%S"
     };
-    let mut out =
-        format!("gantt\n  dateFormat YYYY-MM-DD HH:mm:ss.SSS\n  axisFormat {axis}\n  todayMarker off\n");
+    // Mermaid does not widen its margin for the names of sections.
+    let margin = 24 + 7 * column_width(sections.keys().flatten().map(|resource| resource.as_str())).max(7);
+    let mut out = format!(
+        "%%{{init: {{\"gantt\": {{\"leftPadding\": {margin}}}}}}}%%\ngantt\n  dateFormat YYYY-MM-DD HH:mm:ss.SSS\n  axisFormat {axis}\n  todayMarker off\n"
+    );
     for (resource, steps) in sections {
-        let _ =
-            writeln!(out, "  section {}", resource.map_or("steps".to_owned(), |resource| escape(resource)));
+        let _ = writeln!(
+            out,
+            "  section {}",
+            resource
+                .filter(|resource| !resource.trim().is_empty())
+                .map_or("steps".to_owned(), |resource| escape(resource))
+        );
         for (index, Row { label, slot, .. }) in steps {
             let start = jiff::civil::date(2001, 1, 1)
                 .at(0, 0, 0, 0)

@@ -56,7 +56,7 @@ impl Search<'_> {
             let weight = args
                 .iter()
                 .fold(2 * self.world.state.text(name).len(), |sum, arg| sum + self.world.state.weight(*arg));
-            bytes += BYTES_PER_STEP + weight;
+            bytes += BYTES_PER_STEP + 2 * weight;
             self.world.state.afford(8 + weight / 16, bytes)?;
             let (action, args) = self.step(step);
             if let Some(arg) = args.iter().find(|arg| !self.world.state.is_finite(**arg)) {
@@ -68,7 +68,7 @@ impl Search<'_> {
             }
         }
         // Checking them is the least of it, and the rest of the work cannot be stopped.
-        self.world.state.spend(bytes / 16)
+        self.world.state.spend(bytes / 24)
     }
 
     /// The times of every step, counted from the origin.

@@ -42,10 +42,11 @@ impl Search<'_> {
             Picture::Tree => self.tree(first).map(|tree| self.outline(&tree))?,
             Picture::Mermaid => self.tree(first).map(|tree| super::mermaid::flowchart(self, &tree))?,
             Picture::Ipc => self.tree(first).map(|tree| self.ipc(&tree))?,
-            Picture::Json => String::from_utf8_lossy(
-                &Writer::default().raw("{").answer(self, first, optimal)?.raw("}\n").0,
-            )
-            .into_owned(),
+            Picture::Json => Writer::new(&self.world.state.meter)
+                .raw("{")
+                .answer(self, first, optimal)?
+                .raw("}\n")
+                .finish_text()?,
         })
     }
 

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::model::{Symbol, Value};
-use crate::search::{END, Search, Work};
+use crate::search::{END, Entry, Search, Work};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum NodeKind {
@@ -44,12 +44,24 @@ impl Search<'_> {
     pub fn tree(&mut self, first: usize) -> Result<Vec<TreeNode>> {
         const BYTES_PER_NODE: usize = 400;
         self.world.state.spend(self.log.len())?;
-        let weight: usize = self
-            .log
-            .iter()
-            .flat_map(|entry| self.agenda.args(entry.node))
-            .map(|arg| self.world.state.weight(*arg))
-            .sum();
+        let weight_of = |entry: &Entry| {
+            let method = if let Work::Method(method) = self.agenda.node(entry.node).work {
+                self.domain.methods.get(method as usize)
+            } else {
+                None
+            };
+            let names = method
+                .into_iter()
+                .flat_map(|method| [Some(method.name), method.alternatives[entry.alternative as usize].name])
+                .flatten();
+            names
+                .map(Value::from)
+                .chain(self.agenda.args(entry.node).iter().copied())
+                .map(|part| self.world.state.weight(part))
+                .sum::<usize>()
+        };
+        // A name may be written more than once, and escaped.
+        let weight = 4 * self.log.iter().map(weight_of).sum::<usize>();
         self.world
             .state
             .afford(40 * self.log.len() + weight / 16, BYTES_PER_NODE * self.log.len() + weight)?;

@@ -19,6 +19,8 @@ pub(super) struct Point {
     pub(super) deadline: i64,
     pub(super) deadline_place: Place,
     pub(super) step: u32,
+    /// What has run cannot be delayed.
+    pub(super) has_run: bool,
     /// Edges into the point that were added with it start here.
     pub(super) first_in: u32,
     last_out: u32,
@@ -54,7 +56,7 @@ pub(super) struct Mark {
 pub(super) enum Conflict {
     /// The point would end after its deadline.
     Late { point: u32, end: i64 },
-    /// The new edge closes a cycle that no times can satisfy.
+    /// The new edge closes a cycle that no times can satisfy, or would move the past.
     Cycle,
 }
 
@@ -68,6 +70,7 @@ impl Network {
             deadline,
             deadline_place,
             step: NONE,
+            has_run: false,
             first_in,
             last_out: NONE,
         });
@@ -125,11 +128,10 @@ impl Network {
                 continue;
             }
             let end = start + point.duration;
-            if moved == from || end > point.deadline {
-                return (
-                    work,
-                    Some(if moved == from { Conflict::Cycle } else { Conflict::Late { point: moved, end } }),
-                );
+            if moved == from || point.has_run {
+                return (work, Some(Conflict::Cycle));
+            } else if end > point.deadline {
+                return (work, Some(Conflict::Late { point: moved, end }));
             }
             self.moves.push((moved, std::mem::replace(&mut point.start, start)));
             self.makespan = self.makespan.max(end);

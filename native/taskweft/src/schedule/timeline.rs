@@ -289,10 +289,10 @@ impl Timeline {
         uses[access as usize] = self.network.join(uses[access as usize], point);
     }
 
-    /// Adds a step as early as it can be. What it breaks goes into `violations`.
+    /// Adds a step as early as it can be or, if it has run, for good at the time when it `began`. What it breaks goes into `violations`.
     pub(crate) fn add_step(
         &mut self,
-        step: u32,
+        (step, began): (u32, Option<i64>),
         duration: Span,
         measured: &Measured,
         accesses: &[(Cell, Access)],
@@ -304,7 +304,7 @@ impl Timeline {
             ));
         }
         let earliest = measured.earliest.map_or(Ok(0), |earliest| self.clock.length(earliest, 0))?;
-        let point = self.network.add_point(earliest.max(self.position.now));
+        let point = self.network.add_point(earliest.max(self.position.now).max(began.unwrap_or(0)));
         self.network.wait_for(self.position.after);
         let resources =
             measured.resources.iter().map(|resource| (Shared::Resource(*resource), Access::Write));
@@ -318,6 +318,7 @@ impl Timeline {
 
         let added = &mut self.network.points[point as usize];
         (added.step, added.duration) = (step, self.clock.length(duration, added.start)?);
+        added.has_run = began.is_some();
         let (duration, end) = (added.duration, added.start + added.duration);
         if let Some((deadline, place)) = measured.deadline {
             let deadline = self.clock.length(deadline, 0)?;

@@ -64,18 +64,22 @@ impl<'d> Search<'d> {
     fn next_path(&mut self, achieve: &'d Achieve, args: &[Value]) -> Result<Option<Vec<Call>>> {
         let entry = self.log.len() as u32;
         let mut barred = crate::state::FingerprintMap::default();
-        if let Some(course) = &self.course {
-            barred = course
-                .avoided
-                .as_ref()
-                .filter(|_| self.is_avoiding())
-                .map_or(barred, |(_, calls)| calls.clone());
-            course.history.banned.iter().for_each(|call| _ = barred.insert(call.print(), ()));
-        }
+        let banned = self.course.iter().flat_map(|course| &course.history.banned).map(Call::print);
+        banned
+            .chain(self.avoided().flat_map(|calls| calls.keys()))
+            .for_each(|call| _ = barred.insert(call, ()));
+        let ceiling = self.cost_ceiling()?;
         let (doubts, held) = (self.world.doubts.take(), self.bytes());
         let fast = (achieve.fast || self.problem.fast) && self.problem.minimize.is_none();
-        let mut quest =
-            Quest { domain: self.domain, world: &mut self.world, goal: achieve, args, barred: &barred, held };
+        let mut quest = Quest {
+            domain: self.domain,
+            world: &mut self.world,
+            goal: achieve,
+            args,
+            barred: &barred,
+            held,
+            ceiling,
+        };
         let found = (|| {
             if self.forwards.last().is_none_or(|(at, _)| *at != entry) {
                 self.forwards.push((entry, Forward::new(&mut quest, fast, self.problem.traits.random)?));

@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::eval::World;
 use crate::limits::bytes_of;
-use crate::model::{Domain, Form, Target, Task, Value};
+use crate::model::{Domain, ForEach, Form, Target, Task, Value};
 use crate::state::Fingerprint;
 
 /// No node: the end of the list, or the parent of a top-level task.
@@ -18,6 +18,9 @@ pub(crate) enum Work<'d> {
     Again(&'d Form),
     /// As `Again`, for an `achieve` that is tried a step at a time.
     Stepwise(&'d Form),
+    /// Stands before one key's part of a `for_each`, with the number of nodes in it; none if that is yet to be made.
+    /// Only a search on a course has these, so that a repair can drop or redo one key.
+    Round(&'d ForEach, Option<u32>),
     Fork,
     EndBranch,
     Join,
@@ -61,6 +64,13 @@ impl<'d> Agenda<'d> {
     pub(crate) fn args(&self, node: u32) -> &[Value] {
         let node = &self.nodes[node as usize];
         &self.args[node.args as usize..][..node.arity as usize]
+    }
+
+    /// What follows the node and all its parts.
+    #[inline]
+    pub(super) fn after(&self, node: u32) -> u32 {
+        let parts = if let Work::Round(_, Some(parts)) = self.node(node).work { parts } else { 0 };
+        self.node(node + parts).next
     }
 
     #[inline]
@@ -174,6 +184,9 @@ impl<'d> Agenda<'d> {
             }
             Work::Form(form) | Work::Again(form) => print(3, std::ptr::from_ref(form).addr() as u64),
             Work::Stepwise(form) => print(4, std::ptr::from_ref(form).addr() as u64),
+            Work::Round(for_each, parts) => {
+                print(8 + u64::from(parts.is_some()), std::ptr::from_ref(for_each).addr() as u64)
+            }
             Work::Fork => print(5, 0),
             Work::EndBranch => print(6, 0),
             Work::Join => print(7, 0),

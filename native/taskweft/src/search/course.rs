@@ -57,8 +57,11 @@ pub(super) struct Course {
     pub(super) forced: Vec<Call>,
     pub(super) ending: Ending,
     pub(super) history: History,
-    /// A task that is being planned again, and the calls that it should not repeat.
-    pub(super) avoided: Option<(u32, FingerprintMap<()>)>,
+    /// The tasks that repairs have begun again (`END` for all of them), each with the calls that it had finished.
+    pub(super) redone: Vec<(u32, FingerprintMap<()>)>,
+    pub(super) avoids_repeats: bool,
+    /// When the finished steps started, which no later step can change.
+    pub(super) starts: Vec<i64>,
     pub(super) overlooks_time: bool,
     pub(super) takes_first: bool,
 }
@@ -131,17 +134,15 @@ impl Search<'_> {
         if is_banned {
             self.world.raise_doubt(Place::NOWHERE, |_, _| "this call failed before".to_owned());
         }
-        let is_repeat = self.is_avoiding()
-            && course
-                .avoided
-                .as_ref()
-                .is_some_and(|(_, calls)| calls.get(Call::print_of(action, args)).is_some());
+        let is_repeat = self.avoided().any(|calls| calls.get(Call::print_of(action, args)).is_some());
         Ok(matches!(course.ending, Ending::Open) && !is_banned && !is_repeat)
     }
 
-    pub(super) fn is_avoiding(&self) -> bool {
-        let avoided = self.course.as_ref().and_then(|course| course.avoided.as_ref());
-        avoided.is_some_and(|(task, _)| *task == END || self.is_open(*task))
+    /// The calls that should not be repeated here.
+    pub(super) fn avoided(&self) -> impl Iterator<Item = &FingerprintMap<()>> {
+        let redone =
+            self.course.iter().filter(|course| course.avoids_repeats).flat_map(|course| &course.redone);
+        redone.filter(|(task, _)| *task == END || self.is_open(*task)).map(|(_, calls)| calls)
     }
 
     /// What, of the number of steps so far, bears on the steps to come.

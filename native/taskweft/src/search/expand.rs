@@ -2,7 +2,7 @@
 
 use super::{Choice, Search, Work};
 use crate::error::Result;
-use crate::model::{Binding, ForEach, Form, Goal, Method, Timing, Value};
+use crate::model::{Binding, Form, Goal, Method, Timing, Value};
 
 impl<'d> Search<'d> {
     #[inline(always)]
@@ -14,6 +14,7 @@ impl<'d> Search<'d> {
                 Form::ForEach(for_each) => self.unroll(for_each),
                 Form::Achieve(achieve) => self.achieve(form, achieve, choice),
             },
+            Work::Round(for_each, parts) => self.take_round(for_each, parts.is_some()),
             Work::Action(_) | Work::Fork | Work::EndBranch | Work::Join => Ok(false),
         }
     }
@@ -38,7 +39,7 @@ impl<'d> Search<'d> {
             }
             self.forget_doubts();
             if self.collect_accesses() {
-                self.world.retrace(&alternative.guards)?;
+                self.note_grounds(method, index)?;
             }
             let first = self.agenda.len();
             self.agenda.push_tasks(&alternative.subtasks, choice.node, &mut self.world)?;
@@ -59,10 +60,29 @@ impl<'d> Search<'d> {
         Ok(false)
     }
 
+    /// Notes what the choice of an alternative rests on: its own guards, and those that ruled out the ones before it.
+    /// The candidates that an `each` passed over are left out, or every choice would wait for all others.
+    #[inline(never)]
+    fn note_grounds(&mut self, method: &Method, chosen: u32) -> Result<()> {
+        self.world.retrace(&method.alternatives[chosen as usize].guards)?;
+        let (frame, doubts) = (self.world.slots.clone(), self.world.doubts.take());
+        for earlier in
+            method.alternatives[..chosen as usize].iter().filter(|earlier| earlier.resumable_slots == 0)
+        {
+            let noted = self.world.accesses.as_ref().map_or(0, Vec::len);
+            self.tick(earlier.weight)?;
+            if self.world.matches(&earlier.guards, false)? {
+                self.world.accesses.iter_mut().for_each(|accesses| accesses.truncate(noted));
+            }
+        }
+        (self.world.slots, self.world.doubts) = (frame, doubts);
+        Ok(())
+    }
+
     /// Goes on to the nodes from `first` on, which replace the head.
     #[inline]
     pub(super) fn descend(&mut self, first: u32, nth: u32, alternative: u32) {
-        let next = self.agenda.chain(first, self.agenda.node(self.head).next);
+        let next = self.agenda.chain(first, self.agenda.after(self.head));
         self.advance(nth, alternative, next);
     }
 
@@ -75,7 +95,7 @@ impl<'d> Search<'d> {
     #[inline(never)]
     fn open_timed_scope(&mut self, max_span: Option<&Timing>) -> Result<()> {
         let max_span = max_span.map(|timing| self.world.span(timing)).transpose()?;
-        let (reads, until) = (self.shared_accesses(), self.agenda.node(self.head).next);
+        let (reads, until) = (self.shared_accesses(), self.agenda.after(self.head));
         self.timeline.as_mut().map_or(Ok(()), |timeline| {
             timeline.checkpoint(self.log.len() as u32);
             timeline.open(until, &reads, max_span)
@@ -138,29 +158,5 @@ impl<'d> Search<'d> {
     pub(super) fn origin_of(&self, node: u32) -> u32 {
         let found = self.agenda.node(node);
         if matches!(found.work, Work::Form(_)) { node } else { found.parent }
-    }
-
-    #[inline(never)]
-    fn unroll(&mut self, for_each: &'d ForEach) -> Result<bool> {
-        let (node, first, mut resume) = (self.head, self.agenda.len(), false);
-        for (slot, value) in for_each.captures.iter().zip(self.agenda.args(node)) {
-            self.world.slots[*slot as usize] = *value;
-        }
-        // A key that does not pass is no failure.
-        self.world.doubts = None;
-        self.collect_accesses();
-        self.world.note_ranges(&for_each.guards)?;
-        let mark =
-            |search: &mut Self, marker| for_each.parallel.then(|| search.agenda.push(marker, [], node));
-        mark(self, Work::Fork);
-        while self.world.matches(&for_each.guards, std::mem::replace(&mut resume, true))? {
-            self.tick(for_each.weight)?;
-            self.agenda.push_tasks(&for_each.subtasks, node, &mut self.world)?;
-            mark(self, Work::EndBranch);
-        }
-        mark(self, Work::Join);
-        self.open_scope(None)?;
-        self.descend(first, 0, 0);
-        Ok(true)
     }
 }

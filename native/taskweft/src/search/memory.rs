@@ -167,7 +167,7 @@ impl Search<'_> {
                 };
                 (method.in_loop || (self.memory.has_retreated && branches()), method.recursive)
             }
-            Work::Form(Form::ForEach(_)) => (false, false),
+            Work::Form(Form::ForEach(_)) | Work::Round(..) => (false, false),
             _ => (true, false),
         };
         if !may_repeat || self.memory.is_off { Ok(true) } else { self.remember(recursive) }
@@ -178,7 +178,7 @@ impl Search<'_> {
         let tasks = self.agenda.list_print(self.head, &mut self.world)?;
         let mut state = self.world.state.fingerprint();
         if self.problem.traits.random || self.course.is_some() {
-            state = state.with(self.stage().into(), self.is_avoiding().into());
+            state = state.with(self.stage().into(), self.avoided().count() as u64);
         }
         let (key, entry) = (state.join(tasks), self.log.len() as u32);
         let is_unseen = if self.memory.weighs {

@@ -7,6 +7,7 @@ mod agenda;
 mod course;
 mod expand;
 mod explain;
+mod loops;
 mod memory;
 mod optimise;
 mod problem;
@@ -313,7 +314,7 @@ impl<'d> Search<'d> {
     /// Whether a task that has been started still has parts to come.
     #[inline]
     fn is_open(&self, node: u32) -> bool {
-        let next = self.agenda.node(node).next;
+        let next = self.agenda.after(node);
         next != self.head && self.entry_of(next).is_none()
     }
 

@@ -90,18 +90,38 @@ impl Search<'_> {
         }
     }
 
-    #[inline(never)]
-    pub(super) fn may_improve(&mut self) -> Result<bool> {
-        let Some(Optimum { objective, best: Some((best, ..)), floors, .. }) = self.optimum.as_deref() else {
-            return Ok(true);
+    /// What the head may cost at most, if the plan is to beat the best so far.
+    pub(super) fn cost_ceiling(&mut self) -> Result<f64> {
+        let Some(Optimum { objective: Objective::Cost, best: Some((best, ..)), .. }) =
+            self.optimum.as_deref()
+        else {
+            return Ok(f64::INFINITY);
         };
-        let rest = self.agenda.list_floor(self.head, &mut self.world, |work, rest| match work {
+        let best = *best;
+        self.memory.strain_cost();
+        Ok(best - self.cost() - self.floor()?)
+    }
+
+    /// The least that the remaining tasks can add.
+    fn floor(&mut self) -> Result<f64> {
+        let Some(Optimum { objective, floors, .. }) = self.optimum.as_deref() else { return Ok(0.0) };
+        self.agenda.list_floor(self.head, &mut self.world, |work, rest| match work {
             Work::Action(action) => floors.actions[action as usize] + rest,
             Work::Method(method) => floors.methods[method as usize] + rest,
             // The next branch starts where this one did.
             Work::EndBranch if *objective == Objective::Makespan => 0.0,
+            // News may drop the round.
+            Work::Round(..) => 0.0,
             _ => rest,
-        })?;
+        })
+    }
+
+    #[inline(never)]
+    pub(super) fn may_improve(&mut self) -> Result<bool> {
+        let Some(&Optimum { objective, best: Some((best, ..)), .. }) = self.optimum.as_deref() else {
+            return Ok(true);
+        };
+        let rest = self.floor()?;
         // Sums of floats that differ only by their order of addition are equal plans, and the first stays.
         let (bound, margin) = match (&self.timeline, objective) {
             (Some(timeline), Objective::Makespan) => (self.spent().max(timeline.time() as f64 + rest), 0.0),
@@ -198,8 +218,10 @@ impl Least<'_, '_> {
                 }
             }
             Expr::Read(pointer) if self.trusts_state && !self.is_written(pointer.start) => {
-                let (mut least, mut pending) =
-                    (pointer.default.number().unwrap_or(f64::MAX), vec![pointer.start]);
+                let (mut least, mut pending) = (
+                    if pointer.default == Value::NULL { f64::MAX } else { number(pointer.default) },
+                    vec![pointer.start],
+                );
                 while let Some(cell) = pending.pop() {
                     self.world.state.spend(2)?;
                     match self.world.state.raw(cell) {

@@ -1,11 +1,12 @@
 //! What one call asks of a domain.
 
-use crate::document::Request;
+use crate::diagnostics::Place;
+use crate::document::{Request, unset_key};
 use crate::error::{Cause, Error, Result};
 use crate::eval::World;
 use crate::json::Json;
 use crate::limits::Meter;
-use crate::model::{Cell, Domain, Objective, Task, Traits, Value};
+use crate::model::{Action, Binding, Cell, Domain, Form, Key, Objective, Target, Task, Traits, Value};
 use crate::schedule::Clock;
 use crate::state::{Layer, State};
 
@@ -59,6 +60,14 @@ impl Problem {
                 }
             }
         }
+        if ask.writes.is_none() {
+            tasks
+                .iter()
+                .flatten()
+                .filter_map(Task::form)
+                .flat_map(Form::bindings)
+                .try_for_each(|binding| check_key(domain, binding, &mut state))?;
+        }
         let minimize = ask.minimize.or(domain.minimize);
         let traits = Traits {
             timed: domain.traits.timed || own.timed || minimize == Some(Objective::Makespan),
@@ -84,6 +93,39 @@ impl Problem {
         state.keep_order_of(&self.traits.ordered);
         World::new(domain, state, self.traits.slots, self.seed)
     }
+}
+
+/// A goal on a key that nothing sets is a typo. In a call's own tasks, that shows only once its state is known.
+fn check_key(domain: &Domain, binding: &Binding, state: &mut State) -> Result<()> {
+    let Target::Variable { cell: variable, .. } = binding.target else { return Ok(()) };
+    let cell = binding
+        .keys
+        .iter()
+        .fold(variable, |cell, key| if let Key::Name(key) = key { state.cell(cell, *key) } else { cell });
+    let known = &domain.names.variables[state.origin(variable).variable as usize];
+    if cell == variable
+        || known.has_default
+        || !known.copies.is_empty()
+        || !state.raw(cell).is_absent()
+        || state.has_lists()
+    {
+        return Ok(());
+    }
+    state.spend(4 * domain.actions.len())?;
+    let is_on_the_way = |above: Cell, below: Cell| state.lineage(below).any(|cell| cell == above);
+    let mut written = domain.actions.iter().flat_map(Action::effects).map(|effect| effect.pointer.start);
+    if written.any(|start| is_on_the_way(start, cell) || is_on_the_way(cell, start)) {
+        return Ok(());
+    }
+    let siblings = state.children(state.origin(cell).parent).map(|sibling| state.origin(sibling).key);
+    Err(Cause::Evaluation(unset_key(
+        state,
+        Place::NOWHERE,
+        &state.pointer(cell),
+        state.origin(cell).key,
+        siblings,
+    ))
+    .into())
 }
 
 /// A state that is parted from its domain, so that both can be moved into one owner.

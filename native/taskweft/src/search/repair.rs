@@ -1,10 +1,10 @@
 //! Finds the steps that are still to run after a plan has failed.
 
 use super::course::Ending;
-use super::{END, History, Observation, Search, Trace};
+use super::{END, History, Observation, Search, Trace, Work};
 use crate::document::Call;
 use crate::error::{Error, Result};
-use crate::state::FingerprintMap;
+use crate::model::Form;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -33,20 +33,22 @@ pub struct Repair {
     pub repeats: Vec<usize>,
 }
 
-/// An unfinished task, by its entry in the log, with the first of its steps.
-#[derive(Clone, Copy)]
-struct Unfinished {
-    entry: u32,
-    first_step: usize,
-}
-
 /// How the given plan came about.
+#[derive(Default)]
 struct Derivation {
     trace: Trace,
     /// The log's length just after the finished steps.
     length: usize,
-    /// Innermost first.
-    unfinished: Vec<Unfinished>,
+    /// The entries of the tasks that the next step is part of, innermost first.
+    unfinished: Vec<u32>,
+    /// Those of tasks that have no step left but have not ended, and the log's length when they have.
+    closing: (Vec<u32>, usize),
+}
+
+/// What stands: the finished steps, and all that has been seen and banned.
+struct Past {
+    finished: Vec<Call>,
+    history: History,
 }
 
 impl Search<'_> {
@@ -81,48 +83,71 @@ impl Search<'_> {
             )));
         }
         if finished == steps.len() && self.derive(steps, Ending::Exact, true)? {
-            return Ok(Repair { finished, strategy: Some(Strategy::Complete), repeats: Vec::new() });
+            return Ok(self.repaired(finished, Some(Strategy::Complete)));
         }
         let history = History {
             observations: Vec::new(),
             banned: failed.map(|failed| steps[failed].clone()).into_iter().collect(),
         };
-        if self.resume(&Trace::default(), &steps[..finished], &history, 0)? {
-            return Ok(Repair { finished, strategy: Some(Strategy::Continue), repeats: Vec::new() });
+        let past = Past { finished: steps[..finished].to_vec(), history };
+        if self.attempt(&Derivation::default(), &past, None, true)? {
+            return Ok(self.repaired(finished, Some(Strategy::Continue)));
         }
 
         let is_own = (runnable == steps.len() && self.derive(steps, Ending::Exact, true)?)
             || self.derive(&steps[..runnable], Ending::Partial(steps.get(runnable).cloned()), true)?;
-        let has_derivation = is_own || self.derive(&steps[..finished], Ending::Partial(None), true)?;
-        let derivation = if has_derivation {
-            self.derivation(finished)
-        } else {
-            Derivation { trace: Trace::default(), length: 0, unfinished: Vec::new() }
-        };
-        match self.retry(&derivation, &steps[..finished], &history)? {
-            Repair { strategy: None, .. } if !is_own => self.restart_after(&steps[..finished], history),
-            repair => Ok(repair),
+        if is_own || self.derive(&past.finished, Ending::Partial(None), true)? {
+            let derivation = self.derivation(finished);
+            // Every task is first tried without repeating its finished calls, and only then with.
+            if self.retry(&derivation, &past, true)? || self.retry(&derivation, &past, false)? {
+                return Ok(self.repaired(finished, Some(Strategy::Retry)));
+            }
         }
+        let is_restarted = !is_own && self.restart_after(past)?;
+        Ok(self.repaired(finished, is_restarted.then_some(Strategy::Restart)))
     }
 
     /// Repairs the plan that the search holds, as `recall` left it.
     pub fn repair(&mut self, finished: usize, bans_next: bool, seen: Observation) -> Result<Repair> {
-        let (derivation, mut steps) = (self.derivation(finished), self.calls(0));
+        let (mut derivation, mut steps) = (self.derivation(finished), self.calls(0));
+        if self.timeline.is_some() {
+            derivation.trace.starts = self.schedule()?[..finished].iter().map(|slot| slot.start.0).collect();
+        }
         let (mut history, is_over) = (self.course().history.clone(), finished == steps.len());
         history.banned.extend(steps.drain(finished..).take(usize::from(bans_next)));
         history.observations.push(seen);
-        let last_abandoning = derivation.trace.abandoned.last().map_or(0, |(length, _)| *length as usize);
-        if self.resume(&derivation.trace, &steps, &history, last_abandoning)? {
-            let strategy =
-                if is_over && self.steps.len() == finished { Strategy::Complete } else { Strategy::Continue };
-            return Ok(Repair { finished, strategy: Some(strategy), repeats: Vec::new() });
+        let past = Past { finished: steps, history };
+        if !derivation.closing.0.is_empty() && !self.still_closes(&derivation, &past)? {
+            derivation.unfinished.splice(..0, derivation.closing.0.clone());
         }
-        self.retry(&derivation, &steps, &history)
+        for avoids_repeats in [true, false] {
+            // Only after an earlier retry can going on repeat anything.
+            if (avoids_repeats || !derivation.trace.abandoned.is_empty())
+                && self.attempt(&derivation, &past, None, avoids_repeats)?
+            {
+                let is_complete = is_over && self.steps.len() == finished;
+                return Ok(self.repaired(
+                    finished,
+                    Some(if is_complete { Strategy::Complete } else { Strategy::Continue }),
+                ));
+            } else if self.retry(&derivation, &past, avoids_repeats)? {
+                return Ok(self.repaired(finished, Some(Strategy::Retry)));
+            }
+        }
+        Ok(self.repaired(finished, None))
     }
 
-    /// Looks for a decomposition that gives these steps.
-    pub(crate) fn derive_exactly(&mut self, steps: &[Call]) -> Result<bool> {
-        Ok(self.derive(steps, Ending::Exact, false)? || self.derive(steps, Ending::Exact, true)?)
+    /// Looks for a decomposition that gives these steps, or starts with them; if it can, one that keeps its times.
+    pub(crate) fn recognise(&mut self, steps: &[Call]) -> Result<bool> {
+        for (ending, overlooks_time) in [Ending::Exact, Ending::Partial(None)]
+            .into_iter()
+            .flat_map(|ending| [(ending.clone(), false), (ending, true)])
+        {
+            if self.derive(steps, ending, overlooks_time)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn derive(&mut self, steps: &[Call], ending: Ending, overlooks_time: bool) -> Result<bool> {
@@ -138,93 +163,110 @@ impl Search<'_> {
             .and_then(|last| self.entry_of(self.steps[last].node))
             .map_or(0, |entry| entry as usize + 1);
         let length = after_steps.max(self.abandoned.last().map_or(0, |(length, _)| *length as usize));
-        let pending = self.steps.get(finished).map_or(self.head, |step| step.node);
-        // A task that was taken up after the finished steps has been tried in every way already.
-        let started = self
-            .agenda
-            .lineage(pending)
-            .filter_map(|node| self.entry_of(node))
-            .filter(|entry| (*entry as usize) < length);
-        let unfinished =
-            started.map(|entry| Unfinished { entry, first_step: self.first_attempt(entry) }).collect();
-        Derivation { trace: self.trace(), length, unfinished }
+        // A task that was taken up after the finished steps has been tried in every way already,
+        // and a loop is redone a key at a time.
+        let open_above = |node: u32| -> Vec<u32> {
+            let tasks = self
+                .agenda
+                .lineage(node)
+                .filter(|node| !matches!(self.agenda.node(*node).work, Work::Form(Form::ForEach(_))));
+            tasks.filter_map(|node| self.entry_of(node)).filter(|entry| (*entry as usize) < length).collect()
+        };
+        let unfinished = open_above(self.steps.get(finished).map_or(self.head, |step| step.node));
+        let mut closing = open_above(self.log.get(length).map_or(END, |entry| entry.node));
+        closing.truncate(closing.len().saturating_sub(unfinished.len()));
+        let closed = closing
+            .last()
+            .and_then(|outermost| self.entry_of(self.agenda.after(self.log[*outermost as usize].node)));
+        Derivation {
+            trace: self.trace(),
+            length,
+            unfinished,
+            closing: (closing, closed.map_or(self.log.len(), |entry| entry as usize)),
+        }
     }
 
-    /// The first step of a task, counting the attempts at it that earlier repairs gave up.
-    fn first_attempt(&self, entry: u32) -> usize {
-        let earlier = self
-            .abandoned
-            .iter()
-            .rev()
-            .fold(entry, |entry, (length, before)| if *length == entry { *before } else { entry });
-        self.log.get(earlier as usize).map_or(0, |entry| entry.first_step as usize)
+    /// Whether the tasks that only had checks left pass them, after what has been seen.
+    fn still_closes(&mut self, derivation: &Derivation, past: &Past) -> Result<bool> {
+        self.course().history = past.history.clone();
+        match self.replay_until(&derivation.trace, past.finished.clone(), derivation.closing.1) {
+            Err(error) if matches!(error.cause(), crate::Cause::Argument(_)) => Ok(false),
+            replayed => replayed.map(|()| true),
+        }
     }
 
-    /// Replays to the log's `length`, and searches on from there for a plan that starts with `finished`.
-    fn resume(&mut self, trace: &Trace, finished: &[Call], history: &History, length: usize) -> Result<bool> {
-        self.course().history = history.clone();
-        self.replay_until(trace, finished.to_vec(), length)?;
-        self.commit();
-        self.course().overlooks_time = false;
+    /// Searches for a plan that starts with the finished steps: in any way that earlier repairs have left open,
+    /// or by abandoning a task after them.
+    fn attempt(
+        &mut self,
+        derivation: &Derivation,
+        past: &Past,
+        abandoned: Option<u32>,
+        avoids_repeats: bool,
+    ) -> Result<bool> {
+        let settled = derivation.trace.abandoned.last().map_or(0, |(length, _)| *length as usize);
+        self.course().history = past.history.clone();
+        self.replay_until(
+            &derivation.trace,
+            past.finished.clone(),
+            abandoned.map_or(settled, |_| derivation.length),
+        )?;
+        match abandoned {
+            Some(entry) => self.abandon(entry)?,
+            None => self.commit(),
+        }
+        let course = self.course();
+        (course.avoids_repeats, course.overlooks_time) = (avoids_repeats, false);
         self.succeeds()
     }
 
-    /// Every task is first tried without repeating its finished calls, and only then with.
-    fn retry(&mut self, derivation: &Derivation, finished: &[Call], history: &History) -> Result<Repair> {
-        for avoids_repeats in [true, false] {
-            for task in
-                derivation.unfinished.iter().filter(|task| avoids_repeats || task.first_step < finished.len())
-            {
-                self.course().history = history.clone();
-                self.replay_until(&derivation.trace, finished.to_vec(), derivation.length)?;
-                if let Some(repeats) = self.plan_again(*task, avoids_repeats)? {
-                    return Ok(Repair { finished: finished.len(), strategy: Some(Strategy::Retry), repeats });
-                }
+    fn retry(&mut self, derivation: &Derivation, past: &Past, avoids_repeats: bool) -> Result<bool> {
+        for &task in &derivation.unfinished {
+            if self.attempt(derivation, past, Some(task), avoids_repeats)? {
+                return Ok(true);
             }
         }
-        Ok(Repair { finished: finished.len(), strategy: None, repeats: Vec::new() })
+        Ok(false)
     }
 
-    fn restart_after(&mut self, finished: &[Call], history: History) -> Result<Repair> {
-        self.course().history = history;
-        self.take_in_sequence(finished)?;
+    fn restart_after(&mut self, past: Past) -> Result<bool> {
+        self.course().history = past.history;
+        self.take_in_sequence(&past.finished)?;
+        self.abandon(END)?;
         // The finished steps belong to no task, so no trace could rebuild the best of several plans.
-        self.course().takes_first = true;
-        let repeats = self.plan_again(Unfinished { entry: END, first_step: 0 }, false)?;
-        Ok(Repair {
-            finished: finished.len(),
-            strategy: repeats.is_some().then_some(Strategy::Restart),
-            repeats: repeats.unwrap_or_default(),
-        })
+        let course = self.course();
+        (course.takes_first, course.overlooks_time) = (true, false);
+        self.succeeds()
     }
 
     /// Takes steps one after another, outside any task, as far as they can run.
     pub(crate) fn take_in_sequence(&mut self, steps: &[Call]) -> Result<()> {
         self.replay_until(&Trace::default(), steps.to_vec(), 0)?;
         let first = self.agenda.len();
-        steps.iter().for_each(|call| {
-            self.agenda.push(super::Work::Action(call.action), call.args.iter().copied(), END)
-        });
+        steps
+            .iter()
+            .for_each(|call| self.agenda.push(Work::Action(call.action), call.args.iter().copied(), END));
         self.head = self.agenda.chain(first, END);
         while self.head != END && self.start()? {}
         Ok(())
     }
 
-    /// Abandons a task and searches on. With a plan, gives the steps that repeat one of the task's.
-    fn plan_again(&mut self, task: Unfinished, avoids_repeats: bool) -> Result<Option<Vec<usize>>> {
-        let (mut done, finished) = (FingerprintMap::default(), self.steps.len());
-        self.calls(task.first_step).iter().for_each(|call| _ = done.insert(call.print(), ()));
-        self.abandon(task.entry)?;
-        let again = if task.entry == END { END } else { self.head };
-        let course = self.course();
-        (course.avoided, course.overlooks_time) = (avoids_repeats.then(|| (again, done.clone())), false);
-        if !self.succeeds()? {
-            return Ok(None);
+    fn repaired(&self, finished: usize, strategy: Option<Strategy>) -> Repair {
+        let mut repeats = Vec::new();
+        for (task, calls) in
+            self.course.iter().filter(|_| strategy.is_some()).flat_map(|course| &course.redone)
+        {
+            let following = (*task != END).then(|| self.entry_of(self.agenda.after(*task))).flatten();
+            let end =
+                following.map_or(self.steps.len(), |entry| self.log[entry as usize].first_step as usize);
+            repeats.extend(
+                (finished..end).filter(|step| {
+                    calls.get(Call::print_of(self.step(*step).0, self.step(*step).1)).is_some()
+                }),
+            );
         }
-        let following = self.agenda.nodes.get(again as usize).and_then(|node| self.entry_of(node.next));
-        let end = following.map_or(self.steps.len(), |entry| self.log[entry as usize].first_step as usize);
-        let is_repeat =
-            |step: &usize| done.get(Call::print_of(self.step(*step).0, self.step(*step).1)).is_some();
-        Ok(Some((finished..end).filter(is_repeat).collect()))
+        repeats.sort_unstable();
+        repeats.dedup();
+        Repair { finished, strategy, repeats }
     }
 }

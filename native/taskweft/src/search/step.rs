@@ -54,8 +54,9 @@ impl Search<'_> {
             let (known, measured) = (timeline.violations.len(), &self.world.measured);
             let duration = measured.duration.unwrap_or(action.duration);
             timeline.checkpoint(self.log.len() as u32);
+            let began = self.course.as_ref().and_then(|course| course.starts.get(self.steps.len()).copied());
             let added = timeline.add_step(
-                self.steps.len() as u32,
+                (self.steps.len() as u32, began),
                 duration,
                 measured,
                 &accesses,

@@ -6,11 +6,14 @@ use super::{END, History, Search, Work};
 use crate::document::Call;
 use crate::error::{Error, Result};
 use crate::model::Form;
+use crate::state::FingerprintMap;
 
 #[derive(Clone, Default)]
 pub struct Trace {
     /// At which length of the log a repair abandoned the task of which entry; `END` stands for all tasks.
     pub(super) abandoned: Vec<(u32, u32)>,
+    /// When each finished step started, where there is a temporal network.
+    pub(super) starts: Vec<i64>,
     /// For each method, goal and `achieve`, which of its ways was taken.
     choices: Vec<u32>,
 }
@@ -19,25 +22,28 @@ pub struct Trace {
 const VERSION: u32 = 1;
 
 impl Trace {
+    /// Words of 32 bits: the version, the two counts, two words for each abandoning and each start, then the choices.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let abandoned = self.abandoned.iter().flat_map(|&(length, entry)| [length, entry]);
-        let mut bytes = Vec::with_capacity(8 + 8 * self.abandoned.len() + 4 * self.choices.len());
-        let words = [VERSION, self.abandoned.len() as u32]
-            .into_iter()
-            .chain(abandoned)
-            .chain(self.choices.iter().copied());
-        words.for_each(|word| bytes.extend_from_slice(&word.to_le_bytes()));
+        let mut bytes = Vec::with_capacity(12 + 4 * self.choices.len());
+        let mut put = |word: u32| bytes.extend_from_slice(&word.to_le_bytes());
+        [VERSION, self.abandoned.len() as u32, self.starts.len() as u32].into_iter().for_each(&mut put);
+        self.abandoned.iter().flat_map(|&(length, entry)| [length, entry]).for_each(&mut put);
+        self.starts.iter().flat_map(|start| [*start as u32, (start >> 32) as u32]).for_each(&mut put);
+        self.choices.iter().copied().for_each(put);
         bytes
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let words: Vec<_> = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
-        let [VERSION, count, rest @ ..] = &words[..] else { return Err(foreign()) };
-        let (abandoned, choices) = rest.split_at_checked(2 * *count as usize).ok_or_else(foreign)?;
-        Ok(Self {
-            abandoned: abandoned.as_chunks().0.iter().map(|&[length, entry]| (length, entry)).collect(),
-            choices: choices.to_vec(),
-        })
+        let [VERSION, abandoned, starts, rest @ ..] = &words[..] else { return Err(foreign()) };
+        let mut rest = rest;
+        let mut pairs = |count: &u32| {
+            rest.split_off(..2 * *count as usize).map(|words| words.as_chunks().0.iter()).ok_or_else(foreign)
+        };
+        let abandoned = pairs(abandoned)?.map(|&[length, entry]| (length, entry)).collect();
+        let starts =
+            pairs(starts)?.map(|&[low, high]| i64::from(high & 0xf_ffff) << 32 | i64::from(low)).collect();
+        Ok(Self { abandoned, starts, choices: rest.to_vec() })
     }
 }
 
@@ -61,7 +67,11 @@ impl Search<'_> {
                 .filter(|entry| is_choice(self.agenda.node(entry.node).work))
                 .map(|entry| entry.nth),
         );
-        Trace { abandoned: self.abandoned.clone(), choices }
+        Trace {
+            abandoned: self.abandoned.clone(),
+            starts: self.course.as_ref().map_or_else(Vec::new, |course| course.starts.clone()),
+            choices,
+        }
     }
 
     /// The method traversal record: the alternative taken at each method, in order. Lower is preferred.
@@ -85,8 +95,8 @@ impl Search<'_> {
     /// Follows the trace until the log is `length` long, with every abandoning up to there.
     pub(super) fn replay_until(&mut self, trace: &Trace, steps: Vec<Call>, length: usize) -> Result<()> {
         let course = self.course();
-        (course.forced, course.ending, course.overlooks_time, course.avoided) =
-            (steps, Ending::Open, true, None);
+        (course.forced, course.ending, course.overlooks_time) = (steps, Ending::Open, true);
+        (course.starts, course.redone, course.avoids_repeats) = (trace.starts.clone(), Vec::new(), false);
         self.restart()?;
         let (mut choices, mut abandoned) = (trace.choices.iter(), trace.abandoned.iter().peekable());
         loop {
@@ -123,18 +133,39 @@ impl Search<'_> {
         Ok(followed)
     }
 
+    /// The first step of a task, counting the attempts at it that earlier repairs gave up.
+    fn first_attempt(&self, entry: u32) -> usize {
+        let earlier = self
+            .abandoned
+            .iter()
+            .rev()
+            .fold(entry, |entry, (length, before)| if *length == entry { *before } else { entry });
+        self.log.get(earlier as usize).map_or(0, |entry| entry.first_step as usize)
+    }
+
     /// Gives up what is left of a task, and puts the task back to be planned from the present state.
     pub(super) fn abandon(&mut self, entry: u32) -> Result<()> {
+        let mut finished = FingerprintMap::default();
+        self.calls(self.first_attempt(entry)).iter().for_each(|call| _ = finished.insert(call.print(), ()));
+        let mut redone = std::mem::take(&mut self.course().redone);
+        redone.retain(|(task, _)| self.entry_of(*task).is_some_and(|began| began < entry));
         self.abandoned.push((self.log.len() as u32, entry));
         self.timeline.iter_mut().for_each(|timeline| timeline.abandon(if entry == END { 0 } else { entry }));
         self.head = if entry == END {
             self.push_top_level()?
         } else {
             let (task, first) = (self.log.get(entry as usize).ok_or_else(foreign)?.node, self.agenda.len());
-            let node = self.agenda.node(task);
-            self.agenda.push_copy(node.work, task, node.parent);
-            self.agenda.chain(first, node.next)
+            let (node, after) = (self.agenda.node(task), self.agenda.after(task));
+            let work = if let Work::Round(for_each, _) = node.work {
+                Work::Round(for_each, None)
+            } else {
+                node.work
+            };
+            self.agenda.push_copy(work, task, node.parent);
+            self.agenda.chain(first, after)
         };
+        redone.push((if entry == END { END } else { self.head }, finished));
+        self.course().redone = redone;
         self.commit();
         Ok(())
     }

@@ -210,17 +210,18 @@ impl<'a> Planner<'a> {
             &self.document["methods"][task[0].as_str().unwrap()],
             &vec![("k".to_owned(), task[1].clone())],
         );
-        let mut ways = Vec::new();
+        let (mut ways, mut ruled_out) = (Vec::new(), Vec::new());
         for alternative in candidates(&method, task) {
             let mut reads = Vec::new();
             if passes(&alternative["check"], &mut reads) {
-                let inner = Context::Method {
-                    number: self.work,
-                    call: call.clone(),
-                    reads,
-                    max_span: alternative["max_span"].clone(),
-                };
-                ways.push(within(list(&alternative["subtasks"]), Some(inner)));
+                let (reads, max_span) =
+                    ([reads, ruled_out.clone()].concat(), alternative["max_span"].clone());
+                ways.push(within(
+                    list(&alternative["subtasks"]),
+                    Some(Context::Method { number: self.work, call: call.clone(), reads, max_span }),
+                ));
+            } else if list(&alternative["bind"]).is_empty() {
+                ruled_out.extend(reads);
             }
         }
         ways.truncate(if method.get("scan").is_some() { 1 } else { usize::MAX });

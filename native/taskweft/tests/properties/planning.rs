@@ -38,7 +38,7 @@ fn remembered_failures_change_no_answer() {
 
 #[test]
 fn every_repair_is_valid_and_continues_where_it_can() {
-    holds(500, &["continue", "retry", "unrecovered"], |dice| {
+    holds(2500, &["continue", "retry", "unrecovered"], |dice| {
         let document = document(dice, Style::Layered);
         let Some(steps) = plan(&document)
             .ok()

@@ -1,10 +1,10 @@
-defmodule Taskweft.Supervisor do
+defmodule Taskweft.Starter do
   @moduledoc false
   use Application
 
   @impl true
   def start(_type, _args) do
     Taskweft.NIF.configure(Taskweft.Limits.configured())
-    Task.Supervisor.start_link(name: __MODULE__)
+    Task.Supervisor.start_link(name: Taskweft.Many.Tasks)
   end
 end

@@ -1,0 +1,209 @@
+defmodule Taskweft.RunnerTest do
+  use Taskweft.Test.Case, async: true
+
+  alias Taskweft.Test.Recorder
+
+  defp sentry(ticks, options \\ []),
+    do:
+      Runner.new(
+        compiled("sentry"),
+        [operators: %{walk: Recorder}, context: {self(), ticks}] ++ options
+      )
+
+  defp ticked(runner, count),
+    do: Enum.reduce(1..count, runner, fn _, runner -> Runner.tick(runner) end)
+
+  defp calls do
+    receive do
+      call -> [call | calls()]
+    after
+      0 -> []
+    end
+  end
+
+  test "the blackboard is typed, has defaults, and counts its writes" do
+    runner =
+      sentry(0, state: %{arrows: 9})
+      |> Runner.put("/intruder", "fox")
+      |> Runner.put("/at", "gate")
+      |> Runner.clear("/arrows")
+
+    assert {Enum.map(~w(/intruder /at /arrows /noise), &Runner.get(runner, &1)),
+            Runner.revision(runner)} == {["fox", "gate", 0, nil], 3}
+
+    assert_raise Taskweft.Error, ~r/`\/arrows` must be an int/, fn ->
+      Runner.put(runner, "/arrows", "many")
+    end
+
+    assert_raise Taskweft.Error, ~r/unknown variable `arows`; did you mean `arrows`/, fn ->
+      Runner.put(runner, "/arows", 1)
+    end
+
+    assert_raise ArgumentError, ~r/names no action/, fn ->
+      Runner.new(compiled("sentry"), operators: %{wakl: Recorder})
+    end
+  end
+
+  test "effects land by phase, each step runs once, and the runner then stops" do
+    walking = Runner.tick(sentry(1))
+    assert {Runner.get(walking, "/moving"), Runner.get(walking, "/at")} == {true, "tower"}
+    assert Runner.get(Runner.tick(walking), "/at") == "gate"
+    assert [{:begin, ["gate"]}, {:begin, ["tower"]}] = calls()
+
+    shot = sentry(0) |> Runner.put("/intruder", "fox") |> ticked(5)
+
+    assert {Runner.get(shot, "/arrows"), Runner.get(shot, "/intruder"), Runner.status(shot),
+            Runner.stats(shot).plans} == {1, "fox", :done, 1}
+  end
+
+  test "only a strictly better plan preempts, and its operator is aborted once" do
+    runner =
+      sentry(:forever)
+      |> Runner.tick()
+      |> Runner.put("/noise", "barn")
+      |> Runner.tick()
+      |> Runner.put("/arrows", 5)
+      |> Runner.tick()
+
+    runner = runner |> Runner.clear("/noise") |> Runner.tick() |> Runner.replan() |> ticked(3)
+
+    assert calls() == [begin: ["gate"], abort: ["gate"], begin: ["barn"]]
+
+    assert Runner.trace(runner) == [
+             {:planned, :start, [3]},
+             {:preempted, :world_changed, [3], [2]},
+             {:discarded, :world_changed, [2], [2]},
+             {:discarded, :world_changed, [2], [3]},
+             {:discarded, :requested, [2], [3]}
+           ]
+
+    assert %{plans: 2, preemptions: 1, mtr_discards: 3} = Runner.stats(runner)
+  end
+
+  test "a better plan does not repeat the steps that have finished, unless the world has undone them" do
+    ways = [%{check: [need("/taxi", true)], subtasks: [[:ride]]}, [[:walk]]]
+    actions = %{pay: %{body: [add("/paid", 1)]}, ride: %{}, walk: %{}}
+
+    domain =
+      Taskweft.compile!(%{
+        variables: vars(taxi: false, paid: 0),
+        actions: actions,
+        methods: %{go: method(ways)},
+        tasks: [[:pay], [:go]]
+      })
+
+    walking = Runner.tick(Runner.new(domain, operators: %{walk: fn _ -> :running end}))
+    assert walking |> Runner.put("/taxi", true) |> Runner.tick() |> Runner.get("/paid") == 1
+
+    assert walking
+           |> Runner.merge(%{taxi: true, paid: -5})
+           |> Runner.tick()
+           |> Runner.get("/paid") == -4
+  end
+
+  test "a slow search ends even while short steps keep finishing" do
+    runner = sentry(1, continuous: true) |> ticked(1) |> Runner.put("/wounded", true)
+
+    assert Runner.stats(
+             Enum.reduce(1..5, runner, fn _, runner -> Runner.tick(runner, budget: 1) end)
+           ).preemptions == 1
+  end
+
+  test "with nothing new there is no planning" do
+    runner = Runner.tick(sentry(:forever))
+
+    assert Runner.stats(runner |> Runner.put("/wounded", false) |> ticked(10)) ==
+             Runner.stats(runner)
+  end
+
+  test "it plans again after a failure, a failed recheck, a finished plan and a reload" do
+    last = &(&1 |> Runner.trace() |> List.last() |> elem(1))
+
+    assert last.(
+             ticked(
+               Runner.new(compiled("sentry"), operators: %{walk: fn _ -> {:error, :fell} end}),
+               2
+             )
+           ) == :operator_failed
+
+    assert last.(ticked(sentry(0, continuous: true), 2)) == :completed
+
+    drift = %{
+      variables: vars(ready: false),
+      actions: %{
+        hope: %{body: [Map.put(set("/ready", true), :phase, :plan_only)]},
+        go: %{body: [need("/ready", true)]}
+      },
+      tasks: [[:hope], [:go]]
+    }
+
+    assert last.(ticked(Runner.new(Taskweft.compile!(drift)), 2)) == :recheck_failed
+
+    changed =
+      Taskweft.compile!([
+        File.read!(example("domains/sentry")),
+        %{variables: vars(arrows: 50, new: 1), tasks: [[:walk, :home]]}
+      ])
+
+    reloaded =
+      sentry(:forever)
+      |> Runner.put("/at", "yard")
+      |> Runner.tick()
+      |> Runner.reload(changed)
+      |> Runner.tick()
+
+    assert {last.(reloaded), Runner.steps(reloaded),
+            Enum.map(~w(/at /arrows /new), &Runner.get(reloaded, &1))} ==
+             {:reloaded, [~w(walk home)], ["yard", 2, 1]}
+  end
+
+  test "after a failure to plan it waits longer each time, until the world changes" do
+    runner = Runner.new(compiled("sentry"), tasks: [[:bind_wound]])
+
+    failures =
+      runner
+      |> Stream.iterate(&Runner.tick/1)
+      |> Enum.take(21)
+      |> Enum.map(&Runner.stats(&1).plan_failures)
+
+    assert failures |> tl() |> Enum.chunk_by(& &1) |> Enum.map(&length/1) == [2, 3, 5, 9, 1]
+
+    assert runner |> ticked(12) |> Runner.put("/at", "well") |> Runner.tick() |> Runner.status() ==
+             :done
+  end
+
+  test "runners share a budget, none starves, and each finds the plan of a whole search" do
+    domain = compiled("blocks_world", ["blocks_world_binding_order"])
+    runners = List.duplicate(Runner.new(domain, operators: %{lift: fn _ -> :running end}), 20)
+    spent = &(&1 |> Enum.map(fn runner -> Runner.stats(runner).decompositions end) |> Enum.sum())
+    frames = runners |> Stream.iterate(&Runner.tick_all(&1, budget: 30)) |> Enum.take(400)
+
+    assert Enum.all?(Enum.zip_with(frames, tl(frames), &(spent.(&2) - spent.(&1) <= 30)))
+    assert Enum.all?(Enum.at(frames, 20), &(Runner.stats(&1).decompositions > 0))
+
+    assert Enum.uniq(Enum.map(List.last(frames), &Runner.steps/1)) == [
+             Taskweft.solve!(domain).steps
+           ]
+  end
+
+  test "predicates are asked in planning and at each recheck, and one that raises fails the planning" do
+    domain =
+      Taskweft.compile!(%{
+        actions: %{go: %{body: [%{eval: %{type: "host/check", name: :clear}}]}},
+        tasks: [[:go]]
+      })
+
+    test = self()
+
+    assert Runner.status(
+             Runner.tick(Runner.new(domain, predicates: %{clear: &(send(test, &1) == [])}))
+           ) == :done
+
+    assert calls() == [[], []]
+
+    assert [{:plan_failed, :start, %{reason: :predicate}}] =
+             Runner.trace(
+               Runner.tick(Runner.new(domain, predicates: %{clear: fn _ -> exit(:down) end}))
+             )
+  end
+end
