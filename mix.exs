@@ -57,8 +57,8 @@ defmodule Taskweft.MixProject do
       compilers: [:taskweft_crate | Mix.compilers()],
       elixirc_paths: if(Mix.env() == :test, do: ["lib", "test/support"], else: ["lib"]),
       aliases: [
-        "test.all": ["test --include installation", &cargo_test/1],
-        bench: "run bench/run.exs"
+        "test.all": &test_all/1,
+        bench: "run -r bench/*.ex bench/run.exs"
       ],
       package: package()
     ] ++ preferred_env()
@@ -84,7 +84,8 @@ defmodule Taskweft.MixProject do
     ]
   end
 
-  defp cargo_test(_args) do
+  defp test_all(args) do
+    Mix.Task.run("test", ["--include", "installation" | args])
     {_output, status} = System.cmd("cargo", ~w(test --locked --quiet), into: IO.stream())
     if status != 0, do: Mix.raise("cargo test failed")
   end
