@@ -58,7 +58,7 @@ defmodule Taskweft.MixProject do
       elixirc_paths: if(Mix.env() == :test, do: ["lib", "test/support"], else: ["lib"]),
       aliases: [
         "test.all": &test_all/1,
-        bench: "run -r bench/*.ex bench/run.exs"
+        bench: "run bench/run.exs"
       ],
       package: package()
     ] ++ preferred_env()

@@ -6,6 +6,9 @@
 {options, chosen} =
   OptionParser.parse!(System.argv(), strict: [peer: :string, documents: :string, agent: :string])
 
+{:ok, _modules, _warnings} =
+  "bench/*.ex" |> Path.wildcard() |> Kernel.ParallelCompiler.compile(return_diagnostics: true)
+
 sections = [
   {"calls", &Bench.Calls.calls/1},
   {"jobs", &Bench.Calls.jobs/1},

@@ -8,6 +8,8 @@ defmodule Taskweft.NIF do
 
   alias Taskweft.Native
 
+  # While it is being compiled, the module has no file beside which to find the library.
+  @compile {:autoload, false}
   @on_load :load
 
   defp load do

@@ -162,6 +162,31 @@ defmodule Taskweft.GoalsTest do
              ).steps == [~w(Ride Cedar Ash), ~w(Drop Summons Ash)]
     end
 
+    test "a hopeless first method is left for another, and no plan is still proved" do
+      maze = fn lamps, other_method ->
+        {:ok, domain} =
+          pddl(
+            """
+            (:constants first) (:predicates (on ?l)) (:task top) (:task wander)
+            (:action switch :parameters (?l) :precondition (not (on ?l)) :effect (on ?l))
+            (:action never :precondition (and (on first) (not (on first))))
+            (:method more :parameters (?l) :task (wander) :ordered-tasks (and (switch ?l) (wander)))
+            (:method enough :task (wander) :subtasks ())
+            (:method hopeless :task (top) :ordered-tasks (and (wander) (never))) #{other_method}
+            """,
+            "(:objects #{Enum.map_join(1..lamps, " ", &"l#{&1}")}) (:htn :tasks (top))"
+          )
+
+        Taskweft.solve(domain, time_limit: 60_000)
+      end
+
+      direct = "(:method direct :parameters (?l) :task (top) :subtasks (switch ?l))"
+      assert {:ok, %{steps: [["switch", _lamp] = step]} = plan} = maze.(60, direct)
+      assert %{children: [%{alternative: "direct"}]} = Plan.tree(plan)
+      assert {:ok, %{steps: [^step]}} = maze.(60, direct)
+      assert {:error, %{reason: :no_plan}} = maze.(13, "")
+    end
+
     test "the goal holds at the end even after a repair, and a metric is minimised" do
       action = &"(:action #{&1} :effect (and (#{&2}) (increase (total-cost) #{&3})))"
 

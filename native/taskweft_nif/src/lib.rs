@@ -17,6 +17,10 @@ rustler::atoms! {
     validate, load, check, compile, describe, revive, to_json, solve, resume, inspect, repair, explain, applicable, dead_ends, board,
 }
 
+/// The C library's allocator gives its pages back after each mid-sized call, which doubles that call's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Operation = for<'a> fn(Env<'a>, Args<'a>, Meter) -> Result<Term<'a>>;
 
 /// Carries out a request: a tuple of an operation's name and its arguments.

@@ -29,7 +29,9 @@ impl std::panic::RefUnwindSafe for Compiled {}
 
 impl Drop for Compiled {
     fn drop(&mut self) {
-        self.domain.take().filter(|domain| domain.bytes() > LARGE).map(taskweft::discard);
+        if let Some(large) = self.domain.take_if(|domain| domain.bytes() > LARGE) {
+            taskweft::discard(large);
+        }
     }
 }
 

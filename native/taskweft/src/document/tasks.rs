@@ -265,7 +265,8 @@ impl<'j> Reader<'j, '_> {
             let own = if self.prefix.is_empty() {
                 variable
             } else {
-                self.qualified(&self.state.text(variable).to_owned())
+                let name = self.state.text(variable).to_owned();
+                self.qualified(&name)
             };
             let method_named = |name| match self.names.callees.get(&name) {
                 _ if self.names.goal_methods.contains_key(&name) => {

@@ -9,6 +9,8 @@ use crate::limits::bytes_of;
 use crate::model::Form;
 use crate::state::{Fingerprint, FingerprintMap};
 
+const FAILED: u32 = END - 1;
+
 /// Counts of the failures that do not hold for every visit to a situation.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Strains {
@@ -65,6 +67,8 @@ pub(super) struct Memory {
     pub(super) has_retreated: bool,
     /// The search has got past the steps that it was given.
     pub(super) has_been_free: bool,
+    /// A recursive task that has failed in a state is not tried there again, whatever follows it. This may miss plans.
+    pub(super) is_hasty: bool,
     /// A replay follows its trace wherever that leads.
     pub(super) is_off: bool,
 }
@@ -101,7 +105,7 @@ impl Memory {
     #[inline]
     pub(super) fn rewind(&mut self, entry: u32) {
         while let Some(left) = self.recursions.pop_if(|last| last.entry > entry) {
-            self.latest.insert(left.key, left.replaced);
+            self.latest.insert(left.key, if self.is_hasty { FAILED } else { left.replaced });
         }
         while let Some(visit) = self.visits.pop_if(|last| last.entry > entry) {
             self.judge(visit);
@@ -205,6 +209,10 @@ impl Search<'_> {
     fn may_recurse(&mut self, key: Fingerprint, entry: u32) -> bool {
         let (records, index) = (&self.memory.recursions, self.memory.recursions.len() as u32);
         let replaced = self.memory.latest.insert(key, index).unwrap_or(END);
+        if replaced == FAILED {
+            self.memory.latest.insert(key, FAILED);
+            return false;
+        }
         let mut outer = replaced;
         while let Some(closed) = records.get(outer as usize).filter(|record| !self.is_open(record.node)) {
             outer = closed.outer;

@@ -12,6 +12,7 @@ mod memory;
 mod optimise;
 mod problem;
 mod repair;
+mod restarts;
 mod step;
 mod trace;
 
@@ -29,6 +30,7 @@ use crate::model::{Domain, Value};
 use crate::schedule::Timeline;
 use crate::state::State;
 use agenda::Agenda;
+use restarts::Restarts;
 
 /// A node that has been started on the present branch.
 #[derive(Clone, Copy)]
@@ -64,6 +66,8 @@ struct Choice {
     alternative: u32,
     /// The alternative has matched before, and its frame is saved from `frames` on.
     resumes: bool,
+    /// Only this way is left: those after it were tried first.
+    is_put_off: bool,
     frames: u32,
     mark: Mark,
 }
@@ -92,6 +96,7 @@ pub struct Search<'d> {
     origin: Mark,
     base: (Mark, u32),
     memory: memory::Memory,
+    restarts: Restarts,
     pub(crate) timeline: Option<Box<Timeline>>,
     course: Option<Box<course::Course>>,
     optimum: Option<Box<optimise::Optimum>>,
@@ -123,6 +128,7 @@ impl<'d> Search<'d> {
             base: (origin, END),
             memory: memory::Memory::new(problem.traits.timed || problem.minimize.is_some()),
             timeline: problem.traits.timed.then(|| Box::new(Timeline::new(problem.clock))),
+            restarts: Restarts::FIRST,
             course: None,
             optimum: None,
             witness: None,
@@ -165,7 +171,7 @@ impl<'d> Search<'d> {
     fn commit(&mut self) {
         self.base = (self.mark(), self.head);
         self.optimum = None;
-        self.memory.allowance = 0;
+        (self.memory.allowance, self.memory.is_hasty, self.restarts) = (0, false, Restarts::FIRST);
         self.begin_round();
     }
 
@@ -217,10 +223,13 @@ impl<'d> Search<'d> {
             }
             let advanced = if !self.retreating {
                 self.start()?
+            } else if self.has_stalled() || (self.memory.is_hasty && self.choices.is_empty()) {
+                self.reorder();
+                continue;
             } else if let Some(choice) = self.choices.pop() {
                 self.memory.has_retreated = true;
                 self.rewind(choice.mark);
-                self.decide(choice)?
+                self.choose(choice)?
             } else if self.memory.has_cut_recursion && self.may_deepen() {
                 self.memory.allowance += 1;
                 self.begin_round();
@@ -256,7 +265,7 @@ impl<'d> Search<'d> {
         match self.agenda.node(self.head).work {
             Work::Action(action) => self.take_step(action),
             work @ (Work::Fork | Work::EndBranch | Work::Join) => Ok(self.pass_marker(work)),
-            work => Ok(self.is_new(work)? && self.decide(self.first_choice())?),
+            work => Ok(self.is_new(work)? && self.choose(self.first_choice())?),
         }
     }
 
@@ -267,6 +276,7 @@ impl<'d> Search<'d> {
             nth: 0,
             alternative: 0,
             resumes: false,
+            is_put_off: false,
             frames: self.frames.len() as u32,
             mark: self.mark(),
         }

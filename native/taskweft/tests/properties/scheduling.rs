@@ -82,7 +82,8 @@ fn agrees_with_brute_force(dice: &mut Dice, style: Style) -> &'static str {
     if objective != "first" {
         document["minimize"] = json!(objective);
     }
-    let mut best: Option<(i64, Vec<Value>, Vec<(i64, i64)>)> = None;
+    type Windows = Vec<(i64, i64)>;
+    let mut best: Option<(i64, Vec<Value>, Windows)> = None;
     let mut accept = |steps: &[Step]| {
         let Some(windows) = windows(steps) else { return false };
         let ends = steps
