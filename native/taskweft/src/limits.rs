@@ -29,6 +29,8 @@ impl Limits {
 const POLL_INTERVAL: isize = 2048;
 /// Within a slice, a piece of work larger than this is not begun.
 const LARGEST_PIECE_IN_SLICE: usize = 20_000;
+/// The least time between two offers of the core to other threads.
+const TURN: Duration = Duration::from_micros(100);
 /// Arenas are indexed by `u32`; this keeps every one of them in range.
 const MOST_MEMORY: usize = u32::MAX as usize;
 
@@ -39,6 +41,7 @@ pub struct Meter {
     slice: Option<Duration>,
     cancelled: Option<Arc<AtomicBool>>,
     credit: isize,
+    gives_way_at: Duration,
     /// Bytes in use that whoever polls cannot see.
     pub(crate) held: usize,
 }
@@ -48,7 +51,7 @@ impl Meter {
         limits.memory = limits.memory.min(MOST_MEMORY);
         limits.input = limits.input.min(MOST_MEMORY / 2);
         limits.depth = limits.depth.min(Limits::MAX_DEPTH);
-        Self { limits, started: Instant::now(), slice: None, cancelled: None, credit: POLL_INTERVAL, held: 0 }
+        Self { limits, started: Instant::now(), slice: None, cancelled: None, credit: POLL_INTERVAL, gives_way_at: TURN, held: 0 }
     }
 
     /// Ends the call with [`Cause::SliceSpent`] once it has run for `slice`.
@@ -105,9 +108,20 @@ impl Meter {
         } else if self.cancelled.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
             Cause::Cancelled
         } else {
+            self.give_way(elapsed);
             return Ok(());
         };
         Err(cause.into())
+    }
+
+    /// An idle BEAM scheduler yields its core some thirty times before it looks at its timers. Beside a thread
+    /// that never yields back, each costs it a whole turn of the kernel's. A busy neighbour is offered less.
+    fn give_way(&mut self, now: Duration) {
+        if self.cancelled.is_some() && now >= self.gives_way_at {
+            std::thread::yield_now();
+            let back = self.elapsed();
+            self.gives_way_at = back + (8 * (back - now)).clamp(TURN, 200 * TURN);
+        }
     }
 
     /// Comes before work whose length is not known, which a slice must not begin.
