@@ -60,6 +60,37 @@ defmodule Taskweft.GoalsTest do
            ]
   end
 
+  test "a long fast search gives a plan that runs, also where a range shrinks" do
+    crates = for n <- 1..120, do: "c#{n}"
+    each = &Map.new(crates, fn crate -> {crate, &1} end)
+    action = &%{params: [:c], ranges: %{c: "/yard"}, body: &1}
+    label = action.([set("/labelled/{c}", true)])
+
+    for leaving <- [[], [%{"pointer/clear" => "/yard/{c}"}]] do
+      ship = action.([need("/packed/{c}", true), set("/shipped/{c}", true)] ++ leaving)
+
+      plan =
+        steps(%{
+          variables:
+            vars(
+              yard: each.(1),
+              packed: each.(false),
+              labelled: each.(false),
+              shipped: each.(false)
+            ),
+          actions: %{label: label, pack: action.([set("/packed/{c}", true)]), ship: ship},
+          tasks: [%{achieve: %{shipped: each.(true), labelled: each.(true)}, fast: true}]
+        })
+
+      for crate <- crates do
+        done = for [name, ^crate] <- plan, do: name
+        assert Enum.sort(done) == ~w(label pack ship)
+        assert done -- ["label"] == ~w(pack ship)
+        assert leaving == [] or List.last(done) == "ship"
+      end
+    end
+  end
+
   test "a range may grow on the way" do
     actions = %{
       find: %{body: [set("/known/cave", true)]},

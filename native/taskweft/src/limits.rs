@@ -51,7 +51,15 @@ impl Meter {
         limits.memory = limits.memory.min(MOST_MEMORY);
         limits.input = limits.input.min(MOST_MEMORY / 2);
         limits.depth = limits.depth.min(Limits::MAX_DEPTH);
-        Self { limits, started: Instant::now(), slice: None, cancelled: None, credit: POLL_INTERVAL, gives_way_at: TURN, held: 0 }
+        Self {
+            limits,
+            started: Instant::now(),
+            slice: None,
+            cancelled: None,
+            credit: POLL_INTERVAL,
+            gives_way_at: TURN,
+            held: 0,
+        }
     }
 
     /// Ends the call with [`Cause::SliceSpent`] once it has run for `slice`.

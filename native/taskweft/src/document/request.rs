@@ -17,7 +17,7 @@ use crate::state::{Layer, State};
 const REQUEST: Place = Place(1 << 31);
 
 /// One step of a plan.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Call {
     pub(crate) action: u32,
     pub args: smallvec::SmallVec<[Value; 3]>,

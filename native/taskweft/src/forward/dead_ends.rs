@@ -23,7 +23,7 @@ pub(crate) fn dead_ends(quest: &mut Quest, counts_steps: bool) -> Result<DeadEnd
     numbers.insert(space.print(quest), ROOT);
     // The ways into each node, as a list threaded through `edges`.
     let (mut last_edge, mut edges) = (vec![u32::MAX], Vec::<(u32, u32)>::new());
-    let (mut alive, mut successors, mut preferred, mut next) = (Vec::new(), Vec::new(), Vec::new(), ROOT);
+    let (mut alive, mut successors, mut relaxed, mut next) = (Vec::new(), Vec::new(), Vec::new(), ROOT);
     let limit = quest.world.state.meter.limits().time;
     quest.world.state.meter.set_time(limit.mul_f64(0.9));
     let mut explore = || -> Result<()> {
@@ -36,8 +36,7 @@ pub(crate) fn dead_ends(quest: &mut Quest, counts_steps: bool) -> Result<DeadEnd
                 alive.push(next);
             } else if estimator
                 .as_mut()
-                .map_or(Ok(Some(0)), |estimator| estimator.relaxed_plan(quest.world, &mut preferred))?
-                .is_some()
+                .map_or(Ok(true), |estimator| estimator.relaxed_plan(quest.world, &mut relaxed))?
             {
                 space.expand(next, quest, &mut successors)?;
                 for successor in successors.drain(..) {

@@ -6,11 +6,11 @@ use std::collections::BinaryHeap;
 
 use smallvec::SmallVec;
 
+use crate::document::Call;
 use crate::error::Result;
 use crate::eval::World;
 use crate::limits::bytes_of;
 use crate::model::{Cell, Value};
-use crate::state::Fingerprint;
 
 /// That a cell holds a value.
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ impl Fact {
 
 #[derive(Default)]
 pub(super) struct Operator {
-    pub(super) call: Fingerprint,
+    pub(super) call: Call,
     pub(super) needs: SmallVec<[u32; 4]>,
     pub(super) gives: SmallVec<[u32; 4]>,
     pub(super) cost: f64,
@@ -82,7 +82,7 @@ const FAR: u32 = u32::MAX;
 pub(super) struct Estimator {
     /// Two more follow these: one that always holds, and one that the last operator gives for the goal.
     facts: Vec<Fact>,
-    calls: Vec<Fingerprint>,
+    calls: Vec<Call>,
     costs: Vec<f64>,
     needs: Lists,
     gives: Lists,
@@ -98,6 +98,8 @@ pub(super) struct Estimator {
     pub(super) holding: Vec<u32>,
     /// Those that could be reached at the start.
     possible: Vec<bool>,
+    /// No action takes a key out of a range, so a call that runs is allowed.
+    pub(super) calls_stay_in_range: bool,
 }
 
 impl Estimator {
@@ -135,7 +137,7 @@ impl Estimator {
 
     fn index(&mut self, operators: &[Operator], world: &mut World) -> Result<()> {
         world.state.spend(8 * operators.len())?;
-        self.calls = operators.iter().map(|operator| operator.call).collect();
+        self.calls = operators.iter().map(|operator| operator.call.clone()).collect();
         self.costs = operators.iter().map(|operator| operator.cost).collect();
         self.wants = operators.iter().map(|operator| (operator.needs.len() as u32, 1)).collect();
         self.needs = Lists::new(operators.iter().map(|operator| operator.needs.iter().copied()));
@@ -212,29 +214,25 @@ impl Estimator {
         Ok(())
     }
 
-    /// The length of a relaxed plan, with those of its calls that can come first. None proves the goal out of reach.
-    pub(super) fn relaxed_plan(
-        &mut self,
-        world: &mut World,
-        preferred: &mut Vec<Fingerprint>,
-    ) -> Result<Option<u32>> {
+    /// A relaxed plan's calls, nearest first, with their distances; those at 1 can come first.
+    /// False proves the goal out of reach.
+    pub(super) fn relaxed_plan(&mut self, world: &mut World, plan: &mut Vec<(u32, Call)>) -> Result<bool> {
         self.explore(world, true)?;
-        preferred.clear();
-        if self.reached[self.done() as usize].0 == FAR {
-            return Ok(None);
+        plan.clear();
+        let (distance, last) = self.reached[self.done() as usize];
+        if distance == FAR {
+            return Ok(false);
         }
-        let (mut length, mut pending) = (0, vec![self.done()]);
+        let mut pending = self.needs.of(last).to_vec();
         while let Some(fact) = pending.pop() {
             let operator = self.reached[fact as usize].1;
             if operator != FAR && std::mem::replace(&mut self.waiting[operator as usize].0, FAR) != FAR {
-                length += 1;
                 pending.extend(self.needs.of(operator));
-                preferred.extend(
-                    (self.waiting[operator as usize].1 == 1).then_some(self.calls[operator as usize]),
-                );
+                plan.push((self.waiting[operator as usize].1, self.calls[operator as usize].clone()));
             }
         }
-        Ok(Some(length - 1))
+        plan.sort_by_key(|(distance, _)| *distance);
+        Ok(true)
     }
 
     /// Helmert and Domshlak's landmark cut: a lower bound on the cost to the goal.
@@ -301,7 +299,7 @@ impl Estimator {
 
     pub(super) fn bytes(&self) -> usize {
         let lists = 2 * (bytes_of(&self.needs.items) + bytes_of(&self.gives.items));
-        bytes_of(&self.facts) + 3 * bytes_of(&self.calls) + lists
+        bytes_of(&self.facts) + 2 * bytes_of(&self.calls) + lists
     }
 }
 

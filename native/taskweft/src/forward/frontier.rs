@@ -25,6 +25,8 @@ const PREFERRED: usize = 1;
 const NOVEL: usize = 2;
 /// After progress, the preferred queue gets this many turns in a row.
 const BOOST: i64 = 1000;
+/// Leaps make for longer plans, so a search that stays this small does without them.
+const LEAP_AFTER: usize = 5000;
 
 #[derive(Clone, Copy)]
 struct Known {
@@ -33,6 +35,12 @@ struct Known {
     estimate: f64,
     is_expanded: bool,
     is_given: bool,
+}
+
+impl Known {
+    fn unseen(node: u32) -> Self {
+        Self { node, estimate: -1.0, is_expanded: false, is_given: false }
+    }
 }
 
 pub(crate) struct Forward {
@@ -46,12 +54,12 @@ pub(crate) struct Forward {
     /// Each estimate with each fact that has held at it.
     familiar: HashSet<(u32, u32)>,
     successors: Vec<Successor>,
-    preferred: Vec<Fingerprint>,
+    relaxed: Vec<(u32, Call)>,
 }
 
 impl Forward {
     pub(crate) fn new(quest: &mut Quest, is_greedy: bool, counts_steps: bool) -> Result<Self> {
-        let (known, queues, familiar, successors, preferred) = Default::default();
+        let (known, queues, familiar, successors, relaxed) = Default::default();
         let (estimator, space) = (relax(quest)?, Space::new(quest, counts_steps));
         let mut forward = Self {
             is_greedy,
@@ -63,12 +71,9 @@ impl Forward {
             nearest: u32::MAX,
             familiar,
             successors,
-            preferred,
+            relaxed,
         };
-        forward.known.insert(
-            forward.space.print(quest),
-            Known { node: ROOT, estimate: -1.0, is_expanded: false, is_given: false },
-        );
+        forward.known.insert(forward.space.print(quest), Known::unseen(ROOT));
         forward.queues[ALL].push(Reverse((0, 0, ROOT)));
         Ok(forward)
     }
@@ -167,10 +172,10 @@ impl Forward {
     fn expand_greedily(&mut self, parent: u32, quest: &mut Quest) -> Result<()> {
         let (mut distance, mut is_novel) = (0, false);
         if let Some(estimator) = &mut self.estimator {
-            let Some(length) = estimator.relaxed_plan(quest.world, &mut self.preferred)? else {
+            if !estimator.relaxed_plan(quest.world, &mut self.relaxed)? {
                 return Ok(());
-            };
-            distance = length;
+            }
+            distance = self.relaxed.len() as u32;
             estimator.holding.iter().for_each(|fact| is_novel |= self.familiar.insert((distance, *fact)));
         }
         self.space.expand(parent, quest, &mut self.successors)?;
@@ -179,21 +184,42 @@ impl Forward {
             self.turns[PREFERRED] -= BOOST;
             self.turns[NOVEL] -= BOOST;
         }
+        let preferred: Vec<_> = self
+            .relaxed
+            .iter()
+            .take_while(|(distance, _)| *distance == 1)
+            .map(|(_, call)| call.print())
+            .collect();
         for Successor { node, print } in self.successors.drain(..) {
-            let is_preferred = self.preferred.contains(&self.space.call_print(node.call));
+            let is_preferred = preferred.contains(&self.space.call_print(node.call));
             let known = self.known.get(print);
             if known.is_some_and(|known| known.is_expanded || !is_preferred) {
                 continue;
             }
             let node = known.map_or_else(|| self.space.add(node), |known| known.node);
-            self.known.insert(
-                print,
-                known.unwrap_or(Known { node, estimate: -1.0, is_expanded: false, is_given: false }),
-            );
+            self.known.insert(print, known.unwrap_or(Known::unseen(node)));
             for (queue, belongs) in
                 [(ALL, known.is_none()), (PREFERRED, is_preferred), (NOVEL, is_novel && is_preferred)]
             {
                 self.queues[queue].extend(belongs.then_some(Reverse((distance.into(), 0, node))));
+            }
+        }
+        let may_leap = self.estimator.as_ref().is_some_and(|estimator| estimator.calls_stay_in_range);
+        if may_leap && self.space.nodes.len() > LEAP_AFTER {
+            self.leap(parent, distance, quest)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Runs as much of the relaxed plan as will run, and puts the state that it ends in ahead of its kin.
+    fn leap(&mut self, parent: u32, distance: u32, quest: &mut Quest) -> Result<()> {
+        let node = self.space.follow(parent, self.relaxed.iter().map(|(_, call)| call).collect(), quest)?;
+        let print = self.space.print(quest);
+        if self.known.get(print).is_none() {
+            self.known.insert(print, Known::unseen(node));
+            for queue in [ALL, PREFERRED] {
+                self.queues[queue].push(Reverse((distance.saturating_sub(1).into(), 0, node)));
             }
         }
         Ok(())

@@ -25,6 +25,7 @@ struct Relaxer<'a, 'd> {
     /// The depth down to which each variable's keys are ranges.
     ranges: HashMap<u32, u32>,
     has_moving_ranges: bool,
+    has_shrinking_ranges: bool,
 }
 
 /// None where the actions can add to their own ranges, so that no list of their calls is whole.
@@ -40,6 +41,7 @@ pub(super) fn relax(quest: &mut Quest) -> Result<Option<Estimator>> {
         written,
         ranges,
         has_moving_ranges: false,
+        has_shrinking_ranges: false,
     };
     let usable = || {
         quest
@@ -55,11 +57,11 @@ pub(super) fn relax(quest: &mut Quest) -> Result<Option<Estimator>> {
     for (action, index, ever) in usable() {
         let mut resume = false;
         while relaxer.world.matches(ever, std::mem::replace(&mut resume, true))? {
-            relaxer.world.state.meter.held = quest.held + 160 * operators.len() + 64 * relaxer.facts.len();
+            relaxer.world.state.meter.held = quest.held + 256 * operators.len() + 64 * relaxer.facts.len();
             relaxer.world.state.spend(4 * action.weight as usize)?;
             frame.clone_from(&relaxer.world.slots);
-            let call = Call::print_of(index, &frame[..action.arity as usize]);
-            if quest.barred.get(call).is_none() {
+            let call = Call { action: index, args: frame[..action.arity as usize].into() };
+            if quest.barred.get(call.print()).is_none() {
                 operators.extend(relaxer.operator(action)?.map(|operator| Operator { call, ..operator }));
             }
             relaxer.world.load(&frame);
@@ -90,7 +92,9 @@ pub(super) fn relax(quest: &mut Quest) -> Result<Option<Estimator>> {
         .iter_mut()
         .chain([&mut goal])
         .for_each(|operator| operator.needs.retain(|fact| foreseen[*fact as usize]));
-    Estimator::new(relaxer.facts, operators, &goal.needs, relaxer.world).map(Some)
+    let mut estimator = Estimator::new(relaxer.facts, operators, &goal.needs, relaxer.world)?;
+    estimator.calls_stay_in_range = !relaxer.has_shrinking_ranges;
+    Ok(Some(estimator))
 }
 
 impl Relaxer<'_, '_> {
@@ -177,7 +181,11 @@ impl Relaxer<'_, '_> {
                     has_changed = true;
                     let value = match &effect.operation {
                         Operation::Set(expr) => self.constant(expr)?,
-                        Operation::Clear => Some(effect.pointer.default),
+                        Operation::Clear => {
+                            self.has_shrinking_ranges |=
+                                self.ranges.contains_key(&self.variable(effect.pointer.start));
+                            Some(effect.pointer.default)
+                        }
                         Operation::Retract => continue,
                     };
                     self.give(&effect.pointer, value, &mut operator)?;

@@ -4,6 +4,7 @@ use super::{Quest, successors};
 use crate::document::Call;
 use crate::error::Result;
 use crate::limits::bytes_of;
+use crate::model::Value;
 use crate::state::{Fingerprint, FingerprintMap};
 
 pub(super) const ROOT: u32 = 0;
@@ -73,13 +74,8 @@ impl Space {
         quest.world.state.undo(self.path[self.path.len() - 1].1);
         quest.world.step = self.first_step + self.nodes[node as usize].depth;
         for node in ahead.into_iter().rev() {
-            let call = &self.calls[self.nodes[node as usize].call as usize];
-            let action = &quest.domain.actions[call.action as usize];
-            quest.world.state.spend(action.weight as usize)?;
-            quest.world.load(&call.args);
-            quest.world.apply(action)?;
-            quest.world.step += 1;
-            self.path.push((node, quest.world.state.mark()));
+            apply(&self.calls[self.nodes[node as usize].call as usize], quest)?;
+            self.arrive(node, quest);
         }
         Ok(())
     }
@@ -109,16 +105,47 @@ impl Space {
         successors(quest.domain, quest.world, |world, action, args| {
             let print = Call::print_of(action, args);
             if quest.barred.get(print).is_none() {
-                let call = self.call_numbers.get(print).unwrap_or_else(|| {
-                    self.call_numbers.insert(print, self.calls.len() as u32);
-                    self.calls.push(Call { action, args: args.into() });
-                    self.calls.len() as u32 - 1
-                });
+                let call = self.number(print, action, args);
                 let node = Node { parent, call, depth: depth + 1, cost: cost + world.measured.cost };
                 found.push(Successor { node, print: world.state.fingerprint().with(step.into(), 0) });
             }
             world.state.afford(4, bytes_of(found))
         })
+    }
+
+    fn number(&mut self, print: Fingerprint, action: u32, args: &[Value]) -> u32 {
+        self.call_numbers.get(print).unwrap_or_else(|| {
+            self.call_numbers.insert(print, self.calls.len() as u32);
+            self.calls.push(Call { action, args: args.into() });
+            self.calls.len() as u32 - 1
+        })
+    }
+
+    /// From `node`, where the state must be, takes as many of the calls as will run, and gives the node that they reach.
+    pub(super) fn follow(&mut self, mut node: u32, mut calls: Vec<&Call>, quest: &mut Quest) -> Result<u32> {
+        loop {
+            let (start, mut left) = (node, Vec::new());
+            for call in calls {
+                if !apply(call, quest)? {
+                    left.push(call);
+                    continue;
+                }
+                let Node { depth, cost, .. } = self.nodes[node as usize];
+                let (call, cost) =
+                    (self.number(call.print(), call.action, &call.args), cost + quest.world.measured.cost);
+                node = self.add(Node { parent: node, call, depth: depth + 1, cost });
+                self.arrive(node, quest);
+            }
+            if node == start {
+                return Ok(node);
+            }
+            calls = left;
+        }
+    }
+
+    fn arrive(&mut self, node: u32, quest: &mut Quest) {
+        quest.world.step += 1;
+        self.path.push((node, quest.world.state.mark()));
     }
 
     pub(super) fn steps_to(&self, node: u32) -> Vec<Call> {
@@ -133,4 +160,11 @@ impl Space {
     pub(super) fn bytes(&self) -> usize {
         bytes_of(&self.nodes) + bytes_of(&self.calls) + self.call_numbers.bytes()
     }
+}
+
+fn apply(call: &Call, quest: &mut Quest) -> Result<bool> {
+    let action = &quest.domain.actions[call.action as usize];
+    quest.world.state.spend(action.weight as usize)?;
+    quest.world.load(&call.args);
+    quest.world.apply(action)
 }
