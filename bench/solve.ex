@@ -34,7 +34,9 @@ defmodule Bench.Solve do
           [
             kitchen(3),
             %{variables: [%{name: :stage, init: Map.new(1..keys, &{"order#{&1}", "served"})}]}
-          ], time_limit: 60_000)
+          ],
+          time_limit: 60_000
+        )
 
       %{steps: [_ | _]} = Taskweft.solve!(domain, state: state)
       row("ten-key state on #{keys} keys", ours(Taskweft, :solve, [domain, [state: state]]))
