@@ -67,11 +67,14 @@ defmodule Taskweft.Agent.Worker do
         end
 
       result ->
-        work(keeper, result, interval)
+        finish(result)
     end
   end
 
-  defp work(_keeper, result, _interval), do: exit({:shutdown, {__MODULE__, result}})
+  defp work(_keeper, error, _interval), do: finish(error)
+
+  @spec finish(:ok | {:error, term()}) :: no_return()
+  defp finish(result), do: exit({:shutdown, {__MODULE__, result}})
 
   defp keep(agent, worker, started) do
     receive do
@@ -100,7 +103,8 @@ defmodule Taskweft.Agent.Worker do
         await(worker, started)
 
       :overdue ->
-        Process.exit(worker, :kill) && await(worker, started)
+        Process.exit(worker, :kill)
+        await(worker, started)
 
       {:EXIT, ^worker, _reason} ->
         started && await_abort(spawn_link(fn -> Operator.stop(started) end))
