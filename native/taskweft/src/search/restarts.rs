@@ -77,11 +77,18 @@ impl Search<'_> {
     /// Tries the next way of doing a node, in this round's order.
     #[inline(always)]
     pub(super) fn choose(&mut self, choice: Choice) -> Result<bool> {
-        if self.restarts.odds == 0 { self.decide(choice) } else { self.choose_shuffled(choice) }
+        if self.restarts.odds == 0 {
+            return self.decide(choice);
+        }
+        // As an argument it would have to live in memory, which slows the declared order too.
+        self.choices.push(choice);
+        self.choose_shuffled()
     }
 
+    #[cold]
     #[inline(never)]
-    fn choose_shuffled(&mut self, choice: Choice) -> Result<bool> {
+    fn choose_shuffled(&mut self) -> Result<bool> {
+        let Some(choice) = self.choices.pop() else { return Ok(false) };
         let (choices, frames) = (self.choices.len(), self.frames.len());
         let dice = foldhash::quality::FixedState::default().hash_one(self.decompositions) as u8;
         let is_method = matches!(self.agenda.node(choice.node).work, Work::Method(_));
