@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustler::types::tuple::get_tuple;
 use rustler::{Atom, Binary, Decoder, MapIterator, NifResult, Term, TermType};
 use taskweft::json::{Node, Tape};
-use taskweft::{Error, Limits, Meter, Result, Source};
+use taskweft::{Error, Limits, Meter, Result, Source, Sources};
 
 rustler::atoms! { true_ = "true", false_ = "false", float, struct_ = "__struct__" }
 
@@ -56,8 +56,13 @@ impl<'a> Args<'a> {
             .transpose()
     }
 
+    /// Reads the documents, then those that they import.
+    pub fn with_sources<T>(&mut self, run: impl FnOnce(Sources) -> Result<T>) -> Result<T> {
+        run(Sources { documents: &self.sources()?, imported: &self.sources()? })
+    }
+
     /// A list of `{file | nil, text}`.
-    pub fn sources(&mut self) -> Result<Vec<Source<'a>>> {
+    fn sources(&mut self) -> Result<Vec<Source<'a>>> {
         let pairs: Vec<(Option<&str>, Binary)> = self.take()?;
         Ok(pairs.into_iter().map(|(file, text)| Source { file, bytes: text.as_slice() }).collect())
     }

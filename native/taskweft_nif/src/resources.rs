@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rustler::{Encoder, Env, Resource, ResourceArc, Term};
-use taskweft::{Domain, Meter, Problem, Result, Search, Sources};
+use taskweft::{Domain, Meter, Problem, Result, Search};
 
 use crate::decode::Args;
 use crate::encode::ok;
@@ -47,10 +47,7 @@ fn handle<'a>(env: Env<'a>, domain: Arc<Domain>) -> Term<'a> {
 }
 
 pub fn compile<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
-    let domain = Arc::new(Domain::compile(
-        Sources { documents: &args.sources()?, imported: &args.sources()? },
-        meter,
-    )?);
+    let domain = Arc::new(args.with_sources(|sources| Domain::compile(sources, meter))?);
     Ok(ok(
         env,
         (handle(env, domain.clone()), domain.name(), crate::encode::diagnostics(env, &domain.warnings)),
@@ -67,13 +64,7 @@ pub fn describe<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Te
 
 /// Compiles a domain that has travelled. It may well be asked for again, so this goes through the cache.
 pub fn revive<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
-    Ok(ok(
-        env,
-        handle(
-            env,
-            Domain::cached(Sources { documents: &args.sources()?, imported: &args.sources()? }, &mut meter)?,
-        ),
-    ))
+    Ok(ok(env, handle(env, args.with_sources(|sources| Domain::cached(sources, &mut meter))?)))
 }
 
 self_cell::self_cell!(

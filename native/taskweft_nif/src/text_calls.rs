@@ -2,7 +2,7 @@
 
 use rustler::{Atom, Encoder, Env, Term};
 use taskweft::calls::{self, Shape, relations};
-use taskweft::{Clock, Domain, Error, Meter, Result, Sources};
+use taskweft::{Clock, Domain, Error, Meter, Result};
 
 use crate::decode::Args;
 use crate::encode::{self, ok};
@@ -84,11 +84,11 @@ pub fn validate<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Resul
 }
 
 pub fn load<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
-    Ok(ok(env, taskweft::load(Sources { documents: &args.sources()?, imported: &args.sources()? }, meter)?))
+    Ok(ok(env, args.with_sources(|sources| taskweft::load(sources, meter))?))
 }
 
 pub fn check<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
-    let found = Domain::check(Sources { documents: &args.sources()?, imported: &args.sources()? }, meter)?;
+    let found = args.with_sources(|sources| Domain::check(sources, meter))?;
     Ok(ok(env, encode::diagnostics(env, &found)))
 }
 
