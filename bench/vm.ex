@@ -20,14 +20,14 @@ defmodule Bench.VM do
     state = %{stage: Map.new(1..100_000, &{&1, "taken"})}
 
     calls = [
-      {Taskweft, :solve, [domain, [time_limit: 20]]},
-      {Taskweft, :solve, [Taskweft.compile!(kitchen(3)), [state: state]]},
-      {Taskweft, :solve, [Taskweft.compile!(large)]}
+      {domain, []},
+      {Taskweft.compile!(kitchen(3)), [state: state]},
+      {Taskweft.compile!(large), []}
     ]
 
     requests =
-      for {_, _, [domain | options]} <- calls,
-          do: {:solve, domain.handle, Taskweft.Problem.new(List.flatten(options), []), nil}
+      for {domain, options} <- calls,
+          do: {:solve, domain.handle, Taskweft.Problem.new(options, []), nil}
 
     requests =
       requests ++
