@@ -15,7 +15,19 @@ defmodule Taskweft do
   is not enough. `Taskweft.Limits` bounds its time and memory, and it stops if its caller dies.
   """
 
-  alias Taskweft.{Diagnostic, Domain, Error, Limits, Many, NIF, Native, Plan, Problem, Sources}
+  alias Taskweft.{
+    Diagnostic,
+    Domain,
+    Error,
+    Limits,
+    Many,
+    NIF,
+    Native,
+    Plan,
+    Repair,
+    Solving,
+    Sources
+  }
 
   @typedoc "JSON-LD, PDDL or HDDL text, a document as a map, or a list of them to merge from left to right."
   @type source :: String.t() | map() | [String.t() | map()]
@@ -94,15 +106,12 @@ defmodule Taskweft do
   """
   @spec solve(Domain.t(), [solve_option() | {:explain, boolean()}]) :: result(Plan.t())
   def solve(%Domain{} = domain, options \\ []) do
-    problem = Problem.new(options, [:predicates, :explain])
-    {predicates, limits} = {Problem.predicates(options[:predicates]), Limits.from(options)}
+    job = Solving.job(options, [:explain])
 
-    with {:error, %Error{reason: :no_plan} = error} <-
-           Plan.solve(domain, problem, predicates, limits) do
-      case options[:explain] &&
-             Problem.run(domain, {:explain, domain.handle, problem}, predicates, limits) do
-        {{:ok, reasons}, _problem} -> {:error, %{error | diagnostics: reasons}}
-        _unexplained -> {:error, error}
+    with {:error, %Error{reason: :no_plan}} = no_plan <- Solving.solve(domain, job) do
+      case options[:explain] && Solving.ask(domain, :explain, job) do
+        {:ok, reasons} -> {:error, Error.no_plan(reasons)}
+        _unexplained -> no_plan
       end
     end
   end
@@ -125,14 +134,16 @@ defmodule Taskweft do
 
   @doc """
   Gives what is left to do after the steps before `fail_step` have run and that one has failed.
-  A `fail_step` of -1 says that all have run.
+  A `fail_step` of -1 says that none has failed.
 
   | Option | Meaning |
   |---|---|
+  | `:finished` | the numbers of the steps that have run, where those are not just the ones before `fail_step` |
   | `:observed` | laid over the state after the finished steps |
   | `:removed` | pointers to keys that are gone |
   | `:elapsed` | milliseconds since the origin; no new step starts earlier |
   | `:retry` | `true` lets the failed call be planned again |
+  | `:explain` | with no plan, fill the error's `diagnostics` with the reasons |
   | `:predicates` | in place of those of the same name that the plan was made with |
 
   The new plan remembers what has run and what has failed, and can be repaired in its turn.
@@ -144,25 +155,7 @@ defmodule Taskweft do
       [["bike"]]
   """
   @spec repair(Plan.t(), integer(), keyword()) :: result(Plan.t())
-  def repair(%Plan{steps: steps} = plan, fail_step, options \\ []) do
-    options =
-      Keyword.validate!(
-        options,
-        [:predicates, observed: %{}, removed: [], elapsed: 0, retry: false] ++ Limits.keys()
-      )
-
-    unless is_list(options[:removed]) and is_integer(options[:elapsed]) and options[:elapsed] >= 0,
-      do: raise(ArgumentError, "removed must be a list, and elapsed a non-negative integer")
-
-    if fail_step in -1..(length(steps) - 1)//1 do
-      Plan.repair(plan, if(fail_step == -1, do: length(steps), else: fail_step), options)
-    else
-      Error.result(
-        :invalid_argument,
-        "fail_step #{inspect(fail_step)} is out of range for a plan of #{length(steps)} step(s)"
-      )
-    end
-  end
+  def repair(%Plan{} = plan, fail_step, options \\ []), do: Repair.run(plan, fail_step, options)
 
   @doc """
   The calls that can run now, of the actions whose parameters all have `ranges`. It takes the
@@ -172,7 +165,8 @@ defmodule Taskweft do
       {:ok, [["wave"]]}
   """
   @spec applicable(Domain.t(), [solve_option()]) :: result([Plan.step()])
-  def applicable(%Domain{} = domain, options \\ []), do: question(:applicable, domain, options)
+  def applicable(%Domain{} = domain, options \\ []),
+    do: Solving.ask(domain, :applicable, Solving.job(options, []))
 
   @doc """
   Looks for a reachable state from which the goal can never be reached.
@@ -194,7 +188,8 @@ defmodule Taskweft do
     {goal, options} = Keyword.pop(options, :goal)
     options = if goal, do: [{:tasks, [%{achieve: goal}]} | options], else: options
 
-    with {:ok, {steps, proved, states}} <- question(:dead_ends, domain, options),
+    with {:ok, {steps, proved, states}} <-
+           Solving.ask(domain, :dead_ends, Solving.job(options, [])),
          do: {:ok, %{dead_end: steps, proved: proved, states: states}}
   end
 
@@ -289,13 +284,4 @@ defmodule Taskweft do
 
   defp limits(options, others),
     do: options |> Keyword.validate!(others ++ Limits.keys()) |> Limits.from()
-
-  defp question(operation, domain, options) do
-    request = {operation, domain.handle, Problem.new(options, [:predicates])}
-
-    {reply, _problem} =
-      Problem.run(domain, request, Problem.predicates(options[:predicates]), Limits.from(options))
-
-    reply
-  end
 end

@@ -60,6 +60,10 @@ defmodule Taskweft.Agent do
   @spec clear(GenServer.server(), String.t()) :: :ok | {:error, Error.t()}
   def clear(agent, pointer), do: change(agent, :clear, [pointer])
 
+  @doc "See `Taskweft.Runner.merge/2`."
+  @spec merge(GenServer.server(), map()) :: :ok | {:error, Error.t()}
+  def merge(agent, state), do: change(agent, :merge, [state])
+
   @doc "See `Taskweft.Runner.replan/1`."
   @spec replan(GenServer.server()) :: :ok | {:error, Error.t()}
   def replan(agent), do: change(agent, :replan, [])

@@ -34,6 +34,11 @@ defmodule Taskweft.Error do
   def result(reason, message), do: {:error, %__MODULE__{reason: reason, message: message}}
 
   @doc false
+  @spec no_plan([Taskweft.Diagnostic.t()]) :: t()
+  def no_plan(reasons),
+    do: %__MODULE__{reason: :no_plan, message: "no_plan", diagnostics: reasons}
+
+  @doc false
   @spec unwrap!({:ok, value} | {:error, t()}) :: value when value: term()
   def unwrap!({:ok, value}), do: value
   def unwrap!({:error, error}), do: raise(error)

@@ -34,8 +34,8 @@ defmodule Taskweft.Limits do
   """
   @spec configured() :: t()
   def configured do
-    {get(:time_limit, 5000), get(:memory_limit, 512 * 1024 * 1024),
-     get(:input_limit, 64 * 1024 * 1024), get(:depth_limit, 128)}
+    {configured(:time_limit, 5000), configured(:memory_limit, 512 * 1024 * 1024),
+     configured(:input_limit, 64 * 1024 * 1024), configured(:depth_limit, 128)}
   end
 
   @doc """
@@ -47,13 +47,21 @@ defmodule Taskweft.Limits do
   @spec from(keyword(), t()) :: t()
   def from(options, limits \\ configured()), do: List.foldr(options, limits, &put/2)
 
+  @doc false
+  @spec get(t(), atom()) :: non_neg_integer()
+  def get(limits, key), do: elem(limits, Enum.find_index(@keys, &(&1 == key)))
+
+  @doc false
+  @spec widest(t(), t()) :: t()
+  def widest(a, b), do: List.to_tuple(for key <- @keys, do: max(get(a, key), get(b, key)))
+
   defp put({:time_limit = key, value}, limits), do: put_elem(limits, 0, valid!(key, value))
   defp put({:memory_limit = key, value}, limits), do: put_elem(limits, 1, valid!(key, value))
   defp put({:input_limit = key, value}, limits), do: put_elem(limits, 2, valid!(key, value))
   defp put({:depth_limit = key, value}, limits), do: put_elem(limits, 3, valid!(key, value))
   defp put(_other, limits), do: limits
 
-  defp get(key, default) do
+  defp configured(key, default) do
     case :application.get_env(:taskweft_nif, key) do
       {:ok, value} -> valid!(key, value)
       :undefined -> default

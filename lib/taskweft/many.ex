@@ -2,7 +2,7 @@ defmodule Taskweft.Many do
   @moduledoc false
   # Solves a stream of problems on all cores of one or more nodes.
 
-  alias Taskweft.{Domain, Limits, Plan, Problem}
+  alias Taskweft.{Domain, Solving}
 
   @supervisor Taskweft.Many.Tasks
 
@@ -11,11 +11,11 @@ defmodule Taskweft.Many do
     {own, shared} = Keyword.split(options, [:nodes, :max_concurrency, :chunk_size])
     nodes = if own[:nodes] in [nil, []], do: [node()], else: own[:nodes]
     concurrency = own[:max_concurrency] || System.schedulers_online() * length(nodes)
-    read(shared)
+    Solving.job(shared, [])
 
     chunks =
       problems
-      |> Stream.map(&read(&1 ++ shared))
+      |> Stream.map(&Solving.job(&1 ++ shared, []))
       |> Stream.chunk_every(own[:chunk_size] || chunk_size(problems, concurrency))
       |> Stream.with_index()
 
@@ -32,11 +32,6 @@ defmodule Taskweft.Many do
     )
     |> Stream.flat_map(fn {:ok, results} -> Enum.map(results, &with_domain(&1, domain)) end)
   end
-
-  defp read(options),
-    do:
-      {Problem.new(options, [:predicates]), Problem.predicates(options[:predicates]),
-       Limits.from(options)}
 
   # A task costs more than a small problem does, so problems go in chunks where there are many.
   defp chunk_size(problems, concurrency) when is_list(problems),
@@ -64,9 +59,9 @@ defmodule Taskweft.Many do
   def solve(domain, chunk) do
     local = Domain.localize(domain)
 
-    for {problem, predicates, limits} <- chunk do
+    for job <- chunk do
       with {:ok, domain} <- local,
-           do: domain |> Plan.solve(problem, predicates, limits) |> with_domain(nil)
+           do: domain |> Solving.solve(job) |> with_domain(nil)
     end
   end
 

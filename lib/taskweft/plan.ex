@@ -15,7 +15,7 @@ defmodule Taskweft.Plan do
   state cost nothing until they are asked for.
   """
 
-  alias Taskweft.{Domain, Error, Limits, Problem}
+  alias Taskweft.{Error, Limits, Predicates}
 
   @enforce_keys [:steps, :cost, :domain, :trace]
   defstruct @enforce_keys ++
@@ -76,9 +76,9 @@ defmodule Taskweft.Plan do
   """
   @spec schedule(t()) :: [slot()]
   def schedule(plan) do
-    Enum.zip_with(plan.steps, view(plan, :schedule), fn step,
-                                                        {start, duration, latest, waits,
-                                                         resources} ->
+    for {step, times} <- Enum.zip(plan.steps, view(plan, :schedule)) do
+      {start, duration, latest, waits, resources} = times
+
       %{
         step: step,
         start: start,
@@ -88,7 +88,7 @@ defmodule Taskweft.Plan do
         after: waits,
         resources: resources
       }
-    end)
+    end
   end
 
   @doc "The decomposition: the tasks, the alternative that each took, and the steps under them."
@@ -142,84 +142,15 @@ defmodule Taskweft.Plan do
        history(plan, [])}
 
     # A plan that was found under tight limits should still be drawn.
-    limits =
-      [plan.limits, Limits.configured()]
-      |> Enum.map(&Tuple.to_list/1)
-      |> Enum.zip_with(&Enum.max/1)
-
-    {reply, _problem} = Problem.run(domain, request, plan.predicates, List.to_tuple(limits))
+    limits = Limits.widest(plan.limits, Limits.configured())
+    {reply, _problem} = Predicates.run(domain, request, plan.predicates, limits)
     Error.unwrap!(reply)
   end
 
-  defp history(plan, newly_seen),
+  @doc false
+  @spec history(t(), list()) :: tuple()
+  def history(plan, newly_seen),
     do: {plan.finished ++ plan.steps, plan.trace, plan.observations, plan.banned, newly_seen}
-
-  @doc false
-  @spec solve(Domain.t(), Problem.t(), Problem.predicates(), Limits.t()) ::
-          {:ok, t()} | {:error, Error.t()}
-  def solve(domain, problem, predicates, limits) do
-    case Problem.run(domain, {:solve, domain.handle, problem, nil}, predicates, limits) do
-      {{:ok, {steps, trace, cost, optimal}}, problem} ->
-        {:ok,
-         %__MODULE__{
-           steps: steps,
-           trace: trace,
-           cost: cost,
-           optimal: optimal,
-           domain: domain,
-           problem: problem,
-           predicates: predicates,
-           limits: limits
-         }}
-
-      {error, _problem} ->
-        error
-    end
-  end
-
-  @doc false
-  @spec repair(t(), non_neg_integer(), keyword()) :: {:ok, t()} | {:error, Error.t()}
-  def repair(%__MODULE__{domain: domain} = plan, fail_step, options) do
-    {ran, rest} = Enum.split(plan.steps, fail_step)
-    finished = plan.finished ++ ran
-    seen = [length(finished), options[:observed], options[:removed], options[:elapsed]]
-    banned = if options[:retry], do: [], else: Enum.take(rest, 1)
-    predicates = Map.merge(plan.predicates, Problem.predicates(options[:predicates]))
-    limits = Limits.from(options, plan.limits)
-
-    request =
-      {:repair, domain.handle, plan.problem, length(finished), banned != [],
-       history(plan, [seen])}
-
-    case Problem.run(domain, request, predicates, limits) do
-      {{:ok, {{steps, trace, cost, optimal}, strategy, repeats}}, problem} ->
-        strategy =
-          Map.fetch!(
-            %{"complete" => :complete, "continue" => :continue, "retry" => :retry},
-            strategy
-          )
-
-        found = [
-          steps: steps,
-          trace: trace,
-          cost: cost,
-          optimal: optimal,
-          strategy: strategy,
-          repeats: repeats
-        ]
-
-        past = [
-          finished: finished,
-          observations: plan.observations ++ [seen],
-          banned: plan.banned ++ banned
-        ]
-
-        {:ok, struct!(plan, found ++ past ++ [problem: problem, predicates: predicates])}
-
-      {error, _problem} ->
-        error
-    end
-  end
 
   defimpl Inspect do
     import Inspect.Algebra

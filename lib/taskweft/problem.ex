@@ -1,10 +1,10 @@
 defmodule Taskweft.Problem do
   @moduledoc false
-  # What one call asks of a domain, and the dialogue in which predicates are answered.
+  # What one call asks of a domain.
 
   require Record
 
-  alias Taskweft.{Domain, Error, Limits, Native}
+  alias Taskweft.Limits
 
   # Plans store this, so fields may only be added at the end.
   @fields [
@@ -22,7 +22,6 @@ defmodule Taskweft.Problem do
 
   @typedoc "Nil asks for the document's own tasks, in its own state."
   @type t :: tuple() | nil
-  @type predicates :: %{optional(String.t()) => function()}
 
   @doc "Reads options. Limits, and the keys in `others`, are left to the caller; any other key raises."
   @spec new(keyword(), [atom()]) :: t()
@@ -68,91 +67,10 @@ defmodule Taskweft.Problem do
   @spec on_board(t(), list()) :: t()
   def on_board(problem, writes), do: asked(problem || asked(), writes: writes)
 
-  @spec predicates(Enumerable.t() | nil) :: predicates()
-  def predicates(nil), do: %{}
-
-  def predicates(given) do
-    Map.new(given, fn
-      {name, function} when is_function(function) -> {to_string(name), function}
-      {name, _other} -> raise ArgumentError, "the predicate #{inspect(name)} must be a function"
-    end)
+  @doc "The problem, with what a predicate has said."
+  @spec answered(t(), list()) :: t()
+  def answered(problem, answer) do
+    problem = problem || asked()
+    asked(problem, answers: [answer | asked(problem, :answers) || []])
   end
-
-  @doc """
-  Runs a request, whose third element is its problem, and answers what it asks. A search that can
-  pause goes on from where it was; any other starts again, knowing one more answer.
-  Gives the reply, and the problem with the answers.
-  """
-  @spec run(Domain.t(), tuple(), predicates(), Limits.t()) :: {term(), t()}
-  def run(domain, request, predicates, limits) do
-    case Domain.call(domain, request, limits) do
-      {:question, _, _, _, _} = question ->
-        converse(question, {domain, request, predicates, limits, now()})
-
-      reply ->
-        {reply, elem(request, 2)}
-    end
-  end
-
-  defp converse(
-         {:question, name, args, epoch, pending},
-         {domain, request, predicates, limits, began}
-       ) do
-    with {:ok, holds} <- ask(predicates, name, args) do
-      {answer, problem} = {[name, args, epoch, holds], elem(request, 2) || asked()}
-
-      request =
-        put_elem(request, 2, asked(problem, answers: [answer | asked(problem, :answers) || []]))
-
-      reply =
-        cond do
-          now() - began >= elem(limits, 0) ->
-            Error.result(:time_limit, "planner_time_budget_exceeded")
-
-          pending ->
-            Native.call({:resume, elem(pending, 0), nil, answer}, limits)
-
-          true ->
-            Domain.call(
-              domain,
-              request,
-              put_elem(limits, 0, max(elem(limits, 0) - (now() - began), 0))
-            )
-        end
-
-      converse(reply, {domain, request, predicates, limits, began})
-    else
-      error -> {error, nil}
-    end
-  end
-
-  defp converse(reply, {_domain, request, _predicates, _limits, _began}),
-    do: {reply, elem(request, 2)}
-
-  @spec ask(predicates(), String.t(), list()) :: {:ok, boolean()} | {:error, Error.t()}
-  def ask(predicates, name, args) do
-    case predicates do
-      %{^name => predicate} -> verdict(predicate.(args), name)
-      _ -> Error.result(:predicate, "no predicate #{inspect(name)} was given in `predicates:`")
-    end
-  catch
-    kind, reason ->
-      banner = Exception.format_banner(kind, reason, __STACKTRACE__)
-
-      Error.result(
-        :predicate,
-        "the predicate #{inspect(name)} failed on #{inspect(args)}: #{banner}"
-      )
-  end
-
-  defp verdict(holds, _name) when is_boolean(holds), do: {:ok, holds}
-
-  defp verdict(other, name),
-    do:
-      Error.result(
-        :predicate,
-        "the predicate #{inspect(name)} must give true or false, got: #{inspect(other)}"
-      )
-
-  defp now, do: System.monotonic_time(:millisecond)
 end

@@ -15,8 +15,8 @@ defmodule Taskweft.Runner do
       {[["walk", "well"], ["bind_wound"]], 1}
   """
 
-  alias Taskweft.{Domain, Error, Limits, Operator, Problem}
-  alias Taskweft.Runner.{Acting, Board, Planning, State}
+  alias Taskweft.{Domain, Error, Operator, Solving}
+  alias Taskweft.Runner.{Acting, Board, Finished, Planning, Sharing, State}
 
   @opaque t :: State.t()
 
@@ -40,7 +40,7 @@ defmodule Taskweft.Runner do
           | :plan_finished
 
   @budget 2048
-  @own_options [:operators, :predicates, :context, :continuous, :notify]
+  @own_options [:operators, :context, :continuous, :notify]
 
   @doc """
   A runner that will plan at its first tick.
@@ -59,43 +59,54 @@ defmodule Taskweft.Runner do
     domain = Error.unwrap!(Domain.localize(domain))
     {state, options} = Keyword.pop(options, :state)
 
+    {problem, predicates, limits} = Solving.job(options, @own_options)
+
     setup = %{
       domain: domain,
-      problem: Problem.new(options, @own_options),
+      problem: problem,
+      predicates: predicates,
+      limits: limits,
       operators: Operator.table(options[:operators] || %{}, domain),
-      predicates: Problem.predicates(options[:predicates]),
-      limits: Limits.from(options),
       context: options[:context],
       continuous: options[:continuous] || false,
       notify: options[:notify]
     }
 
     runner = %State{setup: setup}
-    if state, do: %{elem(Board.merge(runner, state), 0) | revision: 0}, else: runner
+    if state, do: %{merge(runner, state) | revision: 0}, else: runner
   end
 
   @doc """
-  Writes to the blackboard. A change makes the runner look for a better plan at its next tick.
+  Writes to the blackboard. A change makes the runner look for a better plan at its next tick,
+  unless it is `:done`.
+
   Raises `Taskweft.Error` if the variable is not declared or the value does not fit its type.
   """
   @spec put(t(), String.t(), term()) :: t()
   def put(%State{} = runner, pointer, value),
-    do: runner |> Board.put([pointer, value]) |> notice()
+    do: runner |> Board.put(pointer, [value]) |> notice()
 
   @doc "Unsets a key, so that it reads as its variable's default."
   @spec clear(t(), String.t()) :: t()
-  def clear(%State{} = runner, pointer), do: runner |> Board.put([pointer]) |> notice()
+  def clear(%State{} = runner, pointer), do: runner |> Board.put(pointer, []) |> notice()
 
   @doc "Writes many keys in one go: a map of variables is laid over the blackboard, key by key."
   @spec merge(t(), map()) :: t()
   def merge(%State{} = runner, state), do: runner |> Board.merge(state) |> notice()
 
-  defp notice({runner, changed?}),
-    do:
-      if(changed? and runner.status != :done,
-        do: Planning.want(runner, :world_changed),
-        else: runner
-      )
+  defp notice({:error, error}), do: raise(error)
+
+  defp notice({:ok, runner, reversal, nil}) do
+    runner = %{
+      runner
+      | revision: runner.revision + 1,
+        finished: Finished.disturb(runner.finished, reversal)
+    }
+
+    if reversal != [] and runner.status != :done,
+      do: Planning.want(runner, :world_changed),
+      else: runner
+  end
 
   @doc "Reads the blackboard."
   @spec get(t(), String.t()) :: term()
@@ -142,7 +153,7 @@ defmodule Taskweft.Runner do
   """
   @spec tick_all([t()], [{:budget, pos_integer()}]) :: [t()]
   def tick_all(runners, options \\ []),
-    do: Planning.share(runners, budget(options), &Acting.run/1)
+    do: Sharing.run(runners, budget(options), &Acting.run/1)
 
   defp budget([]), do: @budget
   defp budget(budget: steps) when is_integer(steps) and steps > 0, do: steps

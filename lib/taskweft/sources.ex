@@ -34,21 +34,23 @@ defmodule Taskweft.Sources do
   def files(paths, limits), do: all(paths, &read(&1, limits))
 
   @spec read(Path.t(), Limits.t()) :: result(source())
-  def read(path, {_time, _memory, input_limit, _depth}) do
+  def read(path, limits) do
     path = IO.chardata_to_string(path)
 
-    # One byte past the limit is enough for the refusal, and a device that never ends is safe to name.
-    case File.open(path, [:read, :raw, :binary], &read_up_to(&1, input_limit + 1, [])) do
+    case File.open(path, [:read, :raw, :binary], &read_device(&1, limits)) do
       {:ok, {:ok, text}} -> {:ok, {path, text}}
       {:ok, {:error, reason}} -> unreadable(path, reason)
       {:error, reason} -> unreadable(path, reason)
     end
   end
 
-  @doc "Reads a device to its end, or to `left` bytes."
-  @spec read_up_to(IO.device() | :file.io_device(), non_neg_integer(), iodata()) ::
+  @doc "One byte past the limit is enough for the refusal, so a device that never ends is safe to name."
+  @spec read_device(IO.device() | :file.io_device(), Limits.t()) ::
           {:ok, binary()} | {:error, term()}
-  def read_up_to(device, left, read) do
+  def read_device(device, limits),
+    do: read_up_to(device, Limits.get(limits, :input_limit) + 1, [])
+
+  defp read_up_to(device, left, read) do
     case left > 0 && IO.binread(device, min(left, 1_048_576)) do
       bytes when is_binary(bytes) -> read_up_to(device, left - byte_size(bytes), [read, bytes])
       {:error, _reason} = error -> error

@@ -101,6 +101,88 @@ defmodule Taskweft.RunnerTest do
            |> Runner.get("/paid") == -4
   end
 
+  test "steps that are more of the same kind are not taken for the finished ones" do
+    ways = [%{check: [need("/wood", 3, :ge)]}, [[:chop], [:stock]]]
+    actions = %{chop: %{body: [add("/wood", 1)]}}
+
+    domain =
+      Taskweft.compile!(%{
+        variables: vars(wood: 0, rain: 0),
+        actions: actions,
+        methods: %{stock: method(ways)},
+        tasks: [[:stock]]
+      })
+
+    start = Runner.tick(Runner.new(domain, operators: %{chop: fn _ -> :running end}))
+
+    for results <- [[:ok, :ok, :ok], [:ok, {:error, :blunt}, :ok, {:error, :blunt}, :ok]],
+        budget <- [1, 100] do
+      runner =
+        for {result, rain} <- Enum.with_index(results, 1), reduce: start do
+          runner ->
+            assert Runner.status(runner) == :running
+            disturbed = runner |> Runner.complete(result) |> Runner.put("/rain", rain)
+            Enum.reduce(1..30, disturbed, fn _, runner -> Runner.tick(runner, budget: budget) end)
+        end
+
+      assert {Runner.status(runner), Runner.get(runner, "/wood")} == {:done, 3}
+    end
+  end
+
+  test "the steps before one whose operator fails are not run again" do
+    actions = %{pay: %{body: [add("/paid", 1)]}, wrap: %{}, ship: %{}}
+
+    domain =
+      Taskweft.compile!(%{
+        variables: vars(paid: 0),
+        actions: actions,
+        tasks: [[:pay], [:wrap], [:ship]]
+      })
+
+    runner = ticked(Runner.new(domain, operators: %{ship: fn _ -> {:error, :strike} end}), 10)
+
+    assert {Runner.get(runner, "/paid"), Runner.stats(runner).steps,
+            Runner.stats(runner).operator_failures} == {1, 2, 10}
+  end
+
+  test "a large blackboard keeps its keys and their order, through planning, reloading and storing" do
+    visit = %{
+      for_each: %{name: :cell, in: "/map"},
+      check: [need("/map/{cell}", 7)],
+      subtasks: [[:dig, "{cell}"]]
+    }
+
+    source = %{
+      variables: vars(map: %{start: 7}),
+      actions: %{dig: %{params: [:cell]}},
+      tasks: [visit]
+    }
+
+    fresh = Runner.new(Taskweft.compile!(source), operators: %{dig: fn _ -> :running end})
+
+    fill = fn ->
+      Enum.reduce(
+        500..1//-1,
+        Runner.clear(fresh, "/map/start"),
+        &Runner.put(&2, "/map/c#{&1}", rem(&1, 100))
+      )
+    end
+
+    # The task's end frees what only this VM could hold.
+    stored = Task.await(Task.async(fn -> :erlang.term_to_binary(fill.()) end))
+
+    for runner <- [
+          fill.(),
+          Runner.reload(fill.(), Taskweft.compile!(source)),
+          :erlang.binary_to_term(stored)
+        ] do
+      assert {Runner.get(runner, "/map/c499"), Runner.get(runner, "/map/start")} == {99, nil}
+
+      assert Runner.steps(Runner.tick(runner)) ==
+               for(n <- 4..0//-1, do: ["dig", "c#{100 * n + 7}"])
+    end
+  end
+
   test "a slow search ends even while short steps keep finishing" do
     runner = sentry(1, continuous: true) |> ticked(1) |> Runner.put("/wounded", true)
 

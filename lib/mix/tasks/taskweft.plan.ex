@@ -51,13 +51,13 @@ defmodule Mix.Tasks.Taskweft.Plan do
 
     solve_options =
       Keyword.take(options, Keyword.keys(@solve_switches)) ++
-        Enum.zip(Limits.keys(), Tuple.to_list(limits))
+        for(key <- Limits.keys(), do: {key, Limits.get(limits, key)})
 
     with {:ok, documents} <- sources,
          {:ok, domain} <- Domain.compile(documents, limits),
          :ok <- Enum.each(domain.warnings, &IO.puts(:stderr, "#{&1}\n")),
          {:ok, plan} <-
-           Progress.during(elem(limits, 0), fn ->
+           Progress.during(solve_options[:time_limit], fn ->
              solve(domain, solve_options, options[:replan])
            end) do
       if plan.strategy,
@@ -74,7 +74,7 @@ defmodule Mix.Tasks.Taskweft.Plan do
 
   defp solve(domain, options, fail_step) do
     with {:ok, plan} when fail_step != nil <- Taskweft.solve(domain, options),
-         do: Taskweft.repair(plan, fail_step)
+         do: Taskweft.repair(plan, fail_step, Keyword.take(options, [:explain]))
   end
 
   defp heading(plan) do
@@ -86,7 +86,7 @@ defmodule Mix.Tasks.Taskweft.Plan do
 
   defp describe(%Error{reason: :no_plan, diagnostics: []}, options),
     do:
-      if(options[:explain] || options[:replan],
+      if(options[:explain],
         do: "no_plan",
         else: "no_plan (--explain says why)"
       )

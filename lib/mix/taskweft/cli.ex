@@ -46,9 +46,9 @@ defmodule Mix.Taskweft.CLI do
   end
 
   # Bytes are read as they are, so that the planner can say what is wrong with them.
-  defp source("-", {_time, _memory, input_limit, _depth}) do
+  defp source("-", limits) do
     :io.setopts(:standard_io, encoding: :latin1)
-    read = Sources.read_up_to(:standard_io, input_limit + 1, [])
+    read = Sources.read_device(:standard_io, limits)
     :io.setopts(:standard_io, encoding: :unicode)
 
     case read do

@@ -3,13 +3,13 @@ defmodule Taskweft.Runner.Acting do
   # Carries out a runner's plan.
 
   alias Taskweft.Operator
-  alias Taskweft.Runner.{Board, State}
+  alias Taskweft.Runner.{Board, Finished, State}
 
   @spec run(State.t()) :: State.t()
-  def run(%{running: {operator, bound}} = runner) do
+  def run(%{running: {operator, begun}} = runner) do
     case Operator.poll(operator) do
       {:running, ^operator} -> runner
-      {:running, operator} -> %{runner | running: {operator, bound}}
+      {:running, operator} -> %{runner | running: {operator, begun}}
       result -> runner |> complete(result) |> go_on()
     end
   end
@@ -30,13 +30,17 @@ defmodule Taskweft.Runner.Acting do
   # No step begins while a search is under way, or the plan that it finds might do that step again.
   defp go_on(%{status: :running, search: nil, steps: [[action | args] = step | _]} = runner) do
     case Board.begin(runner, step) do
-      {:ok, runner, bound} ->
-        runner = State.notify(runner, {:step_started, step})
+      {:ok, _runner, _reversal, nil} ->
+        fail(runner, :recheck_failures, :recheck_failed, :conditions_failed)
+
+      {:ok, runner, reversal, bound} ->
+        begun = {bound, reversal}
+        runner = runner |> revise(reversal) |> State.notify({:step_started, step})
         operator = runner.setup.operators[action]
 
         case if(operator, do: Operator.start(operator, args, runner.setup.context), else: :ok) do
-          {:ok, started} -> run(%{runner | running: {started, bound}})
-          result -> runner |> conclude(bound, result) |> go_on()
+          {:ok, started} -> run(%{runner | running: {started, begun}})
+          result -> runner |> conclude(begun, result) |> go_on()
         end
 
       {:error, reason} ->
@@ -47,18 +51,19 @@ defmodule Taskweft.Runner.Acting do
   defp go_on(runner), do: runner
 
   @spec complete(State.t(), :ok | {:error, term()}) :: State.t()
-  def complete(%{running: {_operator, bound}} = runner, result),
-    do: conclude(%{runner | running: nil}, bound, result)
+  def complete(%{running: {_operator, begun}} = runner, result),
+    do: conclude(%{runner | running: nil}, begun, result)
 
   def complete(runner, _result), do: runner
 
-  defp conclude(%{steps: [step | rest]} = runner, bound, result) do
-    with :ok <- result, {:ok, runner} <- Board.finish(runner, step, bound) do
+  defp conclude(%{steps: [step | rest]} = runner, {bound, at_start}, result) do
+    with :ok <- result, {:ok, runner, reversal, nil} <- Board.finish(runner, step, bound) do
       # A search that began before this step ended has planned for a world that is gone.
-      search = with {_pending, trigger} <- runner.search, do: {nil, trigger}
-      finished = with {steps, keys} <- runner.finished, do: {[step | steps], keys}
+      search = with {_pending, trigger, _doubted} <- runner.search, do: {nil, trigger, nil}
+      finished = Finished.add(runner.finished, step, reversal ++ at_start)
 
       %{runner | steps: rest, position: runner.position + 1, search: search, finished: finished}
+      |> revise(reversal)
       |> State.count(:steps)
       |> State.notify({:step_finished, step})
     else
@@ -66,22 +71,28 @@ defmodule Taskweft.Runner.Acting do
     end
   end
 
+  defp revise(runner, []), do: runner
+  defp revise(runner, _reversal), do: %{runner | revision: runner.revision + 1}
+
+  # A failed recheck may mean that a finished step did not have its effect, so then none is vouched for.
   defp fail(runner, counter, trigger, reason) do
-    runner
-    |> State.count(counter)
-    |> State.notify({:step_failed, hd(runner.steps), reason})
-    |> drop_plan()
-    |> lose_plan(trigger)
+    finished = if trigger == :operator_failed, do: runner.finished, else: Finished.none()
+
+    failed =
+      runner |> State.count(counter) |> State.notify({:step_failed, hd(runner.steps), reason})
+
+    lose_plan(%{drop_plan(failed) | finished: finished}, trigger)
   end
 
   defp lose_plan(runner, trigger), do: %{runner | status: :planning, wanted: trigger, search: nil}
 
   @doc "Drops the plan, and aborts its running step."
   @spec drop_plan(State.t()) :: State.t()
-  def drop_plan(%{running: {operator, _bound}, steps: [step | _]} = runner) do
+  def drop_plan(%{running: {operator, _begun}, steps: [step | _]} = runner) do
     Operator.stop(operator)
     drop_plan(State.notify(%{runner | running: nil}, {:step_aborted, step}))
   end
 
-  def drop_plan(runner), do: %{runner | steps: [], position: 0, record: nil, finished: {[], []}}
+  def drop_plan(runner),
+    do: %{runner | steps: [], position: 0, record: nil, finished: Finished.none()}
 end

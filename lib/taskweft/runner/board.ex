@@ -1,85 +1,66 @@
 defmodule Taskweft.Runner.Board do
   @moduledoc false
-  # A runner's blackboard: only the writes that make it differ from the domain's initial state.
+  # A runner's blackboard: the writes that make it differ from its domain's initial state. Each call
+  # makes them again, so once they are many they are settled into a domain of the runner's own.
 
-  alias Taskweft.{Domain, Error, Plan, Problem}
+  alias Taskweft.{Domain, Error, Plan, Predicates, Problem}
   alias Taskweft.Runner.State
 
-  @doc "Lays a map of variables over the blackboard."
-  @spec merge(State.t(), map()) :: {State.t(), changed? :: boolean()}
-  def merge(runner, state) do
-    {writes, nil} = Error.unwrap!(call(runner, Problem.new([state: state], []), [:settle, nil]))
-    {written_outside(runner, writes), writes != runner.writes}
-  end
+  @typedoc "`[keys, value]` sets a key, and `[keys]` clears it."
+  @type write :: list()
+  @typedoc "With the writes that would undo the change."
+  @type changed(result) :: {:ok, State.t(), reversal :: [write()], result} | {:error, Error.t()}
 
   @spec get(State.t(), String.t()) :: term()
-  def get(runner, pointer), do: Error.unwrap!(call(runner, nil, [:get, pointer]))
+  def get(runner, pointer), do: Error.unwrap!(call(runner, :get, [pointer]))
 
-  @spec put(State.t(), list()) :: {State.t(), changed? :: boolean()}
-  def put(runner, assignment) do
-    {writes, changed?} = Error.unwrap!(call(runner, nil, [:put, assignment]))
-    {written_outside(runner, writes), changed?}
-  end
+  @doc "Sets a key to the value in the list or, with none, clears it."
+  @spec put(State.t(), String.t(), list()) :: changed(nil)
+  def put(runner, pointer, value), do: change(runner, :put, [pointer, value])
 
-  @doc "Rechecks a step and applies its `on_start` effects. Gives the names that it bound."
-  @spec begin(State.t(), Plan.step()) :: {:ok, State.t(), list()} | {:error, term()}
-  def begin(runner, step) do
-    case call(runner, runner.setup.problem, [:begin, [step], runner.position, []]) do
-      {:ok, {_writes, nil}} -> {:error, :conditions_failed}
-      {:ok, {writes, bound}} -> {:ok, written(runner, writes), bound}
-      error -> error
-    end
-  end
+  @spec merge(State.t(), map()) :: changed(nil)
+  def merge(runner, state), do: change(runner, :merge, [state])
 
-  @spec finish(State.t(), Plan.step(), list()) :: {:ok, State.t()} | {:error, Error.t()}
-  def finish(runner, step, bound) do
-    with {:ok, {writes, nil}} <-
-           call(runner, runner.setup.problem, [:finish, [step], runner.position, bound]),
-         do: {:ok, written(runner, writes)}
-  end
+  @doc "Rechecks a step and applies its `on_start` effects. Gives the names that it bound, or nil if it cannot run."
+  @spec begin(State.t(), Plan.step()) :: changed(list() | nil)
+  def begin(runner, step), do: change(runner, :begin, [[step], runner.position])
+
+  @spec finish(State.t(), Plan.step(), list()) :: changed(nil)
+  def finish(runner, step, bound), do: change(runner, :finish, [[step], runner.position, bound])
 
   @doc "Keeps every value, even those that the new domain would start differently."
   @spec move_to(State.t(), Domain.t()) :: State.t()
-  def move_to(runner, domain) do
-    all = runner.writes ++ Error.unwrap!(call(runner, nil, [:snapshot, nil]))
-    runner = %{runner | setup: %{runner.setup | domain: domain}, writes: all}
-    {writes, nil} = Error.unwrap!(call(runner, nil, [:settle, nil]))
-    %{runner | writes: writes}
+  def move_to(%{setup: setup} = runner, domain) do
+    writes =
+      Domain.settled(setup.domain) ++ runner.writes ++ Error.unwrap!(call(runner, :snapshot, []))
+
+    case merge(%{runner | setup: %{setup | domain: domain}, writes: writes}, %{}) do
+      {:ok, runner, _reversal, nil} -> runner
+      {:error, error} -> raise error
+    end
   end
 
-  defp written(%{writes: same} = runner, same), do: runner
+  defp change(runner, operation, args) do
+    case call(runner, operation, args) do
+      {:ok, {writes, reversal, false, result}} ->
+        {:ok, %{runner | writes: writes}, reversal, result}
 
-  defp written(runner, writes) do
-    finished =
-      with {steps, keys} <- runner.finished,
-           do: {steps, Enum.uniq(changed_keys(runner, writes) ++ keys)}
+      {:ok, {writes, reversal, true, result}} ->
+        with {:ok, domain} <- Domain.settle(runner.setup.domain, writes, runner.setup.limits),
+             do:
+               {:ok, %{runner | writes: [], setup: %{runner.setup | domain: domain}}, reversal,
+                result}
 
-    %{runner | writes: writes, revision: runner.revision + 1, finished: finished}
+      error ->
+        error
+    end
   end
 
-  defp written_outside(runner, writes) do
-    finished =
-      with {_steps, [_ | _] = keys} <- runner.finished,
-           do:
-             if(Enum.any?(changed_keys(runner, writes), &(&1 in keys)),
-               do: nil,
-               else: runner.finished
-             )
+  defp call(%{setup: setup} = runner, operation, args) do
+    problem =
+      Problem.on_board(if(operation in [:begin, :finish], do: setup.problem), runner.writes)
 
-    %{runner | writes: writes, revision: runner.revision + 1, finished: finished}
-  end
-
-  defp changed_keys(%{writes: old}, new), do: Enum.map((new -- old) ++ (old -- new), &hd/1)
-
-  defp call(%{setup: setup} = runner, problem, operation) do
-    request =
-      List.to_tuple([
-        :board,
-        setup.domain.handle,
-        Problem.on_board(problem, runner.writes) | operation
-      ])
-
-    {reply, _problem} = Problem.run(setup.domain, request, setup.predicates, setup.limits)
-    reply
+    request = List.to_tuple([operation, setup.domain.handle, problem | args])
+    setup.domain |> Predicates.run(request, setup.predicates, setup.limits) |> elem(0)
   end
 end

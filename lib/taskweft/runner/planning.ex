@@ -1,13 +1,11 @@
 defmodule Taskweft.Runner.Planning do
   @moduledoc false
-  # When a runner plans, how runners share a budget, and what is done with the plan that comes.
+  # When a runner plans, and what is done with the plan that comes.
 
-  alias Taskweft.{Domain, Error, Native, Problem}
-  alias Taskweft.Runner.{Acting, State}
+  alias Taskweft.{Domain, Error, Native, Predicates, Problem}
+  alias Taskweft.Runner.{Acting, Finished, State}
 
   @longest_backoff 256
-  # A smaller share would pause most searches, and pausing costs more than they do.
-  @smallest_share 64
 
   @spec want(State.t(), atom()) :: State.t()
   def want(%{status: status} = runner, trigger) when status in [:waiting, :done],
@@ -19,134 +17,126 @@ defmodule Taskweft.Runner.Planning do
   def due?(%State{wanted: nil, search: nil}), do: false
   def due?(%State{backoff: ticks}), do: ticks == 0
 
-  @doc "Plans for the runners that are due, longest waiting first, and then passes each runner through `act`."
-  @spec share([State.t()], pos_integer(), (State.t() -> State.t())) :: [State.t()]
-  def share(runners, budget, act) do
-    due = runners |> due(0, []) |> Enum.sort_by(fn {index, runner} -> {-runner.waited, index} end)
-
-    {served, _left} =
-      Enum.map_reduce(due, {budget, length(due)}, fn
-        {index, runner}, {budget, others} when budget > 0 ->
-          {runner, used} =
-            run(runner, budget |> div(others) |> max(@smallest_share) |> min(budget))
-
-          {{index, runner}, {budget - used, others - 1}}
-
-        {index, runner}, spent ->
-          {{index, %{runner | waited: runner.waited + 1}}, spent}
-      end)
-
-    merge(runners, 0, List.keysort(served, 0), act, [])
+  @doc "Plans for at most `allowed` decomposition steps, and gives the number that it used."
+  @spec run(State.t(), non_neg_integer()) :: {State.t(), non_neg_integer()}
+  def run(runner, allowed) do
+    {runner, used} = search(runner, allowed)
+    {State.count(%{runner | waited: 0}, :decompositions, used), used}
   end
 
-  defp due([], _index, found), do: found
+  defp search(%{search: nil} = runner, allowed),
+    do: search(%{runner | search: {nil, runner.wanted, nil}}, allowed)
 
-  defp due([runner | rest], index, found),
-    do: due(rest, index + 1, if(due?(runner), do: [{index, runner} | found], else: found))
+  defp search(%{search: {nil, _trigger, doubted}, setup: setup} = runner, allowed) do
+    {runner, writes} =
+      case doubted do
+        nil -> {%{runner | wanted: nil}, runner.writes}
+        {undone, _plan} -> {runner, runner.writes ++ Finished.reversal(undone)}
+      end
 
-  defp merge([], _index, [], _act, done), do: Enum.reverse(done)
+    request = {:solve, setup.domain.handle, Problem.on_board(setup.problem, writes), allowed}
+    setup.domain |> Domain.call(request, setup.limits) |> receive_reply(runner, allowed)
+  end
 
-  defp merge([_ | rest], index, [{index, runner} | served], act, done),
-    do: merge(rest, index + 1, served, act, [act.(runner) | done])
+  defp search(%{search: {pending, _trigger, _doubted}} = runner, allowed),
+    do:
+      {:resume, pending, allowed, nil}
+      |> Native.call(runner.setup.limits)
+      |> receive_reply(runner, allowed)
 
-  defp merge([runner | rest], index, served, act, done),
-    do: merge(rest, index + 1, served, act, [act.(runner) | done])
+  defp receive_reply(
+         reply,
+         %{search: {_pending, trigger, doubted}, setup: setup} = runner,
+         allowed
+       ) do
+    case reply do
+      {:ok, steps, record, used} ->
+        case found(%{runner | search: nil}, trigger, doubted, {steps, record}) do
+          %{search: nil} = runner -> {runner, used}
+          checking -> checking |> search(allowed - used) |> plus(used)
+        end
 
-  @doc "Plans for at most `allowed` decomposition steps, and gives the number that it used."
-  @spec run(State.t(), pos_integer()) :: {State.t(), non_neg_integer()}
-  def run(%{search: {nil, trigger}} = runner, allowed),
-    do: run(%{runner | search: nil, wanted: trigger}, allowed)
+      {:paused, used, pending} ->
+        {%{runner | search: {pending, trigger, doubted}}, used}
 
-  def run(%{search: {pending, trigger}, setup: setup} = runner, allowed) do
-    case Native.call({:resume, pending, allowed, nil}, setup.limits) do
-      :stale -> run(%{runner | search: {nil, trigger}}, allowed)
-      reply -> settle(reply, runner, trigger, allowed, 0)
+      {:question, question, {used, pending}} ->
+        # A question counts as a step, so that a frame's budget bounds those too.
+        used = used |> max(1) |> min(allowed)
+
+        with(
+          {:ok, answer} <- Predicates.answer(setup.predicates, question),
+          do: Native.call({:resume, pending, allowed - used, answer}, setup.limits)
+        )
+        |> receive_reply(runner, allowed - used)
+        |> plus(used)
+
+      {:exhausted, used} ->
+        {failed(%{runner | search: nil}, trigger, doubted, Error.no_plan([])), used}
+
+      {:error, error} ->
+        {failed(%{runner | search: nil}, trigger, doubted, error), allowed}
+
+      :stale ->
+        search(%{runner | search: {nil, trigger, nil}}, allowed)
     end
   end
 
-  def run(%{setup: setup} = runner, allowed) do
-    request =
-      {:solve, setup.domain.handle, Problem.on_board(setup.problem, runner.writes), allowed}
+  defp plus({runner, used}, more), do: {runner, used + more}
 
-    setup.domain
-    |> Domain.call(request, setup.limits)
-    |> settle(%{runner | wanted: nil}, runner.wanted, allowed, 0)
+  # A plan that begins with finished steps may mean the same ones, or more of their kind. To tell
+  # which, the runner plans again with what they wrote undone, and skips them only if they come again.
+  defp found(runner, trigger, nil, {steps, record} = plan) do
+    shared = Finished.shared(runner.finished, steps)
+
+    if (runner.record && record >= runner.record) || Finished.reversal(shared) == [],
+      do: offer(runner, trigger, plan, shared),
+      else: %{runner | search: {nil, trigger, {Finished.undoable(runner.finished, shared), plan}}}
   end
 
-  defp settle(
-         {:question, name, args, epoch, {pending, used}},
-         %{setup: setup} = runner,
-         trigger,
-         allowed,
-         spent
-       ) do
-    # A question counts as a step, so that a frame's budget bounds those too.
-    spent = min(spent + max(used, 1), allowed)
+  defp found(runner, trigger, {undone, doubted}, {steps, _record} = plan) do
+    if runner.finished && Finished.shared(undone, steps) == undone,
+      do: offer(runner, trigger, plan, undone),
+      else: offer(runner, trigger, doubted, Finished.none())
+  end
 
-    with(
-      {:ok, holds} <- Problem.ask(setup.predicates, name, args),
-      do:
-        Native.call({:resume, pending, allowed - spent, [name, args, epoch, holds]}, setup.limits)
+  defp offer(%{record: old} = runner, trigger, {steps, record}, skipped) do
+    cond do
+      old == nil ->
+        runner |> State.trace({:planned, trigger, record}) |> adopt(steps, record, skipped)
+
+      record < old ->
+        runner
+        |> Acting.drop_plan()
+        |> State.count(:preemptions)
+        |> State.trace({:preempted, trigger, old, record})
+        |> adopt(steps, record, skipped)
+
+      true ->
+        runner |> State.count(:mtr_discards) |> State.trace({:discarded, trigger, old, record})
+    end
+  end
+
+  defp adopt(runner, steps, record, skipped) do
+    position = Finished.count(skipped)
+
+    State.count(
+      %{
+        runner
+        | status: :running,
+          steps: Enum.drop(steps, position),
+          record: record,
+          finished: skipped,
+          position: position,
+          next_backoff: 1
+      },
+      :plans
     )
-    |> settle(runner, trigger, allowed, spent)
   end
 
-  defp settle(reply, runner, trigger, allowed, spent) do
-    runner = %{runner | search: nil, waited: 0}
+  defp failed(runner, trigger, {_undone, plan}, _error),
+    do: offer(runner, trigger, plan, Finished.none())
 
-    {runner, used} =
-      case reply do
-        {:ok, steps, record, used} ->
-          {offer(runner, trigger, steps, record), used}
-
-        {:paused, pending, used} ->
-          {%{runner | search: {pending, trigger}}, used}
-
-        {:exhausted, used} ->
-          {fail(runner, trigger, %Error{reason: :no_plan, message: "no_plan"}), used}
-
-        {:error, error} ->
-          {fail(runner, trigger, error), allowed - spent}
-
-        :stale ->
-          {want(runner, trigger), 0}
-      end
-
-    {State.count(runner, :decompositions, spent + used), spent + used}
-  end
-
-  defp offer(%{record: nil} = runner, trigger, steps, record),
-    do: runner |> State.trace({:planned, trigger, record}) |> adopt(steps, record)
-
-  defp offer(%{record: old} = runner, trigger, steps, record) when record < old do
-    # The steps with which both plans begin, and which have finished, are not run again.
-    {finished, keys} = runner.finished || {[], []}
-
-    shared =
-      finished |> Enum.reverse() |> Enum.zip(steps) |> Enum.take_while(fn {a, b} -> a == b end)
-
-    {done, left} = Enum.split(steps, length(shared))
-
-    %{Acting.drop_plan(runner) | finished: {Enum.reverse(done), keys}, position: length(done)}
-    |> State.count(:preemptions)
-    |> State.trace({:preempted, trigger, old, record})
-    |> adopt(left, record)
-  end
-
-  defp offer(runner, trigger, _steps, record),
-    do:
-      runner
-      |> State.count(:mtr_discards)
-      |> State.trace({:discarded, trigger, runner.record, record})
-
-  defp adopt(runner, steps, record),
-    do:
-      State.count(
-        %{runner | status: :running, steps: steps, record: record, next_backoff: 1},
-        :plans
-      )
-
-  defp fail(runner, trigger, error) do
+  defp failed(runner, trigger, nil, error) do
     runner = runner |> State.count(:plan_failures) |> State.trace({:plan_failed, trigger, error})
 
     # A plan that is running stays, and a change that came during the search is tried at once.

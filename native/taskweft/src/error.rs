@@ -3,7 +3,6 @@
 use std::fmt::Write;
 
 use crate::diagnostics::{Diagnostic, Finding, Place};
-use crate::model::Value;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -25,9 +24,9 @@ pub enum Cause {
     /// The call needs more than the short slice that it was given.
     #[error("the time slice is spent")]
     SliceSpent,
-    /// The search waits for a predicate of the host's.
+    /// The search waits for a predicate of the host's; the world holds its arguments.
     #[error("host/check needs the predicate `{name}`, which this call cannot ask")]
-    Question { name: String, args: Vec<Value>, epoch: usize, place: Place },
+    Question { name: String, place: Place },
     /// The host must read this file and call again.
     #[error("`{0}` is a file, and files are read only by load_file, compile_file or with base_dir")]
     NeedsFile(String),
@@ -50,6 +49,11 @@ impl Error {
         *self.0
     }
 
+    /// Whether time or memory ran out.
+    pub(crate) fn is_budget(&self) -> bool {
+        matches!(self.cause(), Cause::TimeBudget | Cause::MemoryBudget)
+    }
+
     #[cold]
     pub fn argument(message: impl Into<String>) -> Self {
         Cause::Argument(message.into()).into()
@@ -57,7 +61,7 @@ impl Error {
 
     #[cold]
     pub(crate) fn at(place: Place, message: impl Into<String>) -> Self {
-        Cause::Evaluation(Finding::error(place, message)).into()
+        Finding::error(place, message).into()
     }
 
     /// Gives a place to a fault that was found by code which knows none.
@@ -83,6 +87,19 @@ impl From<Cause> for Error {
     #[cold]
     fn from(cause: Cause) -> Self {
         Self(Box::new(cause))
+    }
+}
+
+impl From<Box<Diagnostic>> for Error {
+    fn from(diagnostic: Box<Diagnostic>) -> Self {
+        Cause::Document(vec![*diagnostic]).into()
+    }
+}
+
+impl From<Finding> for Error {
+    #[cold]
+    fn from(finding: Finding) -> Self {
+        Cause::Evaluation(finding).into()
     }
 }
 

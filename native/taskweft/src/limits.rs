@@ -13,7 +13,7 @@ pub struct Limits {
     pub memory: usize,
     /// Bytes of input.
     pub input: usize,
-    /// Levels of nesting, at most [`Limits::MAX_DEPTH`].
+    /// Levels of nesting.
     pub depth: usize,
 }
 
@@ -21,8 +21,10 @@ impl Limits {
     pub const DEFAULT: Self =
         Self { time: Duration::from_secs(5), memory: 512 << 20, input: 64 << 20, depth: 128 };
 
-    /// Readers recurse over nested input, and this much fits the stack of a dirty scheduler.
-    pub const MAX_DEPTH: usize = 256;
+    /// The most that can be allowed. Arenas are indexed by `u32`, and readers recurse over nested input,
+    /// of which this much fits the stack of a dirty scheduler.
+    pub(crate) const MOST: Self =
+        Self { time: Duration::MAX, memory: u32::MAX as usize, input: i32::MAX as usize, depth: 256 };
 }
 
 /// Units of work between two looks at the clock. A unit is about ten nanoseconds.
@@ -31,8 +33,6 @@ const POLL_INTERVAL: isize = 2048;
 const LARGEST_PIECE_IN_SLICE: usize = 20_000;
 /// The least time between two offers of the core to other threads.
 const TURN: Duration = Duration::from_micros(100);
-/// Arenas are indexed by `u32`; this keeps every one of them in range.
-const MOST_MEMORY: usize = u32::MAX as usize;
 
 #[derive(Clone)]
 pub struct Meter {
@@ -41,6 +41,7 @@ pub struct Meter {
     slice: Option<Duration>,
     cancelled: Option<Arc<AtomicBool>>,
     credit: isize,
+    reserved: f32,
     gives_way_at: Duration,
     /// Bytes in use that whoever polls cannot see.
     pub(crate) held: usize,
@@ -48,15 +49,16 @@ pub struct Meter {
 
 impl Meter {
     pub fn new(mut limits: Limits) -> Self {
-        limits.memory = limits.memory.min(MOST_MEMORY);
-        limits.input = limits.input.min(MOST_MEMORY / 2);
-        limits.depth = limits.depth.min(Limits::MAX_DEPTH);
+        limits.memory = limits.memory.min(Limits::MOST.memory);
+        limits.input = limits.input.min(Limits::MOST.input);
+        limits.depth = limits.depth.min(Limits::MOST.depth);
         Self {
             limits,
             started: Instant::now(),
             slice: None,
             cancelled: None,
             credit: POLL_INTERVAL,
+            reserved: 0.0,
             gives_way_at: TURN,
             held: 0,
         }
@@ -65,6 +67,11 @@ impl Meter {
     /// Ends the call with [`Cause::SliceSpent`] once it has run for `slice`.
     pub fn sliced(self, slice: Duration) -> Self {
         Self { slice: Some(slice), ..self }
+    }
+
+    /// For a short piece of work that could not be begun again.
+    pub fn unsliced(self) -> Self {
+        Self { slice: None, ..self }
     }
 
     /// Ends the call with [`Cause::Cancelled`] once `flag` is set.
@@ -86,8 +93,9 @@ impl Meter {
         *self = Self { held: self.held, credit: 0, ..next };
     }
 
-    pub(crate) fn set_time(&mut self, time: Duration) {
-        self.limits.time = time;
+    /// Ends what follows early enough to leave `share` of the time for the answer.
+    pub(crate) fn reserve(&mut self, share: f32) {
+        self.reserved = share;
     }
 
     /// Counts work that is about to be done, and says whether a poll is due.
@@ -109,7 +117,7 @@ impl Meter {
         let elapsed = self.elapsed();
         let cause = if bytes.saturating_add(self.held) > self.limits.memory {
             Cause::MemoryBudget
-        } else if elapsed >= self.limits.time {
+        } else if elapsed.as_secs_f32() >= self.limits.time.as_secs_f32() * (1.0 - self.reserved) {
             Cause::TimeBudget
         } else if self.slice.is_some_and(|slice| elapsed > slice || piece > LARGEST_PIECE_IN_SLICE) {
             Cause::SliceSpent

@@ -8,7 +8,8 @@ use rustler::{Encoder, Env, LocalPid, Monitor, NifResult, Resource, ResourceArc,
 use taskweft::calls::{self, Shape};
 use taskweft::{Clock, Limits, Meter, Result};
 
-use crate::{decode, dispatch, encode};
+use crate::requests::carry_out;
+use crate::{decode, encode};
 
 /// How long a call may hold a normal scheduler. erl_nif asks for less than a millisecond.
 const SLICE: Duration = Duration::from_micros(500);
@@ -39,7 +40,7 @@ fn while_caller_lives<T>(env: Env, limits: Limits, run: impl FnOnce(Meter) -> T)
 #[rustler::nif]
 fn briefly<'a>(env: Env<'a>, request: Term<'a>, limits: Term<'a>) -> NifResult<Term<'a>> {
     let meter = Meter::new(decode::limits(limits)?).sliced(SLICE);
-    let result = dispatch(env, request, meter.clone());
+    let result = carry_out(env, request, meter.clone());
     let percent = meter.elapsed().as_micros() / 10;
     if percent > 0 {
         rustler::schedule::consume_timeslice(env, percent.min(100) as i32);
@@ -51,7 +52,7 @@ fn briefly<'a>(env: Env<'a>, request: Term<'a>, limits: Term<'a>) -> NifResult<T
 fn fully<'a>(env: Env<'a>, request: Term<'a>, limits: Term<'a>) -> NifResult<Term<'a>> {
     Ok(encode::result(
         env,
-        while_caller_lives(env, decode::limits(limits)?, |meter| dispatch(env, request, meter)),
+        while_caller_lives(env, decode::limits(limits)?, |meter| carry_out(env, request, meter)),
     ))
 }
 

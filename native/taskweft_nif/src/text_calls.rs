@@ -1,24 +1,23 @@
 //! The calls that take and give text.
 
+use crate::solving::{self, Wanted};
 use rustler::{Atom, Encoder, Env, Term};
 use taskweft::calls::{self, Shape, relations};
-use taskweft::{Clock, Domain, Error, Meter, Result};
+use taskweft::{Domain, Error, Meter, Result};
 
 use crate::decode::Args;
 use crate::encode::{self, ok};
+
+rustler::atoms! { explain }
 
 fn json<'a>(env: Env<'a>, json: Result<Vec<u8>>) -> Result<Term<'a>> {
     json.map(|json| ok(env, encode::binary(env, &json)))
 }
 
-pub fn clock(args: &mut Args, meter: &mut Meter) -> Result<Clock> {
-    Clock::new(args.text("origin", meter)?, args.text("the reference date", meter)?)
-}
-
 pub fn plan<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
-    let (document, clock) = (args.bytes("the document")?, clock(&mut args, &mut meter)?);
-    let shape = if args.take::<Atom>()? == crate::explain() { Shape::Explained } else { Shape::Answer };
-    json(env, calls::plan(document, clock, shape, meter))
+    let (document, clock) = (args.bytes("the document")?, args.clock(&mut meter)?);
+    let shape = if args.take::<Atom>()? == explain() { Shape::Explained } else { Shape::Answer };
+    solving::begin(env, calls::open(document, clock, meter)?, Wanted::Text(shape), None)
 }
 
 pub fn replan<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
@@ -39,7 +38,7 @@ pub fn check_temporal<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) ->
         calls::check_temporal(
             args.bytes("the document")?,
             args.bytes("the plan")?,
-            clock(&mut args, &mut meter)?,
+            args.clock(&mut meter)?,
             meter,
         ),
     )

@@ -1,15 +1,15 @@
 //! Runs a plan in which each step may fail by chance.
 
-use super::planning::{Tasks, answer};
+use super::planning::{Tasks, with_plan};
 use crate::diagnostics::did_you_mean;
-use crate::document::Call;
 use crate::error::{Error, Result};
 use crate::eval::Random;
 use crate::json::{Json, Tape};
 use crate::limits::Meter;
+use crate::model::{Call, Callee};
 use crate::report::Writer;
-use crate::schedule::Clock;
 use crate::search::Search;
+use crate::time::Clock;
 
 /// `probabilities` is a list with each step's chance of success, or an object with each action's. The rest succeed.
 pub fn execute(
@@ -20,7 +20,7 @@ pub fn execute(
     mut meter: Meter,
 ) -> Result<Vec<u8>> {
     let probabilities = Tape::parse_argument("probabilities", probabilities, &mut meter)?;
-    answer((document, Some(plan)), (Clock::default(), Tasks::Optional), meter, |search, steps, out| {
+    with_plan((document, plan), (Clock::default(), Tasks::Optional), meter, |search, steps, out| {
         let (chances, mut random, mut state_json) = (
             chances(probabilities.root(), search, steps)?,
             Random(seed),
@@ -66,11 +66,7 @@ fn chances(given: Json, search: &Search, steps: &[Call]) -> Result<Vec<f64>> {
     let mut by_action = hashbrown::HashMap::new();
     for (name, json) in given.entries() {
         let Some(action) = state.find(name).filter(|name| {
-            domain
-                .names
-                .callees
-                .get(name)
-                .is_some_and(|known| matches!(known.0, crate::model::Callee::Action(_)))
+            domain.names.callees.get(name).is_some_and(|known| matches!(known.0, Callee::Action(_)))
         }) else {
             let help = did_you_mean(name, domain.action_names().map(|known| state.text(known)))
                 .map_or(String::new(), |help| format!("; {help}"));

@@ -1,13 +1,20 @@
 //! Whole calls, from text to answer.
 
-mod agent;
+mod board;
 mod cache;
 mod domain;
 mod execute;
 mod planning;
+mod quests;
 pub mod relations;
+mod session;
+mod start;
 
-pub use agent::Board;
-pub use domain::{applicable, dead_ends};
+pub use board::Board;
 pub use execute::execute;
-pub use planning::{Shape, check_temporal, plan, replan};
+pub use planning::{Shape, answer, check_temporal, open, plan, replan};
+pub use quests::dead_ends;
+pub use session::Session;
+pub use start::Start;
+
+pub use crate::forward::applicable;

@@ -1,14 +1,17 @@
 //! Planning, repair and scheduling, from JSON to JSON.
 
-use crate::diagnostics::Source;
-use crate::document::{Call, Request, Sources};
+use std::sync::Arc;
+
+use super::Session;
+use crate::diagnostics::{Source, Sources};
+use crate::document::{Ask, Request};
 use crate::error::{Error, Result};
-use crate::json::Tape;
+use crate::json::{Json, Tape};
 use crate::limits::Meter;
-use crate::model::Domain;
+use crate::model::{Call, Domain, Problem};
 use crate::report::Writer;
-use crate::schedule::Clock;
-use crate::search::{Ask, Problem, Search};
+use crate::search::Search;
+use crate::time::Clock;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
@@ -20,6 +23,41 @@ pub enum Shape {
     Explained,
 }
 
+fn domain_of(document: &[u8], meter: &mut Meter) -> Result<Arc<Domain>> {
+    Domain::cached(Sources::of(&[Source::unnamed(document)]), meter)
+}
+
+/// A search for the document's own tasks.
+pub fn open(document: &[u8], clock: Clock, mut meter: Meter) -> Result<Session> {
+    Session::open(domain_of(document, &mut meter)?.into(), Ask { clock, ..Ask::default() }, meter)
+}
+
+/// Runs the search to its end. After a spent slice it can be called again.
+pub fn answer(search: &mut Search, shape: Shape) -> Result<Vec<u8>> {
+    let mut out = Writer::new(&search.world.state.meter);
+    let written = write_answer(search, shape, &mut out).and_then(|()| out.finish());
+    written.map_err(|error| search.locate(error))
+}
+
+fn write_answer(search: &mut Search, shape: Shape, out: &mut Writer) -> Result<()> {
+    if shape == Shape::Explained && !search.succeeds()? {
+        return out.raw("{").failure(search).map(|out| _ = out.raw("}"));
+    }
+    search.solve()?;
+    search.admit_steps(0)?;
+    let optimal = search.is_optimal();
+    match shape {
+        Shape::Steps => out.steps(search, 0..search.step_count()),
+        Shape::Answer => out.raw("{").answer(search, 0, optimal)?.raw("}"),
+        Shape::Explained => out.raw("{").answer(search, 0, optimal)?.raw(",").explanation(search)?.raw("}"),
+    };
+    Ok(())
+}
+
+pub fn plan(document: &[u8], clock: Clock, shape: Shape, meter: Meter) -> Result<Vec<u8>> {
+    open(document, clock, meter)?.with(|search| answer(search, shape))
+}
+
 /// What a call needs of the document's own tasks.
 #[derive(PartialEq)]
 pub(super) enum Tasks {
@@ -27,55 +65,27 @@ pub(super) enum Tasks {
     Optional,
 }
 
-/// Reads a document, and a plan if there is one, and has `write` answer from a search that is ready to run.
-pub(super) fn answer(
-    (document, plan): (&[u8], Option<&[u8]>),
+/// Reads a document and a plan, and has `write` answer from a search that is ready to run.
+pub(super) fn with_plan(
+    (document, plan): (&[u8], &[u8]),
     (clock, tasks): (Clock, Tasks),
     mut meter: Meter,
     write: impl FnOnce(&mut Search, &[Call], &mut Writer) -> Result<()>,
 ) -> Result<Vec<u8>> {
-    let domain = Domain::cached(Sources::of(&[Source::unnamed(document)]), &mut meter)?;
-    let plan = plan.map(|plan| Tape::parse_argument("plan", plan, &mut meter)).transpose()?;
+    let (domain, plan) = (domain_of(document, &mut meter)?, Tape::parse_argument("plan", plan, &mut meter)?);
     let answered = (|| {
-        let (mut request, mut out, mut no_tasks) =
-            (Request::new(&domain, meter.clone()), Writer::new(&meter), Tape::default());
-        let steps = plan.as_ref().map_or(Ok(Vec::new()), |plan| request.steps(plan.root()))?;
-        let lacks_tasks = tasks == Tasks::Optional && domain.tasks.is_none();
-        if lacks_tasks {
-            no_tasks.push(crate::json::Node::List { len: 0, size: 0 });
-        }
-        let (problem, state) = Problem::read(
-            &domain,
-            Ask { clock, tasks: lacks_tasks.then(|| no_tasks.root()), ..Ask::default() },
-            request,
-        )?;
+        let (mut request, mut out) = (Request::new(&domain, meter.clone()), Writer::new(&meter));
+        let steps = request.steps(plan.root())?;
+        let tasks = (tasks == Tasks::Optional && domain.tasks.is_none()).then_some(Json::EMPTY_LIST);
+        let (problem, state) = Problem::read(&domain, Ask { clock, tasks, ..Ask::default() }, request)?;
         write(&mut Search::new(&domain, &problem, state)?, &steps, &mut out).and_then(|()| out.finish())
     })();
     answered.map_err(|error| domain.locate(error, &meter))
 }
 
-pub fn plan(document: &[u8], clock: Clock, shape: Shape, meter: Meter) -> Result<Vec<u8>> {
-    answer((document, None), (clock, Tasks::Required), meter, |search, _, out| {
-        if shape == Shape::Explained && !search.succeeds()? {
-            return out.raw("{").failure(search).map(|out| _ = out.raw("}"));
-        }
-        search.solve()?;
-        search.admit_steps(0)?;
-        let optimal = search.is_optimal();
-        match shape {
-            Shape::Steps => out.steps(search, 0..search.step_count()),
-            Shape::Answer => out.raw("{").answer(search, 0, optimal)?.raw("}"),
-            Shape::Explained => {
-                out.raw("{").answer(search, 0, optimal)?.raw(",").explanation(search)?.raw("}")
-            }
-        };
-        Ok(())
-    })
-}
-
 /// With a `fail_step` of -1, the failed step is the first that cannot run, if any.
 pub fn replan(document: &[u8], plan: &[u8], fail_step: i64, meter: Meter) -> Result<Vec<u8>> {
-    answer((document, Some(plan)), (Clock::default(), Tasks::Required), meter, |search, steps, out| {
+    with_plan((document, plan), (Clock::default(), Tasks::Required), meter, |search, steps, out| {
         if !(-1..steps.len() as i64).contains(&fail_step) {
             return Err(Error::argument(format!(
                 "fail_step {fail_step} is out of range for a plan of {} step(s)",
@@ -105,7 +115,7 @@ pub fn replan(document: &[u8], plan: &[u8], fail_step: i64, meter: Meter) -> Res
 
 /// Schedules a given plan. What runs side by side is known only from the tasks that the plan carries out.
 pub fn check_temporal(document: &[u8], plan: &[u8], clock: Clock, meter: Meter) -> Result<Vec<u8>> {
-    answer((document, Some(plan)), (clock, Tasks::Optional), meter, |search, steps, out| {
+    with_plan((document, plan), (clock, Tasks::Optional), meter, |search, steps, out| {
         let mut is_assumed = false;
         if !search.problem.traits.timed && !search.problem.traits.costed {
             search.assume_steps(steps)?;

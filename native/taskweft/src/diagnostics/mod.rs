@@ -1,12 +1,14 @@
 //! Faults in a document, and how they are shown. Lines and columns are found only when reporting.
 
+mod source;
 mod suggest;
 
 use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
 
-pub(crate) use suggest::{did_you_mean, nearest};
+pub use source::{Source, Sources};
+pub(crate) use suggest::{ADDRESS_HINT, ENCODED_TWICE_HINT, did_you_mean, nearest};
 
 /// Where something was written: the ordinal of a JSON node or a byte offset, counted over all sources.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,30 +48,6 @@ impl Finding {
 
     pub(crate) fn help(self, help: impl Into<Option<String>>) -> Self {
         Self { help: help.into(), ..self }
-    }
-}
-
-/// One text that a domain is made from.
-#[derive(Clone, Copy, Debug)]
-pub struct Source<'a> {
-    pub file: Option<&'a str>,
-    pub bytes: &'a [u8],
-}
-
-impl<'a> Source<'a> {
-    pub fn unnamed(bytes: &'a [u8]) -> Self {
-        Self { file: None, bytes }
-    }
-
-    /// The text, less a byte order mark.
-    pub(crate) fn text(self) -> crate::Result<&'a str> {
-        let bytes = self.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(self.bytes);
-        str::from_utf8(bytes).map_err(|error| {
-            let valid = str::from_utf8(&bytes[..error.valid_up_to()]).unwrap_or_default();
-            let finding = Finding::error(Place::NOWHERE, "the text is not UTF-8")
-                .help("save the file as UTF-8".to_owned());
-            Diagnostic::new(finding).located(self.file, valid, valid.len()..valid.len()).into()
-        })
     }
 }
 
@@ -145,12 +123,6 @@ impl fmt::Display for Diagnostic {
             .as_ref()
             .filter(|_| self.pointer.is_none())
             .map_or(Ok(()), |at| write!(f, "\n{}", at.excerpt))
-    }
-}
-
-impl From<Diagnostic> for crate::Error {
-    fn from(diagnostic: Diagnostic) -> Self {
-        crate::Cause::Document(vec![diagnostic]).into()
     }
 }
 

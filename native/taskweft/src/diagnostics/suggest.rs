@@ -1,4 +1,8 @@
-//! The known name that a misspelt one most likely meant.
+//! What the author most likely meant.
+
+pub(crate) const ADDRESS_HINT: &str = "the input looks like a URI, not the document itself; read the resource at that address (resources/read) and pass its content";
+pub(crate) const ENCODED_TWICE_HINT: &str =
+    "the input seems to be escaped/double-encoded (encoded twice); send raw JSON text that starts with {";
 
 const MOST_CANDIDATES: usize = 10_000;
 const LONGEST_NAME: usize = 64;

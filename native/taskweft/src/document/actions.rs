@@ -4,10 +4,11 @@ use super::guards::EVAL_EXAMPLE;
 use super::keys;
 use super::reader::{Mode, Reader};
 use super::templates::Use;
-use crate::eval::find_node;
 use crate::json::Json;
-use crate::model::{Action, Effect, Expr, Guard, Measures, Operation, Phase, Ranges, Step, Symbol, Timing};
-use crate::schedule::Span;
+use crate::model::{Action, Effect, Expr, Guard, Measures, Operation, Phase, Ranges, Step, Timing};
+use crate::nodes::find_node;
+use crate::state::Symbol;
+use crate::time::Span;
 
 impl<'j> Reader<'j, '_> {
     pub(super) fn action(&mut self, name: Symbol, written_name: &'j str, json: Json<'j>) -> Action {
@@ -180,8 +181,7 @@ impl<'j> Reader<'j, '_> {
             let mut is_constant = true;
             guard.expr().inspect(|expr| {
                 expr.visit_pointers(&mut |pointer| {
-                    is_constant &=
-                        !self.names.variables[self.state.origin(pointer.start).variable as usize].written
+                    is_constant &= !self.names.variable_of(pointer.start, &self.state).written
                 });
             });
             is_constant

@@ -2,29 +2,18 @@
 
 use std::borrow::Cow;
 
+use super::imports::Module;
 use super::keys;
 use super::reader::{Mode, Reader};
 use super::relations::Gathered;
-use super::sources::{ADDRESS_HINT, ENCODED_TWICE_HINT, Module};
+use super::sections::Sections;
 use super::tasks::Level;
-use crate::diagnostics::{Finding, nearest};
+use crate::diagnostics::Finding;
 use crate::error::Result;
 use crate::json::Json;
 use crate::limits::Meter;
-use crate::model::{Callee, Domain, Format, Objective, Symbol, Task};
-use crate::state::State;
-
-/// The planning keys of one document.
-struct Sections<'j> {
-    prefix: &'j str,
-    variables: Option<Json<'j>>,
-    actions: Json<'j>,
-    methods: Json<'j>,
-    goals: Option<Json<'j>>,
-    tasks: Option<(&'j str, Json<'j>)>,
-    capabilities: Option<Json<'j>>,
-    minimize: Option<Json<'j>>,
-}
+use crate::model::{Callee, Domain, Objective, Task};
+use crate::state::{Cell, State, Symbol};
 
 /// An action or a method that is named but not yet read.
 struct Definition<'j> {
@@ -37,8 +26,7 @@ struct Definition<'j> {
 /// The domain, unless there are errors, and all that was found wrong.
 pub(super) fn read(modules: &[Module], mode: Mode, meter: Meter) -> Result<(Option<Domain>, Vec<Finding>)> {
     let nodes: usize = modules.iter().map(|module| module.json.size()).sum();
-    let mut reader =
-        Reader::new(State::blank((24 + nodes / 6).min(1 << 16), meter.clone()), Cow::default(), mode);
+    let mut reader = Reader::new(State::blank((24 + nodes / 6).min(1 << 16), meter), Cow::default(), mode);
     let sections: Vec<_> = modules.iter().map(|module| reader.sections(module)).collect();
     reader.variables(sections.iter().map(|sections| sections.variables));
 
@@ -83,102 +71,17 @@ pub(super) fn read(modules: &[Module], mode: Mode, meter: Meter) -> Result<(Opti
     reader.settle_ranges(&mut actions);
     let name = modules.iter().rev().find_map(|module| module.json.get("name")?.text()).map(str::to_owned);
     let minimize = minimize.map(|at| [Objective::Cost, Objective::Makespan][at]);
-    let (initial, names, traits) = (reader.state.freeze(), reader.names.into_owned(), reader.traits);
-    let (format, sources, warnings) = (Format::JsonLd, Vec::new(), Vec::new());
-    let mut domain = Domain {
-        initial,
-        names,
-        actions,
-        methods,
-        graph,
-        tasks,
-        traits,
-        minimize,
-        awaited,
-        name,
-        warnings,
-        format,
-        sources,
-    };
-    domain.mark_loops(meter);
+    let read = Domain::new(
+        reader.state,
+        (reader.names.into_owned(), reader.traits),
+        (actions, methods),
+        super::locate,
+    );
+    let domain = Domain { graph, tasks, minimize, awaited, name, ..read };
     Ok((Some(domain), reader.findings))
 }
 
 impl<'j> Reader<'j, '_> {
-    fn sections(&mut self, module: &'j Module) -> Sections<'j> {
-        let json = module.json;
-        if !json.is_object() {
-            let hint = json.text().map(|text| {
-                if text.trim_start().starts_with('{') || !text.contains("://") {
-                    ENCODED_TWICE_HINT
-                } else {
-                    ADDRESS_HINT
-                }
-            });
-            self.report(
-                Finding::error(json.place, format!("expected JSON-LD object, got {}", json.kind()))
-                    .help(hint.map(str::to_owned)),
-            );
-        } else if self.mode == Mode::Alone && module.prefix.is_empty() {
-            self.check_heading(json);
-        }
-        let mut found = [None; keys::PLANNING.len()];
-        for (key, value) in json.entries() {
-            match keys::PLANNING.iter().position(|known| *known == key) {
-                Some(at) => found[at] = Some(value),
-                None if keys::is_note(key) || keys::TOP_LEVEL_NOTES.contains(&key) || !self.pace(8) => {}
-                None => self.stray_key(json, key, value),
-            }
-        }
-        let [variables, actions, methods, goals, tasks, todo_list, capabilities, minimize, imports] = found;
-        self.object(imports, "imports");
-        if let (Some(_), Some(todo_list)) = (tasks, todo_list) {
-            self.error(todo_list.key_place(), "a document has either \"tasks\" or \"todo_list\", not both");
-        }
-        if let Some(goals) = goals.filter(|goals| !goals.is_list() && !goals.is_object()) {
-            self.expected(goals, "goals", "object or array");
-        }
-        let tasks = tasks.map(|json| ("tasks", json)).or(todo_list.map(|json| ("todo_list", json)));
-        let (actions, methods) = (self.object(actions, "actions"), self.object(methods, "methods"));
-        Sections { prefix: &module.prefix, variables, actions, methods, goals, tasks, capabilities, minimize }
-    }
-
-    fn check_heading(&mut self, json: Json) {
-        let declared = json.get("@type");
-        if !declared.and_then(Json::text).is_some_and(|declared| keys::TYPES.contains(&declared)) {
-            let (place, got) = declared
-                .map_or((json.place, "nil".to_owned()), |declared| (declared.place, declared.to_string()));
-            let hint =
-                json.get("type").map(|_| "write \"@type\", with the @, in place of \"type\"".to_owned());
-            self.report(
-                Finding::error(place, format!("expected @type in {:?}, got {got}", keys::TYPES)).help(hint),
-            );
-        }
-        if json.get("name").and_then(Json::text).is_none() {
-            self.error(json.place, "domain document must have a string \"name\" field");
-        }
-    }
-
-    /// An unknown top-level key is the author's note, unless it seems to stand for a key that is missing.
-    fn stray_key(&mut self, document: Json, key: &str, value: Json) {
-        let has = |key: &str| document.entries().take(256).any(|(present, _)| present == key);
-        let is_missing =
-            |known: &&str| !has(known) && !(known.starts_with('t') && (has("tasks") || has("todo_list")));
-        let may_be_near = |known: &&str| known.len().abs_diff(key.len()) <= 2;
-        let missing = || keys::PLANNING.into_iter().filter(may_be_near).filter(is_missing);
-        if nearest(key, missing(), 2).is_some()
-            || (key.ends_with("state") && keys::habit(key).is_some() && value.size() > 1 && !has("variables"))
-        {
-            self.unknown_key(key, value, &missing().collect::<Vec<_>>());
-        } else if self.mode == Mode::Lint {
-            let hint = if key == "type" { Some("write \"@type\", with the @") } else { keys::habit(key) };
-            self.report(
-                Finding::warning(value.key_place(), format!("top-level key `{key}` is ignored"))
-                    .help(hint.map(str::to_owned)),
-            );
-        }
-    }
-
     /// Names every action and method, so that they can call each other in any order. A later one replaces an earlier.
     fn definitions(&mut self, all: &[Sections<'j>]) -> (Vec<Definition<'j>>, Vec<Definition<'j>>) {
         let (mut actions, mut methods) = (Vec::new(), Vec::new());
@@ -237,9 +140,7 @@ impl<'j> Reader<'j, '_> {
     fn lend_goal_methods(&mut self, methods: &[Definition]) {
         for (method, index) in methods.iter().zip(0..).filter(|(method, _)| !method.prefix.is_empty()) {
             let (name, names) = (self.state.intern(method.written_name), self.names.to_mut());
-            if self.state.child(crate::model::Cell::ROOT, name).is_some()
-                && !names.callees.contains_key(&name)
-            {
+            if self.state.child(Cell::ROOT, name).is_some() && !names.callees.contains_key(&name) {
                 let own = names.goal_methods.get(&method.name).copied();
                 let arity = method.json.get("params").map_or(0, |params| params.items().len() as u32);
                 names.goal_methods.entry(name).or_insert(own.unwrap_or((index, arity)));

@@ -6,10 +6,11 @@ use super::keys;
 use super::reader::Reader;
 use super::templates::Use;
 use crate::diagnostics::{Finding, Place, did_you_mean};
-use crate::eval::{NODES, Node, ROTATION_ORDERS, Reading, Rule, find_node, letters, stable_hash};
 use crate::json::{self, Json};
-use crate::model::{Expr, Kind, Value};
+use crate::model::Expr;
+use crate::nodes::{NODES, Node, ROTATION_ORDERS, Reading, Rule, find_node, letters};
 use crate::rebac::Formula;
+use crate::state::{Kind, Value};
 
 const FAULTY: Expr = Expr::Literal(Value::NULL);
 
@@ -221,10 +222,7 @@ impl<'j> Reader<'j, '_> {
                 self.traits.random = true;
                 self.owner.1 += 1;
                 self.used_slots.extend(0..self.next_slot);
-                Expr::Random {
-                    site: stable_hash(self.owner.0).wrapping_add(self.owner.1),
-                    slots: self.next_slot,
-                }
+                Expr::Random { site: (self.state.intern(self.owner.0), self.owner.1), slots: self.next_slot }
             }
         }
     }

@@ -6,6 +6,7 @@ use super::templates::Use;
 use crate::diagnostics::Place;
 use crate::json::Json;
 use crate::model::{Expr, Guard};
+use crate::state::Value;
 
 impl<'j> Reader<'j, '_> {
     /// Adds the binds and then the checks to `guards`, and leaves the bound names in scope.
@@ -39,7 +40,7 @@ impl<'j> Reader<'j, '_> {
                     json.place,
                     "a bind entry must have exactly one of \"pointer\", \"value\" and \"each\"",
                 );
-                Expr::Literal(crate::model::Value::NULL)
+                Expr::Literal(Value::NULL)
             }
         };
         Some(Guard::Bind(self.declare(name, 1, json.place), value))

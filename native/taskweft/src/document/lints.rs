@@ -6,8 +6,8 @@ use super::keys;
 use super::reader::Reader;
 use crate::diagnostics::{Finding, Place, did_you_mean};
 use crate::json::Items;
-use crate::model::{Action, Cell, Key, Kind, Method, Operation, Pointer, Symbol};
-use crate::state::State;
+use crate::model::{Action, Key, Method, Operation, Pointer};
+use crate::state::{Cell, Kind, State, Symbol};
 
 impl Reader<'_, '_> {
     pub(super) fn check_variables(&mut self) {
@@ -151,7 +151,7 @@ impl Reader<'_, '_> {
     }
 }
 
-pub(crate) fn unset_key(
+pub(super) fn unset_key(
     state: &State,
     place: Place,
     at: &str,

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::sources::{Parsed, file_at};
+use super::imports::file_at;
+use super::sources::Parsed;
 use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::limits::Meter;

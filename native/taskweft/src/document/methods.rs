@@ -4,7 +4,8 @@ use super::keys;
 use super::reader::{Mode, Reader};
 use super::templates::Use;
 use crate::json::Json;
-use crate::model::{Alternative, Expr, Guard, Method, Symbol};
+use crate::model::{Alternative, Expr, Guard, Method, Task};
+use crate::state::Symbol;
 
 impl<'j> Reader<'j, '_> {
     pub(super) fn method(&mut self, name: Symbol, written_name: &'j str, json: Json<'j>) -> Method {
@@ -31,11 +32,7 @@ impl<'j> Reader<'j, '_> {
         self.traits.timed |= max_span.is_some();
         Alternative {
             name: name.and_then(Json::text).map(|name| self.state.intern(name)),
-            resumable_slots: if guards.iter().any(|guard| matches!(guard, Guard::Each(..))) {
-                self.next_slot
-            } else {
-                0
-            },
+            resumable_slots: Guard::resumable_slots(&guards, self.next_slot),
             guards,
             max_span: max_span.and_then(|json| self.timing(json, "max_span")).map(Box::new),
             subtasks: self.subtasks(subtasks, "subtasks"),
@@ -69,7 +66,7 @@ impl<'j> Reader<'j, '_> {
     }
 
     /// The call that follows a branch. It passes the scan's own arguments on, if the callee takes any.
-    fn recursion(&mut self, json: Json<'j>, arity: u32) -> Option<crate::model::Task> {
+    fn recursion(&mut self, json: Json<'j>, arity: u32) -> Option<Task> {
         let name = self.text(json, "recurse")?;
         let (callee, wanted) = self.callee(name, json)?;
         let passed = if wanted == 0 { 0 } else { arity };

@@ -3,28 +3,31 @@
 mod actions;
 mod compile;
 mod exprs;
+mod goals;
 mod guards;
+mod imports;
 mod keys;
 mod lints;
 mod loader;
 mod methods;
+mod overlay;
+mod problem;
 mod reader;
 mod relations;
 mod request;
 mod schema;
+mod sections;
+mod shapes;
 mod sources;
 mod tasks;
 mod templates;
 mod variables;
 
-pub(crate) use lints::unset_key;
-pub use request::{Call, Request};
+pub use problem::Ask;
+pub use request::Request;
 pub use schema::schema;
-pub use sources::Sources;
-pub(crate) use sources::{ADDRESS_HINT, ENCODED_TWICE_HINT};
-pub(crate) use variables::Patch;
 
-use crate::diagnostics::{Diagnostic, Finding, Source};
+use crate::diagnostics::{Diagnostic, Finding, Sources};
 use crate::error::{Cause, Error, Result};
 use crate::json::Tape;
 use crate::limits::Meter;
@@ -54,7 +57,7 @@ pub fn validate(document: Tape, meter: Meter) -> Result<()> {
 pub fn load(sources: Sources, mut meter: Meter) -> Result<String> {
     let parsed = Parsed::all(sources.all(), &mut meter)?;
     judge_alone(&parsed, meter.clone())?;
-    let inlined = sources::modules(&parsed, 1, true).and_then(|_| loader::inline(&parsed, &mut meter));
+    let inlined = imports::modules(&parsed, 1, true).and_then(|_| loader::inline(&parsed, &mut meter));
     inlined.map_err(|error| located(error, &parsed, &mut meter))
 }
 
@@ -69,7 +72,7 @@ fn read(
     mode: Mode,
     mut meter: Meter,
 ) -> Result<(Option<Domain>, Vec<Diagnostic>)> {
-    let modules = sources::modules(parsed, documents, mode != Mode::Alone)
+    let modules = imports::modules(parsed, documents, mode != Mode::Alone)
         .map_err(|error| located(error, parsed, &mut meter))?;
     let (domain, mut findings) = compile::read(&modules, mode, meter.clone())?;
     findings.sort_by_key(|finding| (finding.severity, finding.place));
@@ -89,10 +92,6 @@ fn located(error: Error, parsed: &[Parsed], meter: &mut Meter) -> Error {
 }
 
 /// Finds places in texts that have been read before.
-pub(crate) fn locate<'a>(
-    findings: Vec<Finding>,
-    texts: impl Iterator<Item = Source<'a>>,
-    mut meter: Meter,
-) -> Result<Vec<Diagnostic>> {
-    sources::locate(findings, &Parsed::all(texts, &mut meter)?, &mut meter)
+fn locate(findings: Vec<Finding>, sources: Sources, mut meter: Meter) -> Result<Vec<Diagnostic>> {
+    sources::locate(findings, &Parsed::all(sources.all(), &mut meter)?, &mut meter)
 }

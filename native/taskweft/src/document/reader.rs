@@ -5,12 +5,11 @@ use std::borrow::Cow;
 
 use hashbrown::HashSet;
 
-use super::keys;
 use crate::diagnostics::{Finding, MOST_FINDINGS, Place, Severity, did_you_mean};
-use crate::error::{Error, Result};
-use crate::json::{Items, Json, Node};
-use crate::model::{Names, Pointer, Slot, Symbol, Traits};
-use crate::state::State;
+use crate::error::{Cause, Error, Result};
+use crate::json::Json;
+use crate::model::{Names, Pointer, Slot, Traits};
+use crate::state::{State, Symbol, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -52,26 +51,23 @@ pub(super) struct Reader<'j, 'd> {
 
 impl<'j, 'd> Reader<'j, 'd> {
     pub(super) fn new(state: State<'d>, names: Cow<'d, Names>, mode: Mode) -> Self {
-        let (traits, scope, used_slots, doubtful_reads, relation_uses, called, achieves, findings) =
-            Default::default();
-        let (prefix, owner, next_slot, errors, halt) = ("", ("", 0), 0, 0, None);
         Self {
             state,
             names,
-            traits,
             mode,
-            prefix,
-            scope,
-            next_slot,
-            used_slots,
-            owner,
-            doubtful_reads,
-            relation_uses,
-            called,
-            achieves,
-            findings,
-            errors,
-            halt,
+            traits: Traits::default(),
+            prefix: "",
+            scope: Vec::new(),
+            next_slot: 0,
+            used_slots: Vec::new(),
+            owner: ("", 0),
+            doubtful_reads: Vec::new(),
+            relation_uses: Vec::new(),
+            called: HashSet::new(),
+            achieves: false,
+            findings: Vec::new(),
+            errors: 0,
+            halt: None,
         }
     }
 
@@ -95,7 +91,7 @@ impl<'j, 'd> Reader<'j, 'd> {
     #[cold]
     fn fail(&mut self, error: Error, place: Place) {
         match error.placed(place).into_cause() {
-            crate::Cause::Evaluation(finding) => self.report(finding),
+            Cause::Evaluation(finding) => self.report(finding),
             cause => self.halt = self.halt.take().or(Some(cause.into())),
         }
     }
@@ -168,103 +164,6 @@ impl<'j, 'd> Reader<'j, 'd> {
         }
     }
 
-    #[cold]
-    pub(super) fn expected(&mut self, json: Json, what: &str, wanted: &str) {
-        self.error(json.place, format!("expected {what} to be {wanted}, got {}", json.kind()));
-    }
-
-    /// The values of an object's keys, in the order of `names`. Any other key but a note is an error.
-    #[inline]
-    pub(super) fn fields<const N: usize>(
-        &mut self,
-        json: Json<'j>,
-        what: &str,
-        names: [&str; N],
-    ) -> Option<[Option<Json<'j>>; N]> {
-        if !json.is_object() {
-            self.expected(json, what, "object");
-            return None;
-        }
-        let mut fields = [None; N];
-        for (key, value) in json.entries() {
-            match names.iter().position(|name| *name == key) {
-                Some(at) => fields[at] = Some(value),
-                None if keys::is_note(key) => {}
-                None => self.unknown_key(key, value, &names),
-            }
-        }
-        Some(fields)
-    }
-
-    #[cold]
-    pub(super) fn unknown_key(&mut self, key: &str, value: Json, known: &[&str]) {
-        match keys::habit(key) {
-            Some(hint) => self.report(
-                Finding::error(value.key_place(), format!("unknown key `{key}`")).help(hint.to_owned()),
-            ),
-            None => self.unknown(value.key_place(), "key", key, known.iter().copied()),
-        }
-    }
-
-    #[inline]
-    pub(super) fn list(&mut self, json: Option<Json<'j>>, what: &str) -> Items<'j> {
-        if let Some(json) = json.filter(|json| !json.is_list()) {
-            self.expected(json, what, "array");
-        }
-        json.unwrap_or(Json::NULL).items()
-    }
-
-    pub(super) fn object(&mut self, json: Option<Json<'j>>, what: &str) -> Json<'j> {
-        if let Some(json) = json.filter(|json| !json.is_object()) {
-            self.expected(json, what, "object");
-        }
-        json.unwrap_or(Json::NULL)
-    }
-
-    #[inline]
-    pub(super) fn text(&mut self, json: Json<'j>, what: &str) -> Option<&'j str> {
-        if json.text().is_none() {
-            self.expected(json, what, "string");
-        }
-        json.text()
-    }
-
-    #[inline]
-    pub(super) fn symbol(&mut self, json: Json<'j>, what: &str) -> Option<Symbol> {
-        self.text(json, what).map(|text| self.state.intern(text))
-    }
-
-    pub(super) fn flag(&mut self, json: Option<Json>, what: &str) -> bool {
-        if let Some(json) = json.filter(|json| !matches!(json.node(), Node::Bool(_))) {
-            self.expected(json, what, "boolean");
-        }
-        json.is_some_and(|json| *json.node() == Node::Bool(true))
-    }
-
-    /// Which of `choices` a string is.
-    pub(super) fn choice(&mut self, json: Json<'j>, what: &str, choices: &[&str]) -> Option<usize> {
-        let text = self.text(json, what)?;
-        let chosen = choices.iter().position(|choice| *choice == text);
-        if chosen.is_none() {
-            self.unknown(json.place, what, text, choices.iter().copied());
-        }
-        chosen
-    }
-
-    #[inline]
-    pub(super) fn required(
-        &mut self,
-        field: Option<Json<'j>>,
-        owner: Json,
-        what: &str,
-        key: &str,
-    ) -> Option<Json<'j>> {
-        if field.is_none() {
-            self.error(owner.place, format!("{what} must have a \"{key}\" field"));
-        }
-        field
-    }
-
     /// The symbol of a key or an argument. In a PDDL problem it must name an object, in any letter case.
     #[inline]
     pub(super) fn object_name(&mut self, name: &str, place: Place) -> Symbol {
@@ -287,7 +186,7 @@ impl<'j, 'd> Reader<'j, 'd> {
 
     /// An argument that is taken as it stands.
     #[inline]
-    pub(super) fn argument(&mut self, json: Json) -> crate::model::Value {
+    pub(super) fn argument(&mut self, json: Json) -> Value {
         match json.text() {
             Some(name) => self.object_name(name, json.place).into(),
             None => self.import(json),

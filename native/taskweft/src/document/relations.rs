@@ -6,8 +6,9 @@ use super::keys;
 use super::reader::{Mode, Reader};
 use crate::diagnostics::{Finding, Place, nearest};
 use crate::json::Json;
-use crate::model::{Action, Callee, Expr, Step, Symbol};
+use crate::model::{Action, Callee, Expr, Step};
 use crate::rebac::{CAPABILITY, CONTROL, DELEGATION, Edge, Formula, Graph, MEMBERSHIP, Term};
+use crate::state::Symbol;
 
 /// A graph as it is gathered from one or more documents.
 #[derive(Default)]

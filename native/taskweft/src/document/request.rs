@@ -4,39 +4,27 @@ use std::borrow::Cow;
 
 use super::reader::{Mode, Reader};
 use super::relations::Gathered;
-use super::variables::Patch;
-use crate::diagnostics::{Diagnostic, Place};
+use crate::diagnostics::{Diagnostic, ENCODED_TWICE_HINT, Finding, Place};
 use crate::error::{Cause, Result};
 use crate::json::{self, Json};
 use crate::limits::Meter;
-use crate::model::{Callee, Cell, Domain, Names, Task, Traits, Value};
+use crate::model::{Call, Callee, Domain, Names, Task, Traits};
 use crate::rebac::{Formula, Graph};
-use crate::state::{Layer, State};
+use crate::state::{Cell, Layer, Patch, State};
 
 /// Beyond the places of any document, so that a fault in a request is never shown in one.
 const REQUEST: Place = Place(1 << 31);
-
-/// One step of a plan.
-#[derive(Clone, Default)]
-pub struct Call {
-    pub(crate) action: u32,
-    pub args: smallvec::SmallVec<[Value; 3]>,
-}
 
 pub struct Request<'j, 'd>(Reader<'j, 'd>);
 
 impl<'j, 'd> Request<'j, 'd> {
     pub fn new(domain: &'d Domain, meter: Meter) -> Self {
-        Self(Reader::new(domain.state(meter), Cow::Borrowed(&domain.names), Mode::Request))
+        Self::over(&domain.initial, &domain.names, meter)
     }
 
+    #[inline]
     pub(crate) fn over(base: &'d Layer, names: &'d Names, meter: Meter) -> Self {
-        Self(Reader::new(State::over(base, Layer::default(), meter), Cow::Borrowed(names), Mode::Request))
-    }
-
-    /// Goes on with the same state, for arguments that live less long than those before.
-    pub fn renew<'k>(self) -> Request<'k, 'd> {
-        Request(Reader::new(self.0.state, self.0.names, Mode::Request))
+        Self(Reader::new(State::over(base, meter), Cow::Borrowed(names), Mode::Request))
     }
 
     pub fn state(&mut self) -> &mut State<'d> {
@@ -61,7 +49,7 @@ impl<'j, 'd> Request<'j, 'd> {
         if !self.0.has_errors() {
             return Ok(read);
         }
-        let located = |mut finding: crate::diagnostics::Finding| {
+        let located = |mut finding: Finding| {
             let path = [vec![name.to_owned()], json.path_to(finding.place)].concat();
             finding.message.insert_str(0, &super::sources::context(&path, &finding));
             Diagnostic { pointer: Some(json::pointer(path)), ..Diagnostic::new(finding) }
@@ -73,16 +61,16 @@ impl<'j, 'd> Request<'j, 'd> {
         self.read("tasks", json, |reader, json| reader.top_level_tasks(json, "tasks"))
     }
 
-    pub(crate) fn overlay(&mut self, name: &str, json: Json<'j>) -> Result<Patch> {
+    pub fn overlay(&mut self, name: &str, json: Json<'j>) -> Result<Patch> {
         self.read(name, json, Reader::overlay)
     }
 
     /// Sets what a pointer names or, with no value, clears it.
-    pub(crate) fn assignment(&mut self, pointer: Json<'j>, value: Option<Json<'j>>) -> Result<Patch> {
+    pub fn assignment(&mut self, pointer: Json<'j>, value: Option<Json<'j>>) -> Result<Patch> {
         self.read("pointer", pointer, |reader, pointer| reader.assignment(pointer, value))
     }
 
-    pub(crate) fn cell(&mut self, pointer: Json<'j>) -> Result<Cell> {
+    pub fn cell(&mut self, pointer: Json<'j>) -> Result<Cell> {
         Ok(self.read("pointer", pointer, Reader::literal_pointer)?.unwrap_or(Cell::ROOT))
     }
 
@@ -90,12 +78,12 @@ impl<'j, 'd> Request<'j, 'd> {
     pub fn steps(&mut self, json: Json<'j>) -> Result<Vec<Call>> {
         self.read("plan", json.get("plan").unwrap_or(json), |reader, json| {
             if !json.is_list() {
-                let hint = json.text().map(|_| super::ENCODED_TWICE_HINT.to_owned());
+                let hint = json.text().map(|_| ENCODED_TWICE_HINT.to_owned());
                 let message = format!(
                     "expected the plan to be an array of steps, or an object with \"plan\"; got {}",
                     json.kind()
                 );
-                reader.report(crate::diagnostics::Finding::error(json.place, message).help(hint));
+                reader.report(Finding::error(json.place, message).help(hint));
             }
             json.items().enumerate().map_while(|(index, step)| reader.step_call(index, step)).collect()
         })

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::keys;
-use crate::eval::NODES;
 use crate::model::Type;
+use crate::nodes::NODES;
 
 /// An object with exactly these keys, and notes. There is a schema for each key, or this does not compile.
 fn object<const N: usize>(keys: [&str; N], schemas: [Value; N], required: &[&str]) -> Value {

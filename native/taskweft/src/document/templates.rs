@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use super::reader::{Mode, Reader};
 use crate::diagnostics::{Finding, Place, did_you_mean};
 use crate::json::Json;
-use crate::model::{Cell, Expr, Key, Piece, Pointer, Slot, Template, Value, Variable};
+use crate::model::{Expr, Key, Piece, Pointer, Slot, Template, Variable};
+use crate::state::{Cell, Value};
 
 /// What a pointer is for, which decides what is checked of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,7 +90,7 @@ impl<'j> Reader<'j, '_> {
 
     fn scalar(&mut self, name: &str, place: Place) -> Option<Piece> {
         let cell = self.state.find(name).and_then(|name| self.state.child(Cell::ROOT, name));
-        if cell.is_some_and(|cell| self.names.variables[self.state.origin(cell).variable as usize].declared) {
+        if cell.is_some_and(|cell| self.names.variable_of(cell, &self.state).declared) {
             return Some(Piece::Variable(self.variable_pointer(name, place, Use::Read)));
         }
         if self.is_listening() {
@@ -166,22 +167,12 @@ impl<'j> Reader<'j, '_> {
         let mut pointer = self.variable_pointer(&variable, json.place, usage);
         for key in keys {
             let key = self.key(&key, json.place);
-            self.extend(&mut pointer, key);
+            pointer.push(key, &mut self.state);
         }
         if matches!(usage, Use::Read | Use::Order) {
             self.note_read(&pointer);
         }
         pointer
-    }
-
-    #[inline]
-    pub(super) fn extend(&mut self, pointer: &mut Pointer, key: Key) {
-        match key {
-            Key::Name(name) if pointer.keys.is_empty() => {
-                pointer.start = self.state.cell(pointer.start, name)
-            }
-            key => pointer.keys.push(key),
-        }
     }
 
     #[inline]

@@ -1,15 +1,13 @@
-//! Variables, their initial values, and state that a caller lays over those.
+//! Variables and their initial values.
 
 use hashbrown::HashSet;
 
 use super::keys;
 use super::reader::{Mode, Reader};
 use crate::diagnostics::Place;
-use crate::json::{Json, Node};
-use crate::model::{Cell, Kind, Symbol, Type, Value, Variable};
-
-/// Writes to make in order. `ABSENT` clears a cell, and `BRANCH` makes sure that it holds an object.
-pub(crate) type Patch = Vec<(Cell, Value)>;
+use crate::json::Json;
+use crate::model::{Type, Variable};
+use crate::state::{Cell, Kind, Symbol, Value};
 
 impl<'j> Reader<'j, '_> {
     /// Merges the declarations of all documents, left to right, and sets the initial state.
@@ -80,7 +78,7 @@ impl<'j> Reader<'j, '_> {
 
     /// The value, if it fits the type. In a `float` variable an integer becomes a float, so that division is exact.
     #[inline]
-    fn fitting(&mut self, json: Json, cell: Cell, declared_type: Option<Type>) -> Value {
+    pub(super) fn fitting(&mut self, json: Json, cell: Cell, declared_type: Option<Type>) -> Value {
         let value = self.import(json);
         let wanted = match (declared_type, value.kind) {
             (None, _)
@@ -131,79 +129,5 @@ impl<'j> Reader<'j, '_> {
                 .map(|known| known.name)
                 .collect()
         });
-    }
-
-    /// An object of variables, to be laid over the state key by key.
-    pub(super) fn overlay(&mut self, json: Json<'j>) -> Patch {
-        let mut patch = Patch::new();
-        for (name, value) in self.object(Some(json), "the state").entries() {
-            let name = self.state.intern(name);
-            let index = self.variable_index(name, value.key_place());
-            let Variable { cell, declared_type, .. } = self.names.variables[index];
-            self.spread(cell, value, declared_type, &mut patch);
-        }
-        patch
-    }
-
-    /// One value from outside, to replace what a pointer names.
-    pub(super) fn assignment(&mut self, pointer: Json<'j>, value: Option<Json<'j>>) -> Patch {
-        let Some(cell) = self.literal_pointer(pointer) else { return Patch::new() };
-        let declared_type = self.names.variables[self.state.origin(cell).variable as usize].declared_type;
-        let is_component = self.state.raw(self.state.origin(cell).parent).kind == Kind::List;
-        let declared_type = declared_type.map(|declared| if is_component { Type::Float } else { declared });
-        let mut patch = Patch::new();
-        match value.filter(|value| !value.is_object()) {
-            None if self.is_predicate(cell) => self.state_fact(cell, None, pointer.place, &mut patch),
-            None => patch.push((cell, Value::ABSENT)),
-            Some(_) => {}
-        }
-        value.inspect(|value| self.spread(cell, *value, declared_type, &mut patch));
-        patch
-    }
-
-    fn is_predicate(&self, cell: Cell) -> bool {
-        !self.names.variables[self.state.origin(cell).variable as usize].copies.is_empty()
-    }
-
-    /// A PDDL fact is true, false or a function's number, and is written to every copy of its predicate.
-    fn state_fact(&mut self, cell: Cell, json: Option<Json>, place: Place, patch: &mut Patch) {
-        let (path, copies) =
-            (self.state.path(cell), &self.names.variables[self.state.origin(cell).variable as usize].copies);
-        let value = match json.map(Json::node) {
-            Some(Node::Bool(true)) => Some(Value::TRUE),
-            Some(Node::Bool(false)) | None => Some(Value::ABSENT),
-            _ => json.and_then(Json::number).map(Value::from),
-        };
-        let Some(value) = value.filter(|_| path.len() == 1 + copies[0].1.len()) else {
-            let message = format!(
-                "`{}` must name one fact, with {} key(s), as true or false",
-                self.state.pointer(cell),
-                copies[0].1.len()
-            );
-            return self.error(place, message);
-        };
-        for (start, order) in copies {
-            patch.push((
-                order.iter().fold(*start, |cell, at| self.state.cell(cell, path[1 + *at as usize])),
-                value,
-            ));
-        }
-    }
-
-    fn spread(&mut self, cell: Cell, json: Json, declared_type: Option<Type>, patch: &mut Patch) {
-        if !json.is_object() && self.is_predicate(cell) {
-            return self.state_fact(cell, Some(json), json.place, patch);
-        } else if !json.is_object() {
-            return patch.push((cell, self.fitting(json, cell, declared_type)));
-        }
-        patch.push((cell, Value::BRANCH));
-        for (key, inner) in json.entries() {
-            if !self.pace(2) {
-                return;
-            }
-            let key = self.object_name(key, inner.key_place());
-            let child = self.state.cell(cell, key);
-            self.spread(child, inner, declared_type, patch);
-        }
     }
 }

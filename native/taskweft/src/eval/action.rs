@@ -3,9 +3,9 @@
 use super::{Access, World};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
-use crate::model::{Action, Clause, Effect, Kind, Measures, Operation, Phase, Step, Timing, Value};
-use crate::schedule::Span;
-use crate::state::View;
+use crate::model::{Action, Clause, Effect, Measures, Operation, Phase, Step, Timing};
+use crate::state::{Kind, Value, View};
+use crate::time::Span;
 
 /// What the last action that ran costs and needs.
 #[derive(Default)]

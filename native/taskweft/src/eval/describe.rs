@@ -1,8 +1,10 @@
 //! Says in words why a guard does not hold.
 
-use super::{Rule, World};
+use super::World;
 use crate::diagnostics::Place;
-use crate::model::{Expr, Key, Pointer, Value};
+use crate::model::{Expr, Key, Pointer};
+use crate::nodes::Rule;
+use crate::state::Value;
 
 /// A guard that failed.
 pub(crate) struct Doubt {

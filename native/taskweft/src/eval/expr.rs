@@ -2,12 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::{Random, World, question};
+use super::random::stable_hash;
+use super::{Random, World};
 use crate::diagnostics::Place;
-use crate::error::{Cause, Error, Result};
-use crate::model::{Expr, Kind, Slot, Symbol, Value};
+use crate::error::{Error, Result};
+use crate::model::{Expr, Slot};
 use crate::rebac::Formula;
-use crate::state::Fingerprint;
+use crate::state::{Fingerprint, Kind, Symbol, Value};
 
 pub(super) type Values = SmallVec<[Value; 4]>;
 
@@ -98,9 +99,9 @@ impl World<'_> {
 
     /// A replay draws the same number, because nothing of an abandoned branch goes into it.
     #[inline(never)]
-    fn draw(&mut self, site: u64, slots: Slot) -> Result<Value> {
+    fn draw(&mut self, (owner, number): (Symbol, u64), slots: Slot) -> Result<Value> {
         let mut random = Random(self.seed);
-        random.absorb(site);
+        random.absorb(stable_hash(self.state.text(owner)).wrapping_add(number));
         random.absorb(self.step.into());
         for at in 0..slots as usize {
             self.state.spend(self.state.weight(self.slots[at]) / 4)?;
@@ -127,23 +128,6 @@ impl World<'_> {
         let holds = self.graph.depths(&[subject], formula, object, &mut self.state.meter)?[0].is_some();
         self.verdicts.insert(print, holds);
         Ok(holds)
-    }
-
-    #[inline(never)]
-    fn ask(&mut self, name: Symbol, args: &[Expr], place: Place) -> Result<Value> {
-        let args = self.evaluate_all(args)?;
-        self.state.spend(args.iter().map(|arg| self.state.weight(*arg) / 4).sum())?;
-        let epoch = self.observed_at.iter().filter(|step| **step <= self.step).count();
-        match self.verdicts.get(question(&self.state, name.into(), &args).with(0, epoch as u64)) {
-            Some(holds) => Ok(holds.into()),
-            None => Err(Cause::Question {
-                name: self.state.text(name).to_owned(),
-                args: args.into_vec(),
-                epoch,
-                place,
-            }
-            .into()),
-        }
     }
 
     /// The error for operands that a node cannot take.

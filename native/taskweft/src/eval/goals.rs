@@ -2,8 +2,9 @@
 
 use super::World;
 use crate::error::Result;
-use crate::model::{Achieve, Binding, Cell, Target, Value};
+use crate::model::{Achieve, Binding, Target};
 use crate::rebac::Formula;
+use crate::state::{Cell, Value};
 
 impl World<'_> {
     /// Works out each binding's keys and value in the present frame.
@@ -33,7 +34,7 @@ impl World<'_> {
         match binding.target {
             Target::Variable { cell, default } => {
                 let cell = self.bound_cell(cell, keys);
-                let found = Some(self.read(cell)?).filter(|found| !found.is_absent()).unwrap_or(default);
+                let found = self.read(cell)?.or(default);
                 Ok((found, self.state.equal(found, wanted)?))
             }
             Target::Relation(relation) => {

@@ -2,7 +2,8 @@
 
 use super::{Access, World};
 use crate::error::{Cause, Error, Result};
-use crate::model::{Cell, Guard, Kind, Pointer, Slot, Value};
+use crate::model::{Guard, Pointer, Slot};
+use crate::state::{Cell, Kind, Value};
 
 impl World<'_> {
     /// Leaves the first match in the frame or, with `resume`, the match after the one that is there.

@@ -1,29 +1,23 @@
 //! Evaluates expressions, matches guards and runs actions against the state.
 
 mod action;
-mod algebra;
-mod catalogue;
+mod call;
 mod describe;
 mod expr;
 mod goals;
 mod guards;
-mod nodes;
+mod host;
 mod pointer;
 mod random;
 
 pub(crate) use action::Measured;
-pub(crate) use algebra::ROTATION_ORDERS;
-pub use catalogue::{NODES, Node};
-pub(crate) use catalogue::{Reading, Rule, find_node, letters};
 pub(crate) use describe::Doubt;
-pub(crate) use random::{Random, stable_hash};
+pub(crate) use random::Random;
 
-use crate::error::Result;
-use crate::json::Json;
 use crate::limits::bytes_of;
-use crate::model::{Cell, Domain, Symbol, Value};
+use crate::model::{Domain, Problem};
 use crate::rebac::Graph;
-use crate::state::{Fingerprint, FingerprintMap, State, View};
+use crate::state::{Cell, FingerprintMap, State, Symbol, Value};
 
 /// How a step touches a cell, which decides the steps that it may run beside.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,22 +46,26 @@ pub struct World<'d> {
     pub(crate) doubts: Option<Vec<Doubt>>,
     texts: FingerprintMap<Symbol>,
     verdicts: FingerprintMap<bool>,
+    asked: (Vec<Value>, usize),
 }
 
 impl<'d> World<'d> {
-    pub(crate) fn new(domain: &'d Domain, state: State<'d>, slots: u32, seed: u64) -> Self {
+    pub fn new(domain: &'d Domain, problem: &Problem, mut state: State<'d>) -> Self {
+        state.keep_order_of(&domain.traits.ordered);
+        state.keep_order_of(&problem.traits.ordered);
         Self {
             state,
             graph: &domain.graph,
-            slots: vec![Value::NULL; slots as usize],
+            slots: vec![Value::NULL; problem.traits.slots as usize],
             step: 0,
-            seed,
+            seed: problem.seed,
             observed_at: Vec::new(),
             measured: Measured::default(),
             accesses: None,
             doubts: None,
             texts: FingerprintMap::default(),
             verdicts: FingerprintMap::default(),
+            asked: (Vec::new(), 0),
         }
     }
 
@@ -82,35 +80,7 @@ impl<'d> World<'d> {
         }
     }
 
-    /// Records what the host said of a predicate: `[name, args, epoch, holds]`.
-    pub fn answer(&mut self, answer: Json) -> Result<()> {
-        let parts = answer.items().map(|part| self.state.import(part)).collect::<Result<Vec<_>>>()?;
-        if let [name, args, epoch, holds] = parts[..] {
-            self.verdicts.insert(
-                question(&self.state, name, self.state.items(args)).with(0, epoch.bits),
-                holds == Value::TRUE,
-            );
-        }
-        Ok(())
-    }
-
     pub(crate) fn bytes(&self) -> usize {
         self.texts.bytes() + self.verdicts.bytes() + self.accesses.as_ref().map_or(0, bytes_of)
     }
-}
-
-/// The host sees objects as maps, so the order of their keys is left out.
-fn question(state: &State, name: Value, args: &[Value]) -> Fingerprint {
-    args.iter().fold(Fingerprint::EMPTY.with(u64::MAX, name.bits), |print, arg| match state.view(*arg) {
-        View::List(items) => print.join(question(state, Value::NULL, items)),
-        View::Object(items) => {
-            let mut entries = Fingerprint::EMPTY;
-            items
-                .chunks(2)
-                .for_each(|entry| entries.toggle(question(state, entry[0], &entry[1..]).with(0, 0)));
-            print.join(entries)
-        }
-        View::Float(float) if float.is_nan() => print.with(u64::MAX, 0),
-        _ => print.with_values(&[*arg]),
-    })
 }

@@ -7,15 +7,14 @@ use smallvec::SmallVec;
 use super::{Access, World};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
-use crate::model::{Cell, Key, Kind, Piece, Pointer, Symbol, Template, Value};
-use crate::state::{Fingerprint, View};
+use crate::model::{Key, Piece, Pointer, Template};
+use crate::state::{Cell, Fingerprint, Kind, Symbol, Value, View};
 
 impl World<'_> {
     /// The value at a pointer, or its variable's default.
     #[inline(always)]
     pub(crate) fn fetch(&mut self, pointer: &Pointer) -> Result<Value> {
-        let value = self.stored(pointer)?;
-        Ok(if value.is_absent() { pointer.default } else { value })
+        Ok(self.stored(pointer)?.or(pointer.default))
     }
 
     /// The value at a pointer, or `ABSENT`.

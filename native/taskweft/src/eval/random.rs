@@ -1,7 +1,6 @@
 //! Seeded numbers that are the same on every machine and in every release.
 
-use crate::model::Value;
-use crate::state::{State, View};
+use crate::state::{State, Value, View};
 
 /// SplitMix64.
 pub(crate) struct Random(pub(crate) u64);
@@ -38,7 +37,7 @@ impl Random {
     }
 }
 
-pub(crate) fn stable_hash(text: &str) -> u64 {
+pub(super) fn stable_hash(text: &str) -> u64 {
     let mut random = Random(0);
     text.bytes().for_each(|byte| random.absorb(byte.into()));
     random.next()

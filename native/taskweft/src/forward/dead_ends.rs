@@ -3,9 +3,9 @@
 use super::Quest;
 use super::relax::relax;
 use super::space::{ROOT, Space};
-use crate::document::Call;
-use crate::error::{Cause, Result};
+use crate::error::Result;
 use crate::limits::bytes_of;
+use crate::model::Call;
 use crate::state::FingerprintMap;
 
 pub struct DeadEnds {
@@ -24,8 +24,7 @@ pub(crate) fn dead_ends(quest: &mut Quest, counts_steps: bool) -> Result<DeadEnd
     // The ways into each node, as a list threaded through `edges`.
     let (mut last_edge, mut edges) = (vec![u32::MAX], Vec::<(u32, u32)>::new());
     let (mut alive, mut successors, mut relaxed, mut next) = (Vec::new(), Vec::new(), Vec::new(), ROOT);
-    let limit = quest.world.state.meter.limits().time;
-    quest.world.state.meter.set_time(limit.mul_f64(0.9));
+    quest.world.state.meter.reserve(0.1);
     let mut explore = || -> Result<()> {
         while (next as usize) < space.nodes.len() {
             quest.world.state.meter.held =
@@ -51,10 +50,10 @@ pub(crate) fn dead_ends(quest: &mut Quest, counts_steps: bool) -> Result<DeadEnd
         Ok(())
     };
     let is_proved = match explore() {
-        Err(error) if matches!(error.cause(), Cause::TimeBudget | Cause::MemoryBudget) => false,
+        Err(error) if error.is_budget() => false,
         explored => explored.map(|()| true)?,
     };
-    quest.world.state.meter.set_time(limit);
+    quest.world.state.meter.reserve(0.0);
     quest.world.state.meter.held = 0;
 
     // What has not been explored may yet lead to the goal.

@@ -1,16 +1,12 @@
-//! Estimates of the distance to the goal, on the relaxed actions: the length of a relaxed plan, which
-//! guides well, and the landmark cut, which is never too high.
-
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+//! The relaxed actions, and the length of a plan over them: an estimate that guides well.
 
 use smallvec::SmallVec;
 
-use crate::document::Call;
 use crate::error::Result;
 use crate::eval::World;
 use crate::limits::bytes_of;
-use crate::model::{Cell, Value};
+use crate::model::Call;
+use crate::state::{Cell, Value};
 
 /// That a cell holds a value.
 #[derive(Clone, Copy)]
@@ -23,16 +19,11 @@ pub(super) struct Fact {
 impl Fact {
     /// One form for all values that are equal; none for lists and objects.
     pub(super) fn canonical(value: Value) -> Option<Value> {
-        let whole = value
-            .number()
-            .map(|number| Value::from(number as i64))
-            .filter(|whole| whole.order(value).is_some_and(|order| order.is_eq()));
-        (!value.is_compound()).then(|| whole.unwrap_or(value))
+        (!value.is_compound()).then(|| value.simplified())
     }
 
     fn holds(&self, world: &mut World) -> Result<bool> {
-        let found =
-            Some(world.state.read(self.cell)?).filter(|found| !found.is_absent()).unwrap_or(self.default);
+        let found = world.state.read(self.cell)?.or(self.default);
         Ok(found == self.value || Self::canonical(found) == Some(self.value))
     }
 }
@@ -47,9 +38,9 @@ pub(super) struct Operator {
 
 /// Lists of numbers, end to end.
 #[derive(Default)]
-struct Lists {
+pub(super) struct Lists {
     starts: Vec<u32>,
-    items: Vec<u32>,
+    pub(super) items: Vec<u32>,
 }
 
 impl Lists {
@@ -63,7 +54,7 @@ impl Lists {
     }
 
     #[inline]
-    fn of(&self, index: u32) -> &[u32] {
+    pub(super) fn of(&self, index: u32) -> &[u32] {
         &self.items[self.starts[index as usize] as usize..self.starts[index as usize + 1] as usize]
     }
 
@@ -76,18 +67,18 @@ impl Lists {
     }
 }
 
-const FAR: u32 = u32::MAX;
+pub(super) const FAR: u32 = u32::MAX;
 
 #[derive(Default)]
 pub(super) struct Estimator {
     /// Two more follow these: one that always holds, and one that the last operator gives for the goal.
     facts: Vec<Fact>,
     calls: Vec<Call>,
-    costs: Vec<f64>,
-    needs: Lists,
-    gives: Lists,
-    needed_by: Lists,
-    given_by: Lists,
+    pub(super) costs: Vec<f64>,
+    pub(super) needs: Lists,
+    pub(super) gives: Lists,
+    pub(super) needed_by: Lists,
+    pub(super) given_by: Lists,
     /// For each operator, how many facts it needs; and as it is explored, how many are left and their summed distance.
     wants: Vec<(u32, u32)>,
     waiting: Vec<(u32, u32)>,
@@ -151,7 +142,7 @@ impl Estimator {
         self.facts.len() + 2
     }
 
-    fn done(&self) -> u32 {
+    pub(super) fn done(&self) -> u32 {
         self.facts.len() as u32 + 1
     }
 
@@ -162,7 +153,7 @@ impl Estimator {
             .any(|fact| self.facts.get(*fact as usize).is_some_and(is_it) && !self.possible[*fact as usize])
     }
 
-    fn look(&mut self, world: &mut World) -> Result<()> {
+    pub(super) fn look(&mut self, world: &mut World) -> Result<()> {
         world.state.spend(self.facts.len() / 2 + self.needs.items.len() / 4)?;
         self.holding.clear();
         self.holding.push(self.facts.len() as u32);
@@ -181,7 +172,7 @@ impl Estimator {
 
     /// Finds each fact's distance, where an operator's is one more than the sum of its needs'.
     fn explore(&mut self, world: &mut World, stops_at_goal: bool) -> Result<()> {
-        const FARTHEST: u32 = 1 << 14;
+        pub(super) const FARTHEST: u32 = 1 << 14;
         self.look(world)?;
         self.waiting.clone_from(&self.wants);
         self.reached.clear();
@@ -235,132 +226,8 @@ impl Estimator {
         Ok(true)
     }
 
-    /// Helmert and Domshlak's landmark cut: a lower bound on the cost to the goal.
-    pub(super) fn landmark_cut(&mut self, world: &mut World) -> Result<Option<f64>> {
-        self.look(world)?;
-        let (mut costs, mut total, done) = (self.costs.clone(), 0.0, self.done());
-        let (mut zone, mut pending, mut cut) = (Vec::new(), Vec::new(), Vec::new());
-        let mut levels = Levels::new(self, &costs);
-        while levels.level[done as usize] > 0.0 {
-            if levels.level[done as usize].is_infinite() {
-                return Ok(None);
-            }
-            world.state.spend(8 + self.needs.items.len() / 4)?;
-            // The facts from which the goal is free, then the operators that lead there from the state.
-            zone.clear();
-            zone.resize(self.fact_count(), Zone::Unseen);
-            pending.push(done);
-            while let Some(fact) = pending.pop() {
-                if std::mem::replace(&mut zone[fact as usize], Zone::Goal) != Zone::Goal {
-                    let free =
-                        self.given_by.of(fact).iter().filter(|operator| costs[**operator as usize] <= 0.0);
-                    pending.extend(
-                        free.map(|operator| levels.deepest[*operator as usize]).filter(|fact| *fact != FAR),
-                    );
-                }
-            }
-            cut.clear();
-            pending.clone_from(&self.holding);
-            self.holding.iter().for_each(|fact| zone[*fact as usize] = Zone::Start);
-            while let Some(fact) = pending.pop() {
-                for &operator in self
-                    .needed_by
-                    .of(fact)
-                    .iter()
-                    .filter(|operator| levels.deepest[**operator as usize] == fact)
-                {
-                    let gives = self.gives.of(operator);
-                    cut.extend(
-                        gives.iter().any(|given| zone[*given as usize] == Zone::Goal).then_some(operator),
-                    );
-                    for &given in gives {
-                        if zone[given as usize] == Zone::Unseen {
-                            zone[given as usize] = Zone::Start;
-                            pending.push(given);
-                        }
-                    }
-                }
-            }
-            let Some(least) = cut
-                .iter()
-                .map(|operator| costs[*operator as usize])
-                .min_by(f64::total_cmp)
-                .filter(|least| *least > 0.0)
-            else {
-                break;
-            };
-            total += least;
-            cut.iter().for_each(|operator| costs[*operator as usize] -= least);
-            cut.iter().for_each(|operator| levels.offer(self, *operator, &costs));
-            levels.spread(self, &costs);
-        }
-        Ok(Some(total))
-    }
-
     pub(super) fn bytes(&self) -> usize {
         let lists = 2 * (bytes_of(&self.needs.items) + bytes_of(&self.gives.items));
         bytes_of(&self.facts) + 2 * bytes_of(&self.calls) + lists
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Zone {
-    Unseen,
-    Start,
-    Goal,
-}
-
-/// The cost of each fact, where an operator's is its own plus that of its dearest need.
-struct Levels {
-    level: Vec<f64>,
-    /// Each operator's dearest need, once it has them all.
-    deepest: Vec<u32>,
-    lowered: BinaryHeap<Reverse<(u64, u32)>>,
-}
-
-impl Levels {
-    fn new(estimator: &Estimator, costs: &[f64]) -> Self {
-        let lowered = estimator.holding.iter().map(|fact| Reverse((0, *fact))).collect();
-        let mut levels = Self {
-            level: vec![f64::INFINITY; estimator.fact_count()],
-            deepest: vec![FAR; costs.len()],
-            lowered,
-        };
-        estimator.holding.iter().for_each(|fact| levels.level[*fact as usize] = 0.0);
-        levels.spread(estimator, costs);
-        levels
-    }
-
-    fn spread(&mut self, estimator: &Estimator, costs: &[f64]) {
-        while let Some(Reverse((level, fact))) = self.lowered.pop() {
-            if level == self.level[fact as usize].to_bits() {
-                for &operator in estimator.needed_by.of(fact) {
-                    if [fact, FAR].contains(&self.deepest[operator as usize]) {
-                        self.offer(estimator, operator, costs);
-                    }
-                }
-            }
-        }
-    }
-
-    fn offer(&mut self, estimator: &Estimator, operator: u32, costs: &[f64]) {
-        let level = |fact: &&u32| self.level[**fact as usize].to_bits();
-        let Some(&deepest) = estimator
-            .needs
-            .of(operator)
-            .iter()
-            .max_by_key(level)
-            .filter(|fact| self.level[**fact as usize].is_finite())
-        else {
-            return;
-        };
-        self.deepest[operator as usize] = deepest;
-        let offered = self.level[deepest as usize] + costs[operator as usize];
-        for &given in estimator.gives.of(operator) {
-            if offered < self.level[given as usize] {
-                self.level[given as usize] = offered;
-                self.lowered.push(Reverse((offered.to_bits(), given)));
-            }
-        }
     }
 }

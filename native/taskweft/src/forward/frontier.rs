@@ -10,11 +10,10 @@ use super::Quest;
 use super::estimate::Estimator;
 use super::relax::relax;
 use super::space::{ROOT, Space, Successor};
-use crate::document::Call;
 use crate::error::Result;
 use crate::eval::World;
-use crate::model::{Binding, Format, Target, Value};
-use crate::state::{Fingerprint, FingerprintMap};
+use crate::model::{Binding, Call, Target};
+use crate::state::{Fingerprint, FingerprintMap, Value};
 
 /// Two keys, then the node. Floats that are not negative sort as their bits do.
 type Waiting = Reverse<(u64, u64, u32)>;
@@ -43,6 +42,7 @@ impl Known {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Forward {
     is_greedy: bool,
     space: Space,
@@ -59,20 +59,8 @@ pub(crate) struct Forward {
 
 impl Forward {
     pub(crate) fn new(quest: &mut Quest, is_greedy: bool, counts_steps: bool) -> Result<Self> {
-        let (known, queues, familiar, successors, relaxed) = Default::default();
         let (estimator, space) = (relax(quest)?, Space::new(quest, counts_steps));
-        let mut forward = Self {
-            is_greedy,
-            space,
-            estimator,
-            known,
-            queues,
-            turns: [0; 3],
-            nearest: u32::MAX,
-            familiar,
-            successors,
-            relaxed,
-        };
+        let mut forward = Self { is_greedy, space, estimator, nearest: u32::MAX, ..Self::default() };
         forward.known.insert(forward.space.print(quest), Known::unseen(ROOT));
         forward.queues[ALL].push(Reverse((0, 0, ROOT)));
         Ok(forward)
@@ -111,7 +99,7 @@ impl Forward {
         };
         let cost = self.space.nodes[node as usize].cost;
         if !known.is_given && quest.is_reached()? {
-            let is_first = self.is_greedy || quest.domain.format == Format::Pddl;
+            let is_first = self.is_greedy || quest.domain.traits.unranked;
             let (node, print) =
                 if is_first { None } else { self.first_as_cheap(cost, quest)? }.unwrap_or((node, print));
             self.known.insert(

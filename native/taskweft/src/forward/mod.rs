@@ -6,6 +6,7 @@
 mod dead_ends;
 mod estimate;
 mod frontier;
+mod landmarks;
 mod relax;
 mod space;
 
@@ -13,11 +14,10 @@ pub use dead_ends::DeadEnds;
 pub(crate) use dead_ends::dead_ends;
 pub(crate) use frontier::Forward;
 
-use crate::document::Call;
 use crate::error::Result;
 use crate::eval::World;
-use crate::model::{Achieve, Domain, Value};
-use crate::state::FingerprintMap;
+use crate::model::{Achieve, Call, Domain};
+use crate::state::{FingerprintMap, Value};
 
 /// What a forward search is lent each time that it runs.
 pub(crate) struct Quest<'a, 'd> {
@@ -69,7 +69,7 @@ fn successors(
 }
 
 /// The calls that can run now, of the actions whose parameters all have ranges.
-pub(crate) fn applicable(domain: &Domain, world: &mut World) -> Result<Vec<Call>> {
+pub fn applicable(domain: &Domain, world: &mut World) -> Result<Vec<Call>> {
     let mut calls = Vec::new();
     successors(domain, world, |world, action, args| {
         calls.push(Call { action, args: args.into() });

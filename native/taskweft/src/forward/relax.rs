@@ -5,12 +5,11 @@ use hashbrown::{HashMap, HashSet};
 
 use super::Quest;
 use super::estimate::{Estimator, Fact, Operator};
-use crate::document::Call;
 use crate::error::{Cause, Result};
-use crate::eval::{Rule, World};
-use crate::model::{
-    Action, Binding, Cell, Domain, Expr, Guard, Key, Operation, Pointer, Slot, Step, Target, Value,
-};
+use crate::eval::World;
+use crate::model::{Action, Binding, Call, Domain, Expr, Guard, Key, Operation, Pointer, Slot, Step, Target};
+use crate::nodes::Rule;
+use crate::state::{Cell, Value};
 
 struct Relaxer<'a, 'd> {
     domain: &'d Domain,
@@ -30,16 +29,15 @@ struct Relaxer<'a, 'd> {
 
 /// None where the actions can add to their own ranges, so that no list of their calls is whole.
 pub(super) fn relax(quest: &mut Quest) -> Result<Option<Estimator>> {
-    let (facts, numbers, unknown, wild, written, ranges) = Default::default();
     let mut relaxer = Relaxer {
         domain: quest.domain,
         world: quest.world,
-        facts,
-        numbers,
-        unknown,
-        wild,
-        written,
-        ranges,
+        facts: Vec::new(),
+        numbers: HashMap::new(),
+        unknown: Vec::new(),
+        wild: HashSet::new(),
+        written: HashSet::new(),
+        ranges: HashMap::new(),
         has_moving_ranges: false,
         has_shrinking_ranges: false,
     };

@@ -1,11 +1,10 @@
 //! The tree of states that a forward search has reached.
 
 use super::{Quest, successors};
-use crate::document::Call;
 use crate::error::Result;
 use crate::limits::bytes_of;
-use crate::model::Value;
-use crate::state::{Fingerprint, FingerprintMap};
+use crate::model::Call;
+use crate::state::{Fingerprint, FingerprintMap, Value};
 
 pub(super) const ROOT: u32 = 0;
 
@@ -17,6 +16,7 @@ pub(super) struct Node {
     pub(super) cost: f64,
 }
 
+#[derive(Default)]
 pub(super) struct Space {
     pub(super) nodes: Vec<Node>,
     calls: Vec<Call>,
@@ -36,17 +36,12 @@ pub(super) struct Successor {
 
 impl Space {
     pub(super) fn new(quest: &Quest, counts_steps: bool) -> Self {
-        let (nodes, path) = (
-            vec![Node { parent: ROOT, call: 0, depth: 0, cost: 0.0 }],
-            vec![(ROOT, quest.world.state.mark())],
-        );
         Self {
-            nodes,
-            path,
-            calls: Vec::new(),
-            call_numbers: FingerprintMap::default(),
+            nodes: vec![Node { parent: ROOT, call: 0, depth: 0, cost: 0.0 }],
+            path: vec![(ROOT, quest.world.state.mark())],
             first_step: quest.world.step,
             counts_steps,
+            ..Self::default()
         }
     }
 

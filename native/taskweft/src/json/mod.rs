@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use serde::ser::{Serialize, Serializer};
 
 use crate::diagnostics::Place;
+
 pub(crate) use spans::spans;
 
 /// An object is followed by its keys and values in turn, a list by its items; `size` counts all those nodes.
@@ -82,6 +83,7 @@ pub struct Json<'a> {
 
 impl<'a> Json<'a> {
     pub(crate) const NULL: Self = Self { nodes: &[], place: Place(0) };
+    pub(crate) const EMPTY_LIST: Self = Self { nodes: &[Node::List { len: 0, size: 0 }], place: Place(0) };
 
     #[inline]
     pub fn node(self) -> &'a Node<'a> {
@@ -195,7 +197,7 @@ impl<'a> Json<'a> {
 }
 
 /// A path as an RFC 6901 pointer.
-pub(crate) fn pointer(path: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub fn pointer(path: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     path.into_iter().map(|key| format!("/{}", key.as_ref().replace('~', "~0").replace('/', "~1"))).collect()
 }
 

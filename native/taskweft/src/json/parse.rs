@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::{Json, Node, Tape, spans};
-use crate::diagnostics::{Diagnostic, Finding, Place, Source};
+use crate::diagnostics::{ADDRESS_HINT, Diagnostic, ENCODED_TWICE_HINT, Finding, Place, Source};
 use crate::error::{Error, Result};
 use crate::limits::Meter;
 
@@ -38,7 +38,8 @@ impl<'a> Tape<'a> {
             }
         };
         let finding = Finding::error(Place::NOWHERE, format!("invalid JSON: {message}"));
-        Err(Diagnostic::new(finding.help(hint(text, span.start))).located(source.file, text, span).into())
+        let diagnostic = Diagnostic::new(finding.help(hint(text, span.start)));
+        Err(Box::new(diagnostic.located(source.file, text, span)).into())
     }
 
     /// Parses an argument of a call other than its document.
@@ -47,7 +48,7 @@ impl<'a> Tape<'a> {
     }
 
     /// A key that the object which starts at node `start` has twice, with the node of its second use.
-    pub fn duplicate_key(&self, start: usize) -> Option<(&str, usize)> {
+    fn duplicate_key(&self, start: usize) -> Option<(&str, usize)> {
         const PAIRWISE: usize = 12;
         let entries = Json { nodes: &self.nodes[start..], place: Place(start as u32) }.entries();
         let mut keys = entries.map(|(key, value)| (key, value.key_place().0 as usize));
@@ -81,9 +82,9 @@ fn hint(text: &str, offset: usize) -> Option<String> {
     let hint = if start.is_empty() {
         "the input is empty"
     } else if is_address {
-        crate::document::ADDRESS_HINT
+        ADDRESS_HINT
     } else if here.starts_with('\\') {
-        crate::document::ENCODED_TWICE_HINT
+        ENCODED_TWICE_HINT
     } else if here.starts_with(['“', '”', '‘', '’', '\'']) {
         "JSON strings take plain double quotes"
     } else if here.starts_with("//") || here.starts_with("/*") {

@@ -1,12 +1,11 @@
 //! A domain: immutable once read, and shared by any number of searches.
 
-use hashbrown::HashMap;
-
-use super::{Action, Cell, Method, Symbol, Task, Value};
-use crate::diagnostics::{Finding, Place, Source};
-use crate::limits::Meter;
+use super::{Action, Call, Method, Names, Task};
+use crate::diagnostics::{Diagnostic, Finding, Source, Sources};
+use crate::error::{Cause, Error, Result};
+use crate::limits::{Limits, Meter};
 use crate::rebac::Graph;
-use crate::state::{Layer, State};
+use crate::state::{Cell, Layer, State, Symbol};
 
 pub struct Domain {
     pub(crate) initial: Layer,
@@ -21,112 +20,19 @@ pub struct Domain {
     pub(crate) awaited: Vec<(Cell, Finding)>,
     pub(crate) name: Option<String>,
     /// What the reader had to assume.
-    pub warnings: Vec<crate::Diagnostic>,
-    pub(crate) format: Format,
+    pub warnings: Vec<Diagnostic>,
+    pub(crate) locator: Locator,
     /// The texts, kept to say where a fault is.
     pub(crate) sources: Vec<(Option<String>, Box<[u8]>)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Format {
-    JsonLd,
-    Pddl,
-}
+/// Finds places in the texts. Only the reader that made a place knows what it counts.
+pub(crate) type Locator = fn(Vec<Finding>, Sources, Meter) -> Result<Vec<Diagnostic>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Objective {
     Cost,
     Makespan,
-}
-
-/// What the names in a domain stand for.
-#[derive(Clone, Default)]
-pub(crate) struct Names {
-    pub(crate) callees: HashMap<Symbol, (Callee, u32)>,
-    /// The entries of the `goals` object, with their numbers of parameters.
-    pub(crate) goal_methods: HashMap<Symbol, (u32, u32)>,
-    pub(crate) variables: Vec<Variable>,
-    /// Those of a PDDL problem, which are all the keys and arguments that there can be.
-    pub(crate) objects: Vec<Symbol>,
-    pub(crate) relations: hashbrown::HashSet<Symbol>,
-}
-
-impl Names {
-    pub(crate) fn actions(&self) -> Vec<Symbol> {
-        self.callees
-            .iter()
-            .filter(|(_, (callee, _))| matches!(callee, Callee::Action(_)))
-            .map(|(name, _)| *name)
-            .collect()
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Callee {
-    Action(u32),
-    Method(u32),
-}
-
-#[derive(Clone)]
-pub(crate) struct Variable {
-    pub(crate) name: Symbol,
-    pub(crate) cell: Cell,
-    pub(crate) declared_type: Option<Type>,
-    pub(crate) default: Value,
-    pub(crate) declared: bool,
-    pub(crate) has_default: bool,
-    /// Some action may change it.
-    pub(crate) written: bool,
-    pub(crate) read: bool,
-    /// Where it is declared, or else first named.
-    pub(crate) place: Place,
-    /// For a PDDL predicate: each cell under which its facts are kept, and the order of their arguments there.
-    pub(crate) copies: Vec<(Cell, Order)>,
-}
-
-pub(crate) type Order = smallvec::SmallVec<[u8; 8]>;
-
-impl Variable {
-    pub(crate) fn undeclared(name: Symbol, cell: Cell, place: Place) -> Self {
-        let default = Value::NULL;
-        Self {
-            name,
-            cell,
-            declared_type: None,
-            default,
-            declared: false,
-            has_default: false,
-            written: false,
-            read: false,
-            place,
-            copies: Vec::new(),
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Type {
-    Bool,
-    Int,
-    Float,
-    /// A vector or a matrix of this many numbers.
-    Floats(usize),
-    Ref,
-}
-
-impl Type {
-    pub(crate) const ALL: [(&str, Type); 10] = [
-        ("bool", Type::Bool),
-        ("int", Type::Int),
-        ("float", Type::Float),
-        ("float2", Type::Floats(2)),
-        ("float3", Type::Floats(3)),
-        ("float4", Type::Floats(4)),
-        ("float2x2", Type::Floats(4)),
-        ("float3x3", Type::Floats(9)),
-        ("float4x4", Type::Floats(16)),
-        ("ref", Type::Ref),
-    ];
 }
 
 /// The forms that a document uses. The search pays only for those.
@@ -136,6 +42,8 @@ pub(crate) struct Traits {
     pub(crate) timed: bool,
     pub(crate) costed: bool,
     pub(crate) random: bool,
+    /// The order in which things are declared is no preference, so any plan will do.
+    pub(crate) unranked: bool,
     /// The size of the largest frame.
     pub(crate) slots: u32,
     /// Variables whose order of keys can decide a plan.
@@ -143,9 +51,61 @@ pub(crate) struct Traits {
 }
 
 impl Domain {
+    /// A domain with no tasks and no graph, whose initial state is `state`.
+    pub(crate) fn new(
+        state: State,
+        (names, traits): (Names, Traits),
+        (actions, mut methods): (Vec<Action>, Vec<Method>),
+        locator: Locator,
+    ) -> Self {
+        super::loops::mark(&mut methods, &state, &names);
+        Self {
+            initial: state.freeze(),
+            names,
+            actions,
+            methods,
+            traits,
+            locator,
+            graph: Graph::default(),
+            tasks: None,
+            minimize: None,
+            awaited: Vec::new(),
+            name: None,
+            warnings: Vec::new(),
+            sources: Vec::new(),
+        }
+    }
+
+    /// Finds the places of faults, and keeps their order.
+    pub(crate) fn diagnose(&self, findings: Vec<Finding>, meter: &Meter) -> Result<Vec<Diagnostic>> {
+        meter.leave_slice()?;
+        // The texts have passed their limits once, and a fault is worth naming even when the budget is spent.
+        let sources: Vec<_> = self.sources().collect();
+        (self.locator)(findings, Sources::of(&sources), Meter::new(Limits::MOST))
+    }
+
+    /// Says where in the document a fault that was met while planning is.
+    pub fn locate(&self, error: Error, meter: &Meter) -> Error {
+        let finding = match error.cause() {
+            Cause::Evaluation(finding) => finding.clone(),
+            Cause::Question { place, .. } => Finding::error(*place, error.to_string())
+                .help("give it to Taskweft.solve or a runner in `predicates:`".to_owned()),
+            _ => return error,
+        };
+        self.diagnose(vec![finding], meter).map_or_else(|stop| stop, |faults| Cause::Document(faults).into())
+    }
+
+    pub fn action_name(&self, call: &Call) -> Symbol {
+        self.actions[call.action as usize].name
+    }
+
+    pub fn action_names(&self) -> impl Iterator<Item = Symbol> {
+        self.actions.iter().map(|action| action.name)
+    }
+
     /// The initial state, to be changed by one call.
     pub fn state(&self, meter: Meter) -> State<'_> {
-        State::over(&self.initial, Layer::default(), meter)
+        State::over(&self.initial, meter)
     }
 
     pub fn name(&self) -> Option<&str> {

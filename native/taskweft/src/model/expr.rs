@@ -2,10 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::{Cell, Symbol, Value};
+use super::Guard;
 use crate::diagnostics::Place;
-use crate::eval::Node;
+use crate::nodes::Node;
 use crate::rebac::Formula;
+use crate::state::{Cell, State, Symbol, Value};
 
 /// The position of a parameter or a bound name in the frame of an action or a method.
 pub(crate) type Slot = u32;
@@ -34,9 +35,9 @@ pub(crate) enum Expr {
         cases: Box<[(i64, Expr)]>,
         place: Place,
     },
-    /// `site` tells this node from the others in a way that survives reformatting the document.
+    /// `site` is its action or method and its number there, which survive reformatting the document.
     Random {
-        site: u64,
+        site: (Symbol, u64),
         slots: Slot,
     },
     Related {
@@ -84,23 +85,16 @@ pub(crate) enum Piece {
     Variable(Pointer),
 }
 
-/// One step in matching an alternative.
-#[derive(Clone)]
-pub(crate) enum Guard {
-    Bind(Slot, Expr),
-    /// Binds each key or item in turn. The two slots after `Slot` hold its position.
-    Each(Slot, Pointer),
-    Check(Expr, Place),
-    /// An early look at a later check, which passes if the check cannot be judged yet.
-    Preview(Expr, Place),
-}
-
-impl Guard {
-    /// The slots that an `Each` takes.
-    pub(crate) const EACH_SLOTS: Slot = 3;
-}
-
 impl Pointer {
+    /// Adds a key. Literal keys at the start are followed once, here.
+    #[inline]
+    pub(crate) fn push(&mut self, key: Key, state: &mut State) {
+        match key {
+            Key::Name(name) if self.keys.is_empty() => self.start = state.cell(self.start, name),
+            key => self.keys.push(key),
+        }
+    }
+
     pub(crate) fn visit_slots(&self, visit: &mut impl FnMut(Slot)) {
         self.keys.iter().for_each(|key| key.visit_slots(visit));
     }
@@ -130,15 +124,6 @@ impl Template {
             if let Piece::Variable(pointer) = piece {
                 visit(pointer);
             }
-        }
-    }
-}
-
-impl Guard {
-    pub(crate) fn expr(&self) -> Option<&Expr> {
-        match self {
-            Guard::Bind(_, expr) | Guard::Check(expr, _) | Guard::Preview(expr, _) => Some(expr),
-            Guard::Each(..) => None,
         }
     }
 }
@@ -205,49 +190,5 @@ impl Expr {
             Expr::Random { slots, .. } => (0..*slots).for_each(&mut *visit),
             _ => {}
         });
-    }
-}
-
-impl Guard {
-    /// Puts each check as early among the binds as the names that it needs allow, wherever that spares an `Each`.
-    pub(crate) fn with_checks(
-        mut binds: Vec<Guard>,
-        checks: impl Iterator<Item = (Expr, Place)>,
-    ) -> Vec<Guard> {
-        let Some(last_each) = binds.iter().rposition(|bind| matches!(bind, Guard::Each(..))) else {
-            binds.extend(checks.map(|(expr, place)| Guard::Check(expr, place)));
-            return binds;
-        };
-        let bound = |bind: &Guard| {
-            if let Guard::Bind(slot, _) | Guard::Each(slot, _) = bind { Some(*slot) } else { None }
-        };
-        let mut placed = Vec::new();
-        for (expr, place) in checks {
-            let mut ready = 0;
-            expr.visit_slots(&mut |slot| {
-                ready =
-                    ready.max(binds.iter().position(|bind| bound(bind) == Some(slot)).map_or(0, |at| at + 1))
-            });
-            // A check that can raise an error keeps its place too, since an earlier one may be there to prevent that.
-            if ready <= last_each && expr.may_fail() {
-                placed.push((ready, Guard::Preview(expr.clone(), place)));
-            }
-            placed.push((
-                if ready > last_each || expr.may_fail() { binds.len() } else { ready },
-                Guard::Check(expr, place),
-            ));
-        }
-        placed.extend(binds.into_iter().enumerate());
-        placed.sort_by_key(|(position, _)| *position);
-        placed.into_iter().map(|(_, guard)| guard).collect()
-    }
-}
-
-impl Expr {
-    fn may_fail(&self) -> bool {
-        let mut may_fail =
-            !matches!(self, Expr::Is(..) | Expr::Equal(..) | Expr::Exists(_) | Expr::Related { .. });
-        self.visit(&mut |inner| may_fail |= matches!(inner, Expr::Call { .. } | Expr::Switch { .. }));
-        may_fail
     }
 }

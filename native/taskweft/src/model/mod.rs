@@ -1,19 +1,19 @@
 //! The compiled domain. JSON-LD, PDDL and HDDL all become this, and the search knows nothing else.
 
-mod analysis;
+mod action;
 mod domain;
 mod expr;
+mod guard;
+mod loops;
+mod names;
+mod problem;
 mod task;
-mod value;
 
-pub use domain::Domain;
-pub use domain::Objective;
-pub(crate) use domain::{Callee, Format, Names, Order, Traits, Type, Variable};
-pub(crate) use expr::{Expr, Guard, Key, Piece, Pointer, Slot, Template};
-pub use task::Phase;
-pub(crate) use task::{
-    Achieve, Action, Alternative, Binding, Clause, Effect, ForEach, Form, Goal, Measures, Method, Operation,
-    Ranges, Step, Target, Task, Timing,
-};
-pub(crate) use value::Kind;
-pub use value::{Cell, Symbol, Value};
+pub(crate) use action::{Action, Clause, Effect, Measures, Operation, Phase, Ranges, Step, Timing};
+pub(crate) use domain::Traits;
+pub use domain::{Domain, Objective};
+pub(crate) use expr::{Expr, Key, Piece, Pointer, Slot, Template};
+pub(crate) use guard::Guard;
+pub(crate) use names::{Callee, Names, Order, Type, Variable};
+pub use problem::{Call, History, Observation, Problem};
+pub(crate) use task::{Achieve, Alternative, Binding, ForEach, Form, Goal, Method, Target, Task};

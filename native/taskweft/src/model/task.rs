@@ -1,94 +1,10 @@
-//! Actions, methods and the tasks that call them.
+//! Methods, and the tasks that they break into.
 
 use smallvec::SmallVec;
 
-use super::{Cell, Expr, Guard, Key, Pointer, Slot, Symbol, Value};
+use super::{Expr, Guard, Key, Slot, Timing};
 use crate::diagnostics::Place;
-use crate::schedule::Span;
-
-pub(crate) struct Action {
-    pub(crate) name: Symbol,
-    pub(crate) arity: u32,
-    pub(crate) body: Vec<Step>,
-    /// The duration, where it does not depend on the arguments or the state.
-    pub(crate) duration: Span,
-    /// None if `achieve` cannot use the action.
-    pub(crate) ranges: Option<Box<Ranges>>,
-    /// Units of work in one use.
-    pub(crate) weight: u32,
-    pub(crate) place: Place,
-}
-
-/// Guards that bind every parameter of an action.
-pub(crate) struct Ranges {
-    /// Their matches include all arguments with which the action can run in the present state.
-    pub(crate) now: Vec<Guard>,
-    /// Their matches include all arguments with which it can run in any state that has the same keys.
-    pub(crate) ever: Vec<Guard>,
-}
-
-pub(crate) enum Step {
-    Bind(Slot, Expr),
-    Check(Expr, Place),
-    /// Stands before the first effect, so that costs and times see the state in which the step starts.
-    Measure(Box<Measures>),
-    Effect(Effect),
-    /// Effects whose conditions all see the state before any of them; what they remove goes first.
-    Together(Vec<Clause>),
-}
-
-pub(crate) struct Clause {
-    pub(crate) guards: Vec<Guard>,
-    pub(crate) removes: Vec<Pointer>,
-    pub(crate) adds: Vec<Pointer>,
-}
-
-pub(crate) struct Effect {
-    pub(crate) pointer: Pointer,
-    pub(crate) operation: Operation,
-    pub(crate) phase: Phase,
-}
-
-pub(crate) enum Operation {
-    Set(Expr),
-    Clear,
-    /// Clears a fact, and with it the keys above that led only to it.
-    Retract,
-}
-
-/// When an effect reaches an agent's real state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    PlanOnly,
-    OnStart,
-    OnSuccess,
-}
-
-#[derive(Default)]
-pub(crate) struct Measures {
-    pub(crate) cost: Option<(Expr, Place)>,
-    pub(crate) duration: Option<Timing>,
-    pub(crate) earliest: Option<Timing>,
-    pub(crate) deadline: Option<Timing>,
-    pub(crate) resources: Vec<Expr>,
-}
-
-pub(crate) enum Timing {
-    Fixed(Span, Place),
-    Computed(Expr, Place),
-}
-
-impl Action {
-    pub(crate) fn effects(&self) -> impl Iterator<Item = &Effect> {
-        self.body.iter().filter_map(|step| if let Step::Effect(effect) = step { Some(effect) } else { None })
-    }
-
-    pub(crate) fn measures(&self) -> Option<&Measures> {
-        self.body
-            .iter()
-            .find_map(|step| if let Step::Measure(measures) = step { Some(&**measures) } else { None })
-    }
-}
+use crate::state::{Cell, State, Symbol, Value};
 
 pub(crate) struct Method {
     pub(crate) name: Symbol,
@@ -193,6 +109,20 @@ impl Form {
 }
 
 impl Binding {
+    /// Its variable or its relation.
+    pub(crate) fn name(&self, state: &State) -> Symbol {
+        match self.target {
+            Target::Variable { cell, .. } => state.origin(cell).key,
+            Target::Relation(relation) => relation,
+        }
+    }
+
+    /// As a pointer, in which a relation stands in the variable's place.
+    pub(crate) fn path(&self, keys: &[Value], state: &State) -> String {
+        let keys = keys.iter().filter_map(|key| key.symbol());
+        crate::json::pointer([self.name(state)].into_iter().chain(keys).map(|key| state.text(key)))
+    }
+
     /// Pairs each binding with its keys and its value, taken from the arguments of its task.
     pub(crate) fn with_args<'b, 'v>(
         bindings: &'b [Binding],

@@ -1,29 +1,20 @@
 //! The sections of a domain and of a problem.
 
-use super::formulas::{check_arity, number, operands};
+use super::formulas::{number, operands};
 use super::lifted::{Change, Operator, Recipe, Relation, Term};
-use super::names::{Parser, Table, unsupported, word_of};
+use super::names::{Parser, unsupported, word_of};
 use super::syntax::{Items, Sexp};
 use crate::diagnostics::{Finding, did_you_mean};
-use crate::error::{Cause, Error, Result};
+use crate::error::{Error, Result};
 use crate::model::Callee;
 
 type Read<'a> = fn(&mut Parser<'a>, Sexp<'a>, Items<'a>) -> Result<()>;
 
-const NETWORK_KEYS: [&str; 9] = [
-    ":parameters",
-    ":task",
-    ":precondition",
-    ":constraints",
-    ":ordering",
-    ":subtasks",
-    ":tasks",
-    ":ordered-subtasks",
-    ":ordered-tasks",
-];
-
 /// The values that follow each of `keys`.
-fn keyed<'a, const N: usize>(mut items: Items<'a>, keys: [&str; N]) -> Result<[Option<Sexp<'a>>; N]> {
+pub(super) fn keyed<'a, const N: usize>(
+    mut items: Items<'a>,
+    keys: [&str; N],
+) -> Result<[Option<Sexp<'a>>; N]> {
     let mut values = [None; N];
     while let Some(key) = items.next() {
         let word = key.word().unwrap_or("(");
@@ -31,7 +22,7 @@ fn keyed<'a, const N: usize>(mut items: Items<'a>, keys: [&str; N]) -> Result<[O
             keys.iter().position(|known| key.is(known) || (key.is(":order") && *known == ":ordering"))
         else {
             let finding = Finding::error(key.place(), format!("unknown or unsupported keyword `{word}`"));
-            return Err(Cause::Evaluation(finding.help(did_you_mean(word, keys))).into());
+            return Err(finding.help(did_you_mean(word, keys)).into());
         };
         let value = items
             .next()
@@ -44,11 +35,11 @@ fn keyed<'a, const N: usize>(mut items: Items<'a>, keys: [&str; N]) -> Result<[O
     Ok(values)
 }
 
-fn items_of<'a>(list: Option<Sexp<'a>>) -> Items<'a> {
+pub(super) fn items_of<'a>(list: Option<Sexp<'a>>) -> Items<'a> {
     list.map_or(Items::of(&[]), Sexp::items)
 }
 
-fn name_of<'a>(section: Sexp<'a>, items: &mut Items<'a>) -> Result<Sexp<'a>> {
+pub(super) fn name_of<'a>(section: Sexp<'a>, items: &mut Items<'a>) -> Result<Sexp<'a>> {
     items.next().ok_or_else(|| Error::at(section.place(), "expected a name"))
 }
 
@@ -78,10 +69,7 @@ impl<'a> Parser<'a> {
         {
             let keyword = section.items().next().and_then(Sexp::word).or(section.word()).unwrap_or("()");
             let finding = Finding::error(section.place(), format!("`{keyword}` is not supported"));
-            self.recover(Err(Cause::Evaluation(
-                finding.help(did_you_mean(keyword, readers.map(|(known, _)| known))),
-            )
-            .into()))?;
+            self.recover(Err(finding.help(did_you_mean(keyword, readers.map(|(known, _)| known))).into()))?;
         }
         for (keyword, read) in readers {
             for (section, items) in
@@ -198,7 +186,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn declare_callee(&mut self, name: Sexp<'a>, callee: Callee) -> Result<()> {
+    pub(super) fn declare_callee(&mut self, name: Sexp<'a>, callee: Callee) -> Result<()> {
         let word = word_of(name, "definition")?;
         if self.callees.add(word, callee) {
             Ok(())
@@ -223,94 +211,6 @@ impl<'a> Parser<'a> {
             costs,
         });
         self.recover(precondition).and(effect)
-    }
-
-    fn task(&mut self, section: Sexp<'a>, mut items: Items<'a>) -> Result<()> {
-        let name = name_of(section, &mut items)?;
-        let [parameters, precondition, effect] = keyed(items, [":parameters", ":precondition", ":effect"])?;
-        let signature = self.signature(name, items_of(parameters))?;
-        self.declare_callee(name, Callee::Method(self.lifted.tasks.len() as u32))?;
-        self.lifted.tasks.push(signature);
-        let stated =
-            [precondition, effect].into_iter().flatten().find(|formula| formula.conjuncts().next().is_some());
-        stated.map_or(Ok(()), |formula| {
-            Err(unsupported("preconditions and effects of compound tasks are", formula.place()))
-        })
-    }
-
-    fn method(&mut self, section: Sexp<'a>, mut items: Items<'a>) -> Result<()> {
-        let name = name_of(section, &mut items)?;
-        let (recipe, task) = self.recipe(name, items)?;
-        let task = task.ok_or_else(|| Error::at(name.place(), "a method needs a :task"))?;
-        let (Callee::Method(index), task_args) = self.call(task)? else {
-            return Err(Error::at(task.place(), "a method's :task cannot be an action"));
-        };
-        self.lifted.recipes.push(Recipe { task: index, task_args, ..recipe });
-        Ok(())
-    }
-
-    fn network(&mut self, section: Sexp<'a>, items: Items<'a>) -> Result<()> {
-        let (recipe, _) = self.recipe(name_of(section, &mut section.items())?, items)?;
-        self.lifted
-            .network
-            .replace(recipe)
-            .map_or(Ok(()), |_| Err(Error::at(section.place(), "duplicate `:htn`")))
-    }
-
-    fn call(&mut self, sexp: Sexp<'a>) -> Result<(Callee, super::lifted::Terms)> {
-        let mut items = sexp.items();
-        let (callee, args) = (self.callees.find("task", name_of(sexp, &mut items)?)?, self.terms(items)?);
-        check_arity(self.lifted.signature(callee), args.len(), sexp).map(|()| (callee, args))
-    }
-
-    fn recipe(&mut self, name: Sexp<'a>, items: Items<'a>) -> Result<(Recipe<'a>, Option<Sexp<'a>>)> {
-        let [parameters, task, precondition, constraints, ordering, lists @ ..] = keyed(items, NETWORK_KEYS)?;
-        let (signature, mut conditions) = (self.signature(name, items_of(parameters))?, Vec::new());
-        [precondition, constraints]
-            .into_iter()
-            .flatten()
-            .try_for_each(|sexp| self.conditions(sexp, true, &mut conditions))?;
-        if let Some(second) = lists.iter().flatten().nth(1) {
-            return Err(Error::at(second.place(), "there can be only one list of subtasks"));
-        }
-        let (mut labels, mut subtasks) = (Table::default(), Vec::new());
-        for subtask in lists.into_iter().flatten().flat_map(Sexp::conjuncts) {
-            let labelled =
-                subtask.items().next().zip(subtask.items().nth(1)).filter(|(_, call)| call.word().is_none());
-            if let Some((label, _)) = labelled
-                && !labels.add(word_of(label, "subtask")?, subtasks.len())
-            {
-                return Err(Error::at(label.place(), "two subtasks have this label"));
-            }
-            subtasks.push(Some(self.call(labelled.map_or(subtask, |(_, call)| call))?));
-        }
-        let mut before: Vec<_> = (1..subtasks.len())
-            .map(|later| (later - 1, later))
-            .filter(|_| lists[2].or(lists[3]).is_some())
-            .collect();
-        for pair in ordering.into_iter().flat_map(Sexp::conjuncts) {
-            let ends: Vec<_> = pair.items().filter(|item| !item.is("<")).collect();
-            let ([first, then], 4) = (&ends[..], pair.size()) else {
-                return Err(Error::at(pair.place(), "expected (< first second)"));
-            };
-            before.push((labels.find("subtask", *first)?, labels.find("subtask", *then)?));
-        }
-        let order = total_order(subtasks.len(), before).ok_or_else(|| {
-            unsupported("these subtasks have no one total order, and a partial order is", name.place())
-        })?;
-        let subtasks = order.into_iter().filter_map(|at| subtasks[at].take()).collect();
-        Ok((
-            Recipe {
-                name: signature.name,
-                parameters: signature.types.len(),
-                types: self.variable_types.clone(),
-                conditions,
-                subtasks,
-                place: name.place(),
-                ..Recipe::default()
-            },
-            task,
-        ))
     }
 
     fn facts(&mut self, _: Sexp<'a>, items: Items<'a>) -> Result<()> {
@@ -371,22 +271,4 @@ impl<'a> Parser<'a> {
             Err(unsupported("metrics other than (minimize (total-cost)) are", section.place()))
         }
     }
-}
-
-/// The one order that keeps every pair; none if there are several, or a cycle.
-fn total_order(count: usize, mut before: Vec<(usize, usize)>) -> Option<Vec<usize>> {
-    let (mut waits, mut order) = (vec![0; count], Vec::new());
-    before.sort_unstable();
-    before.iter().for_each(|(_, later)| waits[*later] += 1);
-    let mut ready: Vec<_> = (0..count).filter(|at| waits[*at] == 0).collect();
-    while let [next] = ready[..] {
-        order.extend(ready.pop());
-        for &(_, later) in
-            before[before.partition_point(|pair| pair.0 < next)..].iter().take_while(|pair| pair.0 == next)
-        {
-            waits[later] -= 1;
-            ready.extend((waits[later] == 0).then_some(later));
-        }
-    }
-    (order.len() == count).then_some(order)
 }

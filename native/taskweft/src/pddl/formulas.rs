@@ -3,7 +3,7 @@
 use super::lifted::{Amount, Change, Condition, Literal, Relation, Signature};
 use super::names::{Parser, unsupported, word_of};
 use super::syntax::{Items, Sexp};
-use crate::diagnostics::{Finding, did_you_mean};
+use crate::diagnostics::{Finding, MOST_FINDINGS, did_you_mean};
 use crate::error::{Error, Result};
 
 /// Exactly `N` operands.
@@ -101,7 +101,7 @@ impl<'a> Parser<'a> {
     }
 
     fn assume_predicate(&mut self, head: Sexp, name: &'a str, arity: usize) -> u32 {
-        if self.findings.len() < crate::diagnostics::MOST_FINDINGS / 2 {
+        if self.findings.len() < MOST_FINDINGS / 2 {
             let help = did_you_mean(name, self.lifted.predicates.iter().take(1000).map(|known| known.name));
             self.findings.push(
                 Finding::warning(head.place(), format!("predicate `{name}` is used but never declared"))

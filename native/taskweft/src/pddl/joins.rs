@@ -5,8 +5,8 @@ use super::lifted::{Condition, Literal, Relation, Term, variables};
 use super::lower::Lowering;
 use crate::diagnostics::Place;
 use crate::error::Result;
-use crate::eval::find_node;
-use crate::model::{Expr, Guard, Key, Order, Pointer, Slot, Value};
+use crate::model::{Expr, Guard, Key, Order, Pointer, Slot};
+use crate::state::{Cell, Value};
 
 /// The variables of one definition, and the slots of those that are bound.
 #[derive(Clone)]
@@ -62,19 +62,14 @@ impl Lowering<'_> {
 
     pub(super) fn pointer(
         &mut self,
-        start: crate::model::Cell,
+        start: Cell,
         terms: impl IntoIterator<Item = Term>,
         frame: &Frame,
         place: Place,
     ) -> Pointer {
         let mut pointer = Pointer { start, keys: Default::default(), default: Value::FALSE, place };
         for term in terms {
-            match self.key(term, frame) {
-                Key::Name(name) if pointer.keys.is_empty() => {
-                    pointer.start = self.state.cell(pointer.start, name)
-                }
-                key => pointer.keys.push(key),
-            }
+            pointer.push(self.key(term, frame), &mut self.state);
         }
         pointer
     }
@@ -229,17 +224,6 @@ impl Lowering<'_> {
             {
                 guards.push(Guard::Check(self.test_literal(&typed, frame), typed.place));
             }
-        }
-    }
-
-    /// The sum of an action's costs.
-    pub(super) fn sum(&self, mut amounts: Vec<Expr>, place: Place) -> Expr {
-        match (amounts.len(), find_node("math/add")) {
-            (2.., Some(node)) => {
-                let half = amounts.split_off(amounts.len() / 2);
-                Expr::Call { node, inputs: [self.sum(amounts, place), self.sum(half, place)].into(), place }
-            }
-            _ => amounts.pop().unwrap_or(Expr::Literal(0.into())),
         }
     }
 }

@@ -1,15 +1,12 @@
-//! A lifted problem to the model: its facts, its actions and its goal.
+//! A lifted problem to the model: its names, its facts and its goal.
 
 use super::joins::Frame;
-use super::lifted::{Amount, Condition, Lifted, Literal, Operator, Relation, Term};
+use super::lifted::{Lifted, Literal, Relation, Term};
 use crate::diagnostics::Place;
 use crate::error::Result;
 use crate::limits::Meter;
-use crate::model::{
-    Achieve, Action, Callee, Cell, Clause, Domain, Effect, Expr, Form, Format, Guard, Measures, Method,
-    Names, Operation, Order, Phase, Pointer, Ranges, Step, Symbol, Task, Traits, Value, Variable,
-};
-use crate::state::State;
+use crate::model::{Achieve, Callee, Domain, Form, Method, Names, Objective, Order, Task, Traits, Variable};
+use crate::state::{Cell, State, Symbol, Value};
 
 pub(super) struct Lowering<'l> {
     pub(super) lifted: &'l Lifted<'l>,
@@ -26,7 +23,7 @@ pub(super) struct Lowering<'l> {
 }
 
 pub(super) fn lower(lifted: &Lifted, meter: Meter) -> Result<Domain> {
-    let mut lowering = Lowering::new(lifted, meter.clone());
+    let mut lowering = Lowering::new(lifted, meter);
     let tasks = match (&lifted.network, &lifted.goal) {
         (None, Some(goal)) => {
             let frame = Frame::new(&goal.types, 0);
@@ -57,34 +54,10 @@ pub(super) fn lower(lifted: &Lifted, meter: Meter) -> Result<Domain> {
     lowering.set_facts()?;
 
     let Lowering { state, names, traits, methods, .. } = lowering;
-    let (graph, awaited, warnings, sources) = Default::default();
     // `achieve` finds the cheapest plan by itself.
-    let minimize = (lifted.minimizes_cost && lifted.network.is_some()).then_some(crate::Objective::Cost);
-    let (initial, name, format) = (state.freeze(), lifted.name.map(str::to_owned), Format::Pddl);
-    let mut domain = Domain {
-        initial,
-        names,
-        actions,
-        methods,
-        graph,
-        tasks,
-        traits,
-        minimize,
-        awaited,
-        name,
-        warnings,
-        format,
-        sources,
-    };
-    domain.mark_loops(meter);
-    Ok(domain)
-}
-
-/// All of an action that needs a join.
-struct Guarded<'t> {
-    checks: Vec<Step>,
-    ranges: Option<Box<Ranges>>,
-    changes: Vec<(Vec<Guard>, Frame<'t>)>,
+    let minimize = (lifted.minimizes_cost && lifted.network.is_some()).then_some(Objective::Cost);
+    let lowered = Domain::new(state, (names, traits), (actions, methods), super::locate);
+    Ok(Domain { tasks, minimize, name: lifted.name.map(str::to_owned), ..lowered })
 }
 
 impl<'l> Lowering<'l> {
@@ -122,7 +95,8 @@ impl<'l> Lowering<'l> {
             names.callees.insert(state.intern(signature.name), (callee, signature.types.len() as u32));
         }
         let widest = names.callees.values().map(|(_, arity)| *arity).max().unwrap_or(0);
-        let traits = Traits { costed: lifted.minimizes_cost, slots: widest, ..Traits::default() };
+        let traits =
+            Traits { costed: lifted.minimizes_cost, slots: widest, unranked: true, ..Traits::default() };
         Self {
             lifted,
             state,
@@ -158,115 +132,6 @@ impl<'l> Lowering<'l> {
         )
     }
 
-    fn is_static(&self, condition: &Condition) -> bool {
-        let literal = condition.literal();
-        literal.is_some_and(|literal| !matches!(literal.relation, Relation::Predicate(at) if self.names.variables[at as usize].written))
-    }
-
-    fn guards_of<'t>(&mut self, operator: &'t Operator) -> Result<Guarded<'t>> {
-        let parameters: Vec<_> = (0..operator.signature.types.len() as u32).collect();
-        let mut frame = Frame::new(&operator.types, parameters.len());
-        let mut ranges = None;
-        if self.lifted.network.is_none() {
-            let lasting: Vec<_> =
-                operator.conditions.iter().filter(|condition| self.is_static(condition)).cloned().collect();
-            let [now, ever] = [&operator.conditions, &lasting].map(|conditions| {
-                let mut frame = frame.clone();
-                let mut guards = self.join(conditions, &parameters, &mut frame)?;
-                guards.extend(
-                    parameters.iter().map(|at| Guard::Bind(*at, self.term(Term::Variable(*at), &frame))),
-                );
-                Result::Ok(guards)
-            });
-            ranges = Some(Box::new(Ranges { now: now?, ever: ever? }));
-        }
-        parameters.iter().for_each(|at| frame.bind(*at, *at));
-        let typed = parameters
-            .iter()
-            .filter_map(|at| self.type_test(*at, operator.types[*at as usize], operator.signature.place));
-        let conditions: Vec<_> = operator.conditions.iter().cloned().chain(typed).collect();
-        let checks = conditions
-            .iter()
-            .map(|condition| self.test(condition, &frame).map(|(expr, place)| Step::Check(expr, place)))
-            .collect::<Result<_>>()?;
-        let mut changes = Vec::new();
-        for change in &operator.changes {
-            // Each variable goes through its type, so that the relaxation can leave out any of the conditions.
-            let mut frame = frame.clone();
-            let mut guards = self.join(&[], &change.variables, &mut frame)?;
-            guards.extend(self.join(&change.conditions, &[], &mut frame)?);
-            changes.push((guards, frame));
-        }
-        Ok(Guarded { checks, ranges, changes })
-    }
-
-    /// The pointer to a fact in each copy of its predicate.
-    fn pointers(&mut self, literal: &Literal, frame: &Frame) -> Vec<Pointer> {
-        let copies = self.names.variables[predicate_of(literal)].copies.clone();
-        copies
-            .into_iter()
-            .map(|(cell, order)| {
-                self.pointer(cell, order.iter().map(|at| literal.args[*at as usize]), frame, literal.place)
-            })
-            .collect()
-    }
-
-    fn action(
-        &mut self,
-        operator: &Operator,
-        Guarded { checks: mut body, ranges, changes }: Guarded,
-    ) -> Action {
-        let (signature, place) = (&operator.signature, operator.signature.place);
-        if let (true, Some((_, frame))) = (self.lifted.minimizes_cost, changes.first()) {
-            let amount = |amount: &Amount| match amount {
-                Amount::Number(number) => Expr::Literal((*number).into()),
-                Amount::Function(literal) => Expr::Read(Box::new(Pointer {
-                    default: Value::NULL,
-                    ..self.pointers(literal, frame).swap_remove(0)
-                })),
-            };
-            let amounts: Vec<_> = operator.costs.iter().map(amount).collect();
-            // An action whose cost is not defined cannot be used.
-            let defined = amounts.iter().filter_map(|amount| {
-                if let Expr::Read(pointer) = amount { Some(Expr::Exists(pointer.clone())) } else { None }
-            });
-            body.extend(defined.map(|is_defined| Step::Check(is_defined, place)));
-            body.push(Step::Measure(Box::new(Measures {
-                cost: Some((self.sum(amounts, place), place)),
-                ..Measures::default()
-            })));
-        }
-        let mut clauses = Vec::new();
-        for (change, (guards, frame)) in operator.changes.iter().zip(changes) {
-            let mut of = |holds: bool| {
-                change
-                    .literals
-                    .iter()
-                    .filter(|literal| literal.holds == holds)
-                    .flat_map(|literal| self.pointers(literal, &frame))
-                    .collect()
-            };
-            clauses.push(Clause { guards, removes: of(false), adds: of(true) });
-        }
-        let weight = 2
-            + body.len()
-            + clauses.iter().map(|clause| 2 * (clause.adds.len() + clause.removes.len())).sum::<usize>();
-        match <[Clause; 1]>::try_from(clauses) {
-            Ok([Clause { removes, adds, .. }]) => {
-                let effect = |operation: fn() -> Operation| {
-                    move |pointer| {
-                        Step::Effect(Effect { pointer, operation: operation(), phase: Phase::OnSuccess })
-                    }
-                };
-                body.extend(removes.into_iter().map(effect(|| Operation::Retract)));
-                body.extend(adds.into_iter().map(effect(|| Operation::Set(Expr::Literal(Value::TRUE)))));
-            }
-            Err(clauses) => body.push(Step::Together(clauses)),
-        }
-        let (name, arity) = (self.state.intern(signature.name), signature.types.len() as u32);
-        Action { name, arity, body, duration: Default::default(), ranges, weight: weight as u32, place }
-    }
-
     fn set_facts(&mut self) -> Result<()> {
         for (fact, value) in &self.lifted.facts {
             self.state.spend(16)?;
@@ -297,6 +162,6 @@ impl<'l> Lowering<'l> {
 }
 
 /// Effects and facts are known to be about predicates.
-fn predicate_of(literal: &Literal) -> usize {
+pub(super) fn predicate_of(literal: &Literal) -> usize {
     if let Relation::Predicate(predicate) = literal.relation { predicate as usize } else { 0 }
 }

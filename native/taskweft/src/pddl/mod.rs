@@ -1,5 +1,6 @@
 //! PDDL and totally ordered HDDL to the model: text, then names, then joins and methods.
 
+mod actions;
 mod definitions;
 mod formulas;
 mod hierarchy;
@@ -7,11 +8,11 @@ mod joins;
 mod lifted;
 mod lower;
 mod names;
+mod networks;
 mod recipes;
 mod syntax;
 
-use crate::diagnostics::{Diagnostic, Finding, Severity, Source};
-use crate::document::Sources;
+use crate::diagnostics::{Diagnostic, Finding, Severity, Source, Sources};
 use crate::error::{Cause, Error, Result};
 use crate::limits::Meter;
 use crate::model::Domain;
@@ -39,7 +40,7 @@ pub(crate) fn compile(sources: Sources, mut meter: Meter) -> Result<Domain> {
         meter.leave_slice()?;
     }
     findings.sort_by_key(|finding| (finding.severity, finding.place));
-    let diagnostics = locate(findings, sources.all());
+    let diagnostics = locate(findings, sources, meter)?;
     match domain {
         Some(domain) => Ok(Domain { warnings: diagnostics, ..domain }),
         None => Err(Cause::Document(diagnostics).into()),
@@ -63,11 +64,9 @@ fn read(sources: Sources, mut meter: Meter, findings: &mut Vec<Finding>) -> Resu
 }
 
 /// A place is an offset into the texts, end to end.
-pub(crate) fn locate<'a>(
-    findings: Vec<Finding>,
-    sources: impl Iterator<Item = Source<'a>>,
-) -> Vec<Diagnostic> {
+fn locate(findings: Vec<Finding>, sources: Sources, _: Meter) -> Result<Vec<Diagnostic>> {
     let texts: Vec<_> = sources
+        .all()
         .filter(|_| !findings.is_empty())
         .map(|source| (source, source.text().unwrap_or_default()))
         .collect();
@@ -87,5 +86,5 @@ pub(crate) fn locate<'a>(
         }
         Diagnostic::new(finding)
     };
-    findings.into_iter().map(located).collect()
+    Ok(findings.into_iter().map(located).collect())
 }

@@ -40,11 +40,9 @@ impl<'a, T: Copy> Table<'a, T> {
         self.get(name).ok_or_else(|| {
             let mut known: Vec<_> = self.spelt.keys().copied().take(10_000).collect();
             known.sort_unstable();
-            Cause::Evaluation(
-                Finding::error(word.place(), format!("unknown {what} `{name}`"))
-                    .help(did_you_mean(name, known)),
-            )
-            .into()
+            Finding::error(word.place(), format!("unknown {what} `{name}`"))
+                .help(did_you_mean(name, known))
+                .into()
         })
     }
 }
@@ -74,18 +72,16 @@ pub(super) struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub(super) fn new(meter: Meter) -> Self {
-        let (lifted, types, objects, predicates, callees, supertypes, scope, variable_types, findings) =
-            Default::default();
         let mut parser = Self {
-            lifted,
-            types,
-            objects,
-            predicates,
-            callees,
-            supertypes,
-            scope,
-            variable_types,
-            findings,
+            lifted: Lifted::default(),
+            types: Table::default(),
+            objects: Table::default(),
+            predicates: Table::default(),
+            callees: Table::default(),
+            supertypes: Vec::new(),
+            scope: Vec::new(),
+            variable_types: Vec::new(),
+            findings: Vec::new(),
             meter,
         };
         parser.declare_type("object");
@@ -215,9 +211,7 @@ impl<'a> Parser<'a> {
                     Finding::error(item.place(), format!("unknown variable `{name}`"))
                         .help(did_you_mean(name, self.scope.iter().map(|(known, _)| *known)))
                 };
-                found
-                    .map(|(_, variable)| Term::Variable(*variable))
-                    .ok_or_else(|| Cause::Evaluation(unknown()).into())
+                found.map(|(_, variable)| Term::Variable(*variable)).ok_or_else(|| unknown().into())
             }
             Some(_) => self.objects.find("object", item).map(Term::Object),
             None => Err(unsupported("functions as arguments, and numeric fluents, are", item.place())),

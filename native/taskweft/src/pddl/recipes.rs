@@ -202,8 +202,7 @@ impl Lowering<'_> {
                 )
             }));
 
-            let resumable_slots =
-                if guards.iter().any(|guard| matches!(guard, Guard::Each(..))) { frame.size } else { 0 };
+            let resumable_slots = Guard::resumable_slots(&guards, frame.size);
             let (name, weight) =
                 (Some(self.state.intern(recipe.name)), (2 + guards.len() + subtasks.len()) as u32);
             let alternative = Alternative {

@@ -5,8 +5,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use smallvec::SmallVec;
 
-use crate::model::Symbol;
-use crate::state::{Fingerprint, State};
+use crate::state::{Fingerprint, State, Symbol};
 
 /// Operands are the indices of earlier terms.
 #[derive(Clone, Copy)]

@@ -4,16 +4,16 @@ mod facts;
 mod formula;
 mod solve;
 
+pub(crate) use facts::relations_in;
+pub(crate) use formula::{Formula, Term};
+
 use std::sync::OnceLock;
 
 use hashbrown::{HashMap, HashSet};
 
-pub(crate) use facts::relations_in;
-pub(crate) use formula::{Formula, Term};
-
 use crate::error::Result;
 use crate::limits::{Meter, bytes_of};
-use crate::model::Symbol;
+use crate::state::Symbol;
 
 pub(crate) const MEMBERSHIP: &str = "IS_MEMBER_OF";
 pub(crate) const CAPABILITY: &str = "HAS_CAPABILITY";

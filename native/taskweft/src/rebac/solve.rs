@@ -12,7 +12,7 @@ use hashbrown::HashMap;
 use super::{Formula, Graph, Term};
 use crate::error::Result;
 use crate::limits::{Meter, bytes_of};
-use crate::model::Symbol;
+use crate::state::Symbol;
 
 const NONE: u32 = u32::MAX;
 /// Marks a claim to a relation by edges alone, leaving its definition out.
@@ -55,8 +55,14 @@ impl Graph {
         object: Symbol,
         meter: &mut Meter,
     ) -> Result<Vec<Option<u32>>> {
-        let (claims, uses, index, ready) = Default::default();
-        let mut solver = Solver { graph: self, formula, claims, uses, index, ready };
+        let mut solver = Solver {
+            graph: self,
+            formula,
+            claims: Vec::new(),
+            uses: Vec::new(),
+            index: HashMap::new(),
+            ready: BinaryHeap::new(),
+        };
         let whole = (self.terms.len() + formula.terms.len() - 1) as u32;
         meter.spend(subjects.len(), 0)?;
         let asked: Vec<_> = subjects.iter().map(|subject| solver.claim(*subject, whole)).collect();

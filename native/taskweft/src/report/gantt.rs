@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::pictures::{Row, column_width, pad};
-use crate::schedule::{Millis, Slot};
+use crate::schedule::Slot;
+use crate::time::Millis;
 
 const WIDTH: usize = 48;
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use super::TreeNode;
 use super::pictures::{Row, column_width};
-use super::{NodeKind, TreeNode};
-use crate::search::Search;
+use crate::search::{NodeKind, Search};
 
 /// Whatever could mean something to Mermaid, Markdown or HTML becomes an entity code.
 fn escape(text: &str) -> String {

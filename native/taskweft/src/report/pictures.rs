@@ -4,11 +4,12 @@ use std::fmt::Write;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{NodeKind, TreeNode, Writer};
+use super::{TreeNode, Writer};
 use crate::diagnostics::printable;
 use crate::error::Result;
-use crate::schedule::{Millis, Slot};
-use crate::search::Search;
+use crate::schedule::Slot;
+use crate::search::{NodeKind, Search};
+use crate::time::Millis;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Picture {
@@ -78,7 +79,7 @@ impl Search<'_> {
         let total = rows.iter().map(|row| row.slot.end()).max().unwrap_or_default();
         let _ = write!(out, "{} step{}, {total}", rows.len(), if rows.len() == 1 { "" } else { "s" });
         if self.problem.traits.costed {
-            let _ = write!(out, ", cost {}", self.cost_from(first));
+            let _ = write!(out, ", cost {}", self.world.state.show(self.cost_from(first)));
         }
         out + optimal
             .map_or("\n", |optimal| if optimal { ", optimal\n" } else { ", the best found in the budget\n" })

@@ -1,29 +1,8 @@
 //! The decomposition of a plan.
 
 use crate::error::Result;
-use crate::model::{Symbol, Value};
-use crate::search::{END, Entry, Search, Work};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum NodeKind {
-    Root,
-    Task,
-    Goal,
-    MultiGoal,
-    Action,
-}
-
-impl NodeKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Root => "root",
-            Self::Task => "task",
-            Self::Goal => "goal",
-            Self::MultiGoal => "multigoal",
-            Self::Action => "action",
-        }
-    }
-}
+use crate::search::{END, Entry, NodeKind, Search, Work};
+use crate::state::{Symbol, Value};
 
 /// Nodes come in the order in which they are carried out, the root first.
 pub struct TreeNode {
@@ -94,14 +73,10 @@ impl Search<'_> {
             let (parent, id) = (holder.get(node.parent as usize).copied().unwrap_or(0), tree.len() as u32);
             holder[entry.node as usize] = if node.work.is_shown(self.domain) { id } else { parent };
             if node.work.is_shown(self.domain) {
-                let name = match node.work {
-                    Work::Action(action) => Some(self.domain.actions[action as usize].name),
-                    Work::Method(method) => Some(self.domain.methods[method as usize].name),
-                    _ => None,
-                };
+                let name = node.work.name(self.domain);
                 let (first_step, depth) =
                     ((entry.first_step as usize).saturating_sub(first), tree[parent as usize].depth + 1);
-                let (kind, alternative, source) = (NodeKind::of(node.work), entry.alternative, entry.node);
+                let (kind, alternative, source) = (node.work.kind(), entry.alternative, entry.node);
                 tree[parent as usize].children.push(id);
                 tree.push(TreeNode {
                     kind,

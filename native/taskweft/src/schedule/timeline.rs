@@ -3,13 +3,12 @@
 use hashbrown::HashMap;
 
 use super::network::{self, Conflict, NONE, Network};
-use super::{Clock, Millis, Slack, Slot, Span};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
 use crate::eval::{Access, Measured};
 use crate::limits::bytes_of;
-use crate::model::{Cell, Value};
-use crate::state::{Fingerprint, State};
+use crate::state::{Cell, Fingerprint, State, Value};
+use crate::time::{Clock, Millis, Span};
 
 /// A constraint that a step breaks.
 #[derive(Clone)]
@@ -33,6 +32,9 @@ struct Fork {
     start: u32,
     ends: u32,
     outer: u32,
+    /// The scope that it is in, and the number of forks up to and with it.
+    scope: u32,
+    depth: u32,
 }
 
 /// An alternative that is still being carried out, with a `max_span` or with reads that guard its steps.
@@ -58,12 +60,25 @@ struct OpenSpan {
 }
 
 /// Where the next step goes. Forks and scopes are stacks that share their tails, so a copy of this undoes them.
-#[derive(Clone, Copy)]
-struct Position {
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Position {
     after: u32,
     fork: u32,
     scope: u32,
     now: i64,
+}
+
+/// How far one branch has come.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Bookmark {
+    after: u32,
+    scope: u32,
+}
+
+impl Position {
+    pub(crate) fn bookmark(self) -> Bookmark {
+        Bookmark { after: self.after, scope: self.scope }
+    }
 }
 
 struct Checkpoint {
@@ -73,9 +88,10 @@ struct Checkpoint {
     lengths: [u32; 7],
 }
 
+#[derive(Default)]
 pub(crate) struct Timeline {
     clock: Clock,
-    network: Network,
+    pub(super) network: Network,
     position: Position,
     forks: Vec<Fork>,
     scopes: Vec<Scope>,
@@ -83,40 +99,16 @@ pub(crate) struct Timeline {
     reads: Vec<Cell>,
     uses: HashMap<Shared, Uses>,
     old_uses: Vec<(Shared, Uses)>,
-    resources: Vec<(u32, Value)>,
+    pub(super) resources: Vec<(u32, Value)>,
     pub(crate) violations: Vec<Violation>,
     checkpoints: Vec<Checkpoint>,
 }
 
 impl Timeline {
     pub(crate) fn new(clock: Clock) -> Self {
-        let (mut network, forks, scopes, spans, reads, uses, old_uses, resources, violations, checkpoints): (
-            Network,
-            _,
-            _,
-            _,
-            _,
-            _,
-            _,
-            _,
-            _,
-            _,
-        ) = Default::default();
+        let mut network = Network::default();
         let position = Position { after: network.add_point(0), fork: NONE, scope: NONE, now: 0 };
-        Self {
-            clock,
-            network,
-            position,
-            forks,
-            scopes,
-            spans,
-            reads,
-            uses,
-            old_uses,
-            resources,
-            violations,
-            checkpoints,
-        }
+        Self { clock, network, position, ..Self::default() }
     }
 
     /// Comes before the changes that belong to the search's log entry `entry`.
@@ -186,14 +178,15 @@ impl Timeline {
     }
 
     pub(crate) fn fork(&mut self) {
-        self.push_fork(Fork { start: self.position.after, ends: NONE, outer: self.position.fork });
+        let Position { after: start, fork: outer, scope, .. } = self.position;
+        self.push_fork(Fork { start, ends: NONE, outer, scope, depth: self.depth(outer) + 1 });
     }
 
     pub(crate) fn end_branch(&mut self) {
         let fork = self.forks[self.position.fork as usize];
         let ends = self.network.join(fork.ends, self.position.after);
         self.push_fork(Fork { ends, ..fork });
-        self.position.after = fork.start;
+        (self.position.after, self.position.scope) = (fork.start, fork.scope);
     }
 
     /// Ends the innermost `parallel`, with whatever its present branch has done.
@@ -212,10 +205,37 @@ impl Timeline {
         else {
             return;
         };
-        while self.position.fork != before.fork && self.in_parallel() {
+        while self.depth(self.position.fork) > self.depth(before.fork) {
             self.join();
         }
         self.position.scope = before.scope;
+    }
+
+    fn depth(&self, fork: u32) -> u32 {
+        self.forks.get(fork as usize).map_or(0, |fork| fork.depth)
+    }
+
+    pub(crate) fn position(&self) -> Position {
+        self.position
+    }
+
+    /// Goes back to an earlier position, with the time that has passed since.
+    pub(crate) fn return_to(&mut self, position: Position) {
+        self.position = Position { now: self.position.now, ..position };
+    }
+
+    /// Goes on with a branch that was left at `bookmark`.
+    pub(crate) fn resume(&mut self, Bookmark { after, scope }: Bookmark) {
+        (self.position.after, self.position.scope) = (self.network.join(self.position.after, after), scope);
+    }
+
+    /// Makes what comes next wait for these steps, which are sorted.
+    pub(crate) fn wait_for_steps(&mut self, steps: &[usize]) {
+        for point in (0..self.network.points.len()).take_while(|_| !steps.is_empty()) {
+            if steps.binary_search(&(self.network.points[point].step as usize)).is_ok() {
+                self.position.after = self.network.join(self.position.after, point as u32);
+            }
+        }
     }
 
     fn push_fork(&mut self, fork: Fork) {
@@ -355,47 +375,6 @@ impl Timeline {
             });
         }
         work
-    }
-
-    pub(crate) fn slots(&self, state: &mut State) -> Result<Vec<Slot>> {
-        let (points, edges) = (&self.network.points, &self.network.edges);
-        state.spend(4 * edges.len())?;
-        let (mut slots, mut seen_by, mut pending) = (Vec::new(), vec![NONE; points.len()], Vec::new());
-        let mut bytes = 0;
-        for ((at, point), latest) in points
-            .iter()
-            .enumerate()
-            .zip(self.network.latest_starts())
-            .filter(|((_, point), _)| point.step != NONE)
-        {
-            let mut slack = Slack { latest_start: Millis(latest), ..Slack::default() };
-            pending.push(at as u32);
-            while let Some(waiting) = pending.pop() {
-                let into = edges[points[waiting as usize].first_in as usize..]
-                    .iter()
-                    .take_while(|edge| edge.to == waiting);
-                for edge in into.filter(|edge| edge.is_order) {
-                    if std::mem::replace(&mut seen_by[edge.from as usize], point.step) != point.step {
-                        match points[edge.from as usize].step {
-                            NONE => pending.push(edge.from),
-                            step => slack.after.push(step),
-                        }
-                    }
-                }
-                state.afford(2, bytes)?;
-            }
-            slack.after.sort_unstable();
-            bytes += bytes_of(&slack.after);
-            slots.push(Slot {
-                start: Millis(point.start),
-                duration: Millis(point.duration),
-                slack: Some(Box::new(slack)),
-            });
-        }
-        for (step, resource) in &self.resources {
-            slots[*step as usize].slack.iter_mut().for_each(|slack| slack.resources.push(*resource));
-        }
-        Ok(slots)
     }
 
     pub(crate) fn bytes(&self) -> usize {

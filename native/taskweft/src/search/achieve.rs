@@ -2,10 +2,10 @@
 
 use super::course::Ending;
 use super::{Choice, Search, Work, explain};
-use crate::document::Call;
 use crate::error::Result;
 use crate::forward::{Forward, Quest, applicable};
-use crate::model::{Achieve, Binding, Form, Value};
+use crate::model::{Achieve, Binding, Call, Form};
+use crate::state::{FingerprintMap, Value};
 
 /// `Choice::alternative` while the forward search lasts. From 1 on, single steps are tried.
 const SEARCHING: u32 = 0;
@@ -63,14 +63,18 @@ impl<'d> Search<'d> {
 
     fn next_path(&mut self, achieve: &'d Achieve, args: &[Value]) -> Result<Option<Vec<Call>>> {
         let entry = self.log.len() as u32;
-        let mut barred = crate::state::FingerprintMap::default();
+        let mut barred = FingerprintMap::default();
         let banned = self.course.iter().flat_map(|course| &course.history.banned).map(Call::print);
         banned
             .chain(self.avoided().flat_map(|calls| calls.keys()))
             .for_each(|call| _ = barred.insert(call, ()));
         let ceiling = self.cost_ceiling()?;
-        let (doubts, held) = (self.world.doubts.take(), self.bytes());
         let fast = (achieve.fast || self.problem.fast) && self.problem.minimize.is_none();
+        // Where any plan will do, which one is found must not depend on where a slice ends.
+        if fast || self.domain.traits.unranked {
+            self.world.state.meter.leave_slice()?;
+        }
+        let (doubts, held) = (self.world.doubts.take(), self.bytes());
         let mut quest = Quest {
             domain: self.domain,
             world: &mut self.world,

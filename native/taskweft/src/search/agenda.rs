@@ -1,30 +1,14 @@
 //! The tasks that remain: a linked list in an arena, whose tails are shared and which is undone by truncation.
 
+use super::Work;
 use crate::error::Result;
 use crate::eval::World;
 use crate::limits::bytes_of;
-use crate::model::{Domain, ForEach, Form, Target, Task, Value};
-use crate::state::Fingerprint;
+use crate::model::{Form, Target, Task};
+use crate::state::{Fingerprint, Value};
 
 /// No node: the end of the list, or the parent of a top-level task.
 pub(crate) const END: u32 = u32::MAX;
-
-#[derive(Clone, Copy)]
-pub(crate) enum Work<'d> {
-    Action(u32),
-    Method(u32),
-    Form(&'d Form),
-    /// A goal that is tested again after a step towards it.
-    Again(&'d Form),
-    /// As `Again`, for an `achieve` that is tried a step at a time.
-    Stepwise(&'d Form),
-    /// Stands before one key's part of a `for_each`, with the number of nodes in it; none if that is yet to be made.
-    /// Only a search on a course has these, so that a repair can drop or redo one key.
-    Round(&'d ForEach, Option<u32>),
-    Fork,
-    EndBranch,
-    Join,
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'d> {
@@ -162,6 +146,19 @@ impl<'d> Agenda<'d> {
         })
     }
 
+    /// Makes `next` follow a node, and gives what did.
+    pub(super) fn relink(&mut self, node: u32, next: u32) -> u32 {
+        self.prints.clear();
+        self.floors.clear();
+        std::mem::replace(&mut self.nodes[node as usize].next, next)
+    }
+
+    /// The node and all that follow it.
+    pub(super) fn list(&self, head: u32) -> impl Iterator<Item = (u32, Work<'d>)> {
+        let node = |at: u32| Some((at, self.nodes.get(at as usize)?.work));
+        std::iter::successors(node(head), move |(at, _)| node(self.node(*at).next))
+    }
+
     /// The fingerprint of one task by itself.
     #[inline]
     pub(super) fn call_print(&self, node: u32) -> Fingerprint {
@@ -190,6 +187,7 @@ impl<'d> Agenda<'d> {
             Work::Fork => print(5, 0),
             Work::EndBranch => print(6, 0),
             Work::Join => print(7, 0),
+            Work::Detour(_) => print(10, 0),
         };
         work.with_values(self.args(node))
     }
@@ -258,16 +256,5 @@ impl<'d> Agenda<'d> {
 
     pub(super) fn bytes(&self) -> usize {
         bytes_of(&self.nodes) + bytes_of(&self.args) + bytes_of(&self.prints) + bytes_of(&self.floors)
-    }
-}
-
-impl Work<'_> {
-    /// Whether reports show it.
-    pub(crate) fn is_shown(self, domain: &Domain) -> bool {
-        match self {
-            Work::Action(_) | Work::Form(Form::Goal(_) | Form::Achieve(_)) => true,
-            Work::Method(method) => !domain.methods[method as usize].hidden,
-            _ => false,
-        }
     }
 }

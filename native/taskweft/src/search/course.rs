@@ -1,45 +1,11 @@
 //! A course holds the search to steps that are already given, and keeps it from calls that are banned.
 
+use super::detour::Detours;
 use super::{END, Search, Work};
 use crate::diagnostics::Place;
-use crate::document::{Call, Patch, Request};
 use crate::error::Result;
-use crate::json::Json;
-use crate::model::Value;
-use crate::schedule::Millis;
-use crate::state::{Fingerprint, FingerprintMap};
-
-/// What a caller saw of the world after some steps.
-#[derive(Clone)]
-pub struct Observation {
-    pub(super) after_steps: u32,
-    pub(super) patch: Patch,
-    elapsed: Millis,
-}
-
-impl Observation {
-    /// `state` is laid over the state, each pointer in `removed` is cleared, and no later step starts before `elapsed`.
-    pub fn read<'j>(
-        request: &mut Request<'j, '_>,
-        after_steps: u32,
-        state: Json<'j>,
-        removed: Json<'j>,
-        elapsed: Millis,
-    ) -> Result<Self> {
-        let mut patch = request.overlay("observed", state)?;
-        for pointer in removed.items() {
-            patch.extend(request.assignment(pointer, None)?);
-        }
-        Ok(Self { after_steps, patch, elapsed })
-    }
-}
-
-/// What earlier repairs have established.
-#[derive(Clone, Default)]
-pub struct History {
-    pub observations: Vec<Observation>,
-    pub banned: Vec<Call>,
-}
+use crate::model::{Call, History};
+use crate::state::FingerprintMap;
 
 #[derive(Clone, Default)]
 pub(super) enum Ending {
@@ -64,6 +30,7 @@ pub(super) struct Course {
     pub(super) starts: Vec<i64>,
     pub(super) overlooks_time: bool,
     pub(super) takes_first: bool,
+    pub(super) detours: Detours,
 }
 
 impl Course {
@@ -72,36 +39,9 @@ impl Course {
     }
 }
 
-impl Call {
-    pub(crate) fn print(&self) -> Fingerprint {
-        Self::print_of(self.action, &self.args)
-    }
-
-    pub(crate) fn print_of(action: u32, args: &[Value]) -> Fingerprint {
-        Fingerprint::EMPTY.with(0, action.into()).with_values(args)
-    }
-}
-
 impl Search<'_> {
     pub(super) fn course(&mut self) -> &mut Course {
         self.course.get_or_insert_default()
-    }
-
-    /// The steps from `first` on.
-    pub(crate) fn calls(&self, first: usize) -> Vec<Call> {
-        (first..self.steps.len())
-            .map(|step| self.step(step))
-            .map(|(action, args)| Call { action, args: args.into() })
-            .collect()
-    }
-
-    #[inline]
-    pub(crate) fn step(&self, step: usize) -> (u32, &[Value]) {
-        let node = self.steps[step].node;
-        (
-            if let Work::Action(action) = self.agenda.node(node).work { action } else { 0 },
-            self.agenda.args(node),
-        )
     }
 
     /// Whether the search is over: with a plan, with a dead end, or not yet.

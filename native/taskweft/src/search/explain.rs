@@ -2,10 +2,10 @@
 
 use super::{Search, Work};
 use crate::diagnostics::Place;
-use crate::document::Call;
 use crate::error::{Cause, Result};
 use crate::eval::{Doubt, World};
-use crate::model::{Binding, Target, Value};
+use crate::model::{Binding, Call, Target};
+use crate::state::Value;
 
 pub(crate) struct Reason {
     /// The tasks that led to the failure, outermost first, each with the alternative that it was in.
@@ -29,15 +29,14 @@ impl Search<'_> {
         self.witness = Some(Box::new(Witness { at: self.furthest, reasons: Vec::new() }));
         self.begin_round();
         // The proof stands even if there is no budget left to explain it in full.
-        let limit = self.world.state.meter.limits().time;
-        self.world.state.meter.set_time(limit.mul_f64(0.95));
+        self.world.state.meter.reserve(0.05);
         let mut outcome = Ok(super::Status::Paused);
         while matches!(outcome, Ok(super::Status::Paused))
             && self.witness.as_ref().is_some_and(|witness| witness.reasons.len() < MOST_REASONS)
         {
             outcome = self.find_next(self.decompositions + 256);
         }
-        self.world.state.meter.set_time(limit);
+        self.world.state.meter.reserve(0.0);
         self.world.doubts = None;
         let reasons = self.witness.take().map(|witness| witness.reasons).unwrap_or_default();
         outcome.err().filter(|error| !matches!(error.cause(), Cause::TimeBudget)).map_or(Ok(reasons), Err)
@@ -150,7 +149,7 @@ pub(super) fn blame_binding(
     world.raise_doubt(binding.place, |world, operands| {
         operands.extend([found, wanted]);
         let state = &world.state;
-        let path = crate::report::binding_path(state, binding, keys);
+        let path = binding.path(keys, state);
         match binding.target {
             Target::Variable { .. } => {
                 format!("`{path}` is {}, needs {}, {why}", state.show(found), state.show(wanted))

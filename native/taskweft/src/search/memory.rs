@@ -6,7 +6,7 @@
 use super::{END, Search, Work};
 use crate::error::Result;
 use crate::limits::bytes_of;
-use crate::model::Form;
+use crate::model::{Form, Objective};
 use crate::state::{Fingerprint, FingerprintMap};
 
 const FAILED: u32 = END - 1;
@@ -171,7 +171,7 @@ impl Search<'_> {
                 };
                 (method.in_loop || (self.memory.has_retreated && branches()), method.recursive)
             }
-            Work::Form(Form::ForEach(_)) | Work::Round(..) => (false, false),
+            Work::Form(Form::ForEach(_)) | Work::Round(..) | Work::Detour(_) => (false, false),
             _ => (true, false),
         };
         if !may_repeat || self.memory.is_off { Ok(true) } else { self.remember(recursive) }
@@ -182,7 +182,7 @@ impl Search<'_> {
         let tasks = self.agenda.list_print(self.head, &mut self.world)?;
         let mut state = self.world.state.fingerprint();
         if self.problem.traits.random || self.course.is_some() {
-            state = state.with(self.stage().into(), self.avoided().count() as u64);
+            state = state.with(self.stage().into(), self.avoided().count() as u64).join(self.skipped_print());
         }
         let (key, entry) = (state.join(tasks), self.log.len() as u32);
         let is_unseen = if self.memory.weighs {
@@ -190,7 +190,7 @@ impl Search<'_> {
                 .timeline
                 .as_ref()
                 .map_or((key, Some(0)), |timeline| (key.join(timeline.print()), timeline.sole_time()));
-            let cost = if self.problem.minimize == Some(crate::Objective::Cost) { self.cost() } else { 0.0 };
+            let cost = if self.problem.minimize == Some(Objective::Cost) { self.cost() } else { 0.0 };
             self.memory.enter(
                 Visit { key, entry, cost, time, strains: self.memory.strains },
                 self.timeline.is_some(),

@@ -2,33 +2,42 @@
 //! gives budgets, time slices and host predicates. Repair, optimisation, replay and explanation are
 //! this same machine with a constraint or an observer, each of which costs nothing when absent.
 
+mod abandon;
 mod achieve;
 mod agenda;
+mod budget;
 mod course;
+mod detour;
 mod expand;
 mod explain;
-mod loops;
+mod floors;
+mod for_each;
+mod goals;
+mod labels;
+mod machine;
 mod memory;
 mod optimise;
-mod problem;
+mod plan;
+mod recognise;
+mod reordered;
 mod repair;
 mod restarts;
 mod step;
 mod trace;
+mod work;
 
-pub(crate) use agenda::{END, Work};
-pub use course::{History, Observation};
+pub(crate) use agenda::END;
 pub(crate) use explain::Reason;
-pub use problem::{Ask, Parted, Problem};
-pub use repair::{Repair, Strategy};
+pub use repair::{Progress, Repair, Strategy};
 pub use trace::Trace;
+pub use work::NodeKind;
+pub(crate) use work::Work;
 
-use crate::error::{Cause, Result};
+use crate::error::{Error, Result};
 use crate::eval::World;
-use crate::limits::bytes_of;
-use crate::model::{Domain, Value};
+use crate::model::{Domain, Problem};
 use crate::schedule::Timeline;
-use crate::state::State;
+use crate::state::{State, Value};
 use agenda::Agenda;
 use restarts::Restarts;
 
@@ -90,6 +99,8 @@ pub struct Search<'d> {
     pub(crate) steps: Vec<Taken>,
     choices: Vec<Choice>,
     frames: Vec<Value>,
+    /// The choice that an error cut short, to be made again as if that had not happened.
+    interrupted: Option<Choice>,
     head: u32,
     retreating: bool,
     /// The state before any task, and the point behind which the search does not go back.
@@ -116,12 +127,13 @@ impl<'d> Search<'d> {
         let mut search = Self {
             domain,
             problem,
-            world: problem.world(domain, state),
+            world: World::new(domain, problem, state),
             agenda: Agenda::with_room(),
             log: Vec::with_capacity(24),
             steps: Vec::with_capacity(16),
             choices: Vec::new(),
             frames: Vec::new(),
+            interrupted: None,
             head: END,
             retreating: false,
             origin,
@@ -179,232 +191,19 @@ impl<'d> Search<'d> {
         self.choices.clear();
         self.frames.clear();
         self.forwards.clear();
+        self.interrupted = None;
         self.memory.clear();
         self.rewind(self.base.0);
         (self.head, self.retreating, self.furthest) = (self.base.1, false, (0, 0));
     }
 
+    /// Says where in the document a fault that was met while planning is.
+    pub fn locate(&self, error: Error) -> Error {
+        self.domain.locate(error, &self.world.state.meter)
+    }
+
     /// The number of tasks taken up so far.
     pub fn decompositions(&self) -> u64 {
         self.decompositions
-    }
-
-    /// Runs to a plan, or fails with `no_plan`.
-    pub fn solve(&mut self) -> Result<()> {
-        if self.succeeds()? { Ok(()) } else { Err(Cause::NoPlan.into()) }
-    }
-
-    pub(crate) fn succeeds(&mut self) -> Result<bool> {
-        Ok(self.run(u64::MAX)? == Status::Found)
-    }
-
-    /// Takes up at most `allowed` tasks. After a pause, a question or a spent slice, it can be called again.
-    pub fn run(&mut self, allowed: u64) -> Result<Status> {
-        let until = self.decompositions.saturating_add(allowed);
-        match self.problem.minimize {
-            Some(objective) if self.course.as_ref().is_none_or(|course| course.may_optimise()) => {
-                self.optimise(objective, until)
-            }
-            _ => self.find_next(until),
-        }
-    }
-
-    fn find_next(&mut self, until: u64) -> Result<Status> {
-        loop {
-            if !self.retreating && (self.head == END || self.course.is_some()) {
-                match self.has_arrived()? {
-                    Some(true) => return Ok(Status::Found),
-                    Some(false) => self.fail(),
-                    None => {}
-                }
-            }
-            if self.decompositions >= until {
-                return Ok(Status::Paused);
-            }
-            let advanced = if !self.retreating {
-                self.start()?
-            } else if self.has_stalled() || (self.memory.is_hasty && self.choices.is_empty()) {
-                self.reorder();
-                continue;
-            } else if let Some(choice) = self.choices.pop() {
-                self.memory.has_retreated = true;
-                self.rewind(choice.mark);
-                self.choose(choice)?
-            } else if self.memory.has_cut_recursion && self.may_deepen() {
-                self.memory.allowance += 1;
-                self.begin_round();
-                continue;
-            } else {
-                return Ok(Status::Exhausted);
-            };
-            self.decompositions += 1;
-            self.retreating = false;
-            if !advanced {
-                self.fail();
-            }
-        }
-    }
-
-    #[inline]
-    fn fail(&mut self) {
-        self.retreating = true;
-        self.furthest = self.furthest.max(self.progress());
-    }
-
-    #[inline]
-    fn progress(&self) -> (u32, u32) {
-        (self.agenda.nodes.get(self.head as usize).map_or(END, |node| node.top), self.steps.len() as u32)
-    }
-
-    /// Takes up the head of the agenda.
-    #[inline(always)]
-    fn start(&mut self) -> Result<bool> {
-        if self.optimum.is_some() && !self.may_improve()? {
-            return Ok(false);
-        }
-        match self.agenda.node(self.head).work {
-            Work::Action(action) => self.take_step(action),
-            work @ (Work::Fork | Work::EndBranch | Work::Join) => Ok(self.pass_marker(work)),
-            work => Ok(self.is_new(work)? && self.choose(self.first_choice())?),
-        }
-    }
-
-    #[inline(always)]
-    fn first_choice(&self) -> Choice {
-        Choice {
-            node: self.head,
-            nth: 0,
-            alternative: 0,
-            resumes: false,
-            is_put_off: false,
-            frames: self.frames.len() as u32,
-            mark: self.mark(),
-        }
-    }
-
-    /// Tries the next way of doing a node. On an error the machine is left as it was, ready to try again.
-    #[inline(always)]
-    fn decide(&mut self, choice: Choice) -> Result<bool> {
-        self.head = choice.node;
-        self.watch();
-        let decided = self.expand(choice);
-        if self.timeline.is_some() {
-            self.world.accesses = None;
-        }
-        match decided {
-            Ok(true) => {}
-            Ok(false) => self.frames.truncate(choice.frames as usize),
-            Err(_) => {
-                self.rewind(choice.mark);
-                self.choices.push(choice);
-                self.retreating = true;
-            }
-        }
-        decided
-    }
-
-    /// Logs the head as done in the given way, and goes on to `next`.
-    #[inline(always)]
-    fn advance(&mut self, nth: u32, alternative: u32, next: u32) {
-        self.agenda.nodes[self.head as usize].entry = self.log.len() as u32;
-        self.log.push(Entry { node: self.head, nth, alternative, first_step: self.steps.len() as u32 });
-        self.head = next;
-        if let Some(timeline) = &mut self.timeline {
-            timeline.reach(next);
-        }
-    }
-
-    /// The node's entry in the log, if it has been started on the present branch.
-    #[inline]
-    pub(crate) fn entry_of(&self, node: u32) -> Option<u32> {
-        let entry = self.agenda.nodes.get(node as usize)?.entry;
-        (self.log.get(entry as usize)?.node == node).then_some(entry)
-    }
-
-    /// Whether a task that has been started still has parts to come.
-    #[inline]
-    fn is_open(&self, node: u32) -> bool {
-        let next = self.agenda.after(node);
-        next != self.head && self.entry_of(next).is_none()
-    }
-
-    #[inline(always)]
-    fn mark(&self) -> Mark {
-        Mark {
-            agenda: self.agenda.mark(),
-            log: self.log.len() as u32,
-            steps: self.steps.len() as u32,
-            trail: self.world.state.mark(),
-        }
-    }
-
-    #[inline(always)]
-    fn rewind(&mut self, mark: Mark) {
-        self.world.state.undo(mark.trail);
-        self.agenda.undo(mark.agenda);
-        self.log.truncate(mark.log as usize);
-        self.steps.truncate(mark.steps as usize);
-        self.world.step = mark.steps;
-        self.memory.rewind(mark.log);
-        while self.forwards.pop_if(|(entry, _)| *entry > mark.log).is_some() {}
-        if let Some(timeline) = &mut self.timeline {
-            timeline.rewind(mark.log);
-        }
-    }
-
-    /// Counts work that is about to be done, and now and then adds up the memory in use.
-    #[inline]
-    fn tick(&mut self, units: u32) -> Result<()> {
-        const AUDIT_INTERVAL: u32 = 2048;
-        self.unaudited += units;
-        if self.unaudited > AUDIT_INTERVAL { self.audit(units) } else { Ok(()) }
-    }
-
-    #[cold]
-    fn audit(&mut self, units: u32) -> Result<()> {
-        self.unaudited = 0;
-        self.world.state.meter.held = self.bytes();
-        self.world.state.meter.due(units as usize);
-        self.world.state.poll(0)
-    }
-
-    /// The memory in use, the state aside.
-    pub fn bytes(&self) -> usize {
-        let stacks =
-            bytes_of(&self.log) + bytes_of(&self.steps) + bytes_of(&self.choices) + bytes_of(&self.frames);
-        let forwards: usize = self.forwards.iter().map(|(_, forward)| forward.bytes()).sum();
-        let timeline = self.timeline.as_ref().map_or(0, |timeline| timeline.bytes());
-        stacks + forwards + timeline + self.agenda.bytes() + self.memory.bytes() + self.world.bytes()
-    }
-
-    pub(crate) fn cost(&self) -> f64 {
-        self.steps.last().map_or(0.0, |step| step.cost)
-    }
-}
-
-/// Giving hundreds of megabytes back takes longer than a search may overrun its limit, so another thread does it.
-impl Drop for Search<'_> {
-    fn drop(&mut self) {
-        const LARGE: usize = 16 << 20;
-        if self.world.state.meter.held > LARGE || self.world.state.bytes() > LARGE {
-            use std::mem::take;
-            // Emptied nodes borrow nothing, and collecting them keeps their allocation.
-            let nodes: Vec<agenda::Node<'static>> =
-                take(&mut self.agenda.nodes).into_iter().map_while(|_| None).collect();
-            let stacks = (
-                nodes,
-                take(&mut self.log),
-                take(&mut self.steps),
-                take(&mut self.choices),
-                take(&mut self.forwards),
-            );
-            crate::limits::discard((
-                stacks,
-                self.agenda.take_values(),
-                take(&mut self.memory),
-                self.timeline.take(),
-                self.world.state.take_layer(),
-            ));
-        }
     }
 }

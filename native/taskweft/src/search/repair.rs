@@ -1,10 +1,9 @@
 //! Finds the steps that are still to run after a plan has failed.
 
 use super::course::Ending;
-use super::{END, History, Observation, Search, Trace, Work};
-use crate::document::Call;
-use crate::error::{Error, Result};
-use crate::model::Form;
+use super::{END, Search, Trace, Work};
+use crate::error::{Cause, Error, Result};
+use crate::model::{Call, Form, History, Observation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -23,6 +22,16 @@ impl Strategy {
             Strategy::Restart => "restart",
         }
     }
+}
+
+/// How far a plan has come.
+pub struct Progress<'a> {
+    /// The steps before this one have finished,
+    pub ran: usize,
+    /// and so have these later ones, which are sorted.
+    pub ahead: &'a [usize],
+    /// The step whose call must not come again.
+    pub banned: Option<usize>,
 }
 
 /// With a strategy, the search holds the finished steps and then the new ones.
@@ -46,29 +55,18 @@ struct Derivation {
 }
 
 /// What stands: the finished steps, and all that has been seen and banned.
-struct Past {
-    finished: Vec<Call>,
-    history: History,
+pub(super) struct Past {
+    pub(super) finished: Vec<Call>,
+    pub(super) history: History,
 }
 
 impl Search<'_> {
-    /// Runs steps without regard to the tasks, and gives the number that could run.
-    fn simulate(&mut self, steps: &[Call]) -> Result<usize> {
-        self.rewind(self.origin);
-        for (index, call) in steps.iter().enumerate() {
-            if !self.run_call(index, call)? {
-                return Ok(index);
-            }
-        }
-        Ok(steps.len())
-    }
-
     /// Repairs a plan of unknown origin. With no `failed` step, it is the first that cannot run, if any.
     pub(crate) fn repair_steps(&mut self, steps: &[Call], failed: Option<usize>) -> Result<Repair> {
         let runnable = match self.simulate(steps) {
             // What a failed plan would have met later does not matter.
             Err(error)
-                if matches!(error.cause(), crate::Cause::Evaluation(_))
+                if matches!(error.cause(), Cause::Evaluation(_))
                     && failed.is_some_and(|failed| self.world.step as usize >= failed) =>
             {
                 self.world.step as usize
@@ -108,15 +106,24 @@ impl Search<'_> {
     }
 
     /// Repairs the plan that the search holds, as `recall` left it.
-    pub fn repair(&mut self, finished: usize, bans_next: bool, seen: Observation) -> Result<Repair> {
-        let (mut derivation, mut steps) = (self.derivation(finished), self.calls(0));
-        if self.timeline.is_some() {
-            derivation.trace.starts = self.schedule()?[..finished].iter().map(|slot| slot.start.0).collect();
-        }
-        let (mut history, is_over) = (self.course().history.clone(), finished == steps.len());
-        history.banned.extend(steps.drain(finished..).take(usize::from(bans_next)));
+    pub fn repair(&mut self, progress: &Progress, seen: Observation) -> Result<Repair> {
+        let (steps, done) =
+            (self.calls(0), Vec::from_iter((0..progress.ran).chain(progress.ahead.iter().copied())));
+        let call = |step: usize| steps.get(step).cloned().ok_or_else(super::trace::foreign);
+        let mut history = self.course().history.clone();
+        history.banned.extend(progress.banned.map(call).transpose()?);
         history.observations.push(seen);
-        let past = Past { finished: steps, history };
+        let past = Past { finished: done.iter().copied().map(call).collect::<Result<_>>()?, history };
+        let (finished, mut derivation) = (past.finished.len(), self.derivation(progress.ran));
+        let is_over = finished == steps.len();
+        if self.timeline.is_some() || !progress.ahead.is_empty() {
+            let slots = self.schedule()?;
+            self.check_order(progress, &slots)?;
+            derivation.trace.starts = done.iter().map(|step| slots[*step].start.0).collect();
+        }
+        if !progress.ahead.is_empty() || !derivation.trace.detours.is_empty() {
+            return self.repair_out_of_order(past, derivation.trace.starts, &done, is_over);
+        }
         if !derivation.closing.0.is_empty() && !self.still_closes(&derivation, &past)? {
             derivation.unfinished.splice(..0, derivation.closing.0.clone());
         }
@@ -125,11 +132,7 @@ impl Search<'_> {
             if (avoids_repeats || !derivation.trace.abandoned.is_empty())
                 && self.attempt(&derivation, &past, None, avoids_repeats)?
             {
-                let is_complete = is_over && self.steps.len() == finished;
-                return Ok(self.repaired(
-                    finished,
-                    Some(if is_complete { Strategy::Complete } else { Strategy::Continue }),
-                ));
+                return Ok(self.continued(finished, is_over));
             } else if self.retry(&derivation, &past, avoids_repeats)? {
                 return Ok(self.repaired(finished, Some(Strategy::Retry)));
             }
@@ -137,24 +140,9 @@ impl Search<'_> {
         Ok(self.repaired(finished, None))
     }
 
-    /// Looks for a decomposition that gives these steps, or starts with them; if it can, one that keeps its times.
-    pub(crate) fn recognise(&mut self, steps: &[Call]) -> Result<bool> {
-        for (ending, overlooks_time) in [Ending::Exact, Ending::Partial(None)]
-            .into_iter()
-            .flat_map(|ending| [(ending.clone(), false), (ending, true)])
-        {
-            if self.derive(steps, ending, overlooks_time)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn derive(&mut self, steps: &[Call], ending: Ending, overlooks_time: bool) -> Result<bool> {
-        *self.course() =
-            super::course::Course { forced: steps.to_vec(), ending, overlooks_time, ..Default::default() };
-        self.restart()?;
-        self.succeeds()
+    pub(super) fn continued(&self, finished: usize, is_over: bool) -> Repair {
+        let is_complete = is_over && self.steps.len() == finished;
+        self.repaired(finished, Some(if is_complete { Strategy::Complete } else { Strategy::Continue }))
     }
 
     fn derivation(&self, finished: usize) -> Derivation {
@@ -190,7 +178,7 @@ impl Search<'_> {
     fn still_closes(&mut self, derivation: &Derivation, past: &Past) -> Result<bool> {
         self.course().history = past.history.clone();
         match self.replay_until(&derivation.trace, past.finished.clone(), derivation.closing.1) {
-            Err(error) if matches!(error.cause(), crate::Cause::Argument(_)) => Ok(false),
+            Err(error) if matches!(error.cause(), Cause::Argument(_)) => Ok(false),
             replayed => replayed.map(|()| true),
         }
     }
@@ -239,28 +227,19 @@ impl Search<'_> {
         self.succeeds()
     }
 
-    /// Takes steps one after another, outside any task, as far as they can run.
-    pub(crate) fn take_in_sequence(&mut self, steps: &[Call]) -> Result<()> {
-        self.replay_until(&Trace::default(), steps.to_vec(), 0)?;
-        let first = self.agenda.len();
-        steps
-            .iter()
-            .for_each(|call| self.agenda.push(Work::Action(call.action), call.args.iter().copied(), END));
-        self.head = self.agenda.chain(first, END);
-        while self.head != END && self.start()? {}
-        Ok(())
-    }
-
-    fn repaired(&self, finished: usize, strategy: Option<Strategy>) -> Repair {
+    pub(super) fn repaired(&self, finished: usize, strategy: Option<Strategy>) -> Repair {
         let mut repeats = Vec::new();
         for (task, calls) in
             self.course.iter().filter(|_| strategy.is_some()).flat_map(|course| &course.redone)
         {
-            let following = (*task != END).then(|| self.entry_of(self.agenda.after(*task))).flatten();
-            let end =
-                following.map_or(self.steps.len(), |entry| self.log[entry as usize].first_step as usize);
+            let first_step =
+                |node: u32| self.entry_of(node).map(|entry| self.log[entry as usize].first_step as usize);
+            let end = (*task != END)
+                .then(|| first_step(self.agenda.after(*task)))
+                .flatten()
+                .unwrap_or(self.steps.len());
             repeats.extend(
-                (finished..end).filter(|step| {
+                (first_step(*task).unwrap_or(0).max(finished)..end).filter(|step| {
                     calls.get(Call::print_of(self.step(*step).0, self.step(*step).1)).is_some()
                 }),
             );

@@ -8,7 +8,6 @@ use std::hash::BuildHasher;
 
 use super::{Choice, Search, Work};
 use crate::error::Result;
-use crate::model::Format;
 
 /// Retreats before the first round is given up, and what the others gain with each pass through `ORDERS`.
 const FIRST_PATIENCE: u64 = 40_000;
@@ -59,7 +58,7 @@ impl Search<'_> {
         let is_plain = self.course.is_none() && self.problem.minimize.is_none() && self.witness.is_none();
         let has_advanced = self.furthest.0 > self.restarts.reached;
         (self.restarts.reached, self.restarts.patience) = (self.furthest.0, 2 * self.restarts.retreats);
-        has_advanced || !is_plain || self.domain.format != Format::Pddl
+        has_advanced || !is_plain || !self.domain.traits.unranked
     }
 
     #[cold]
@@ -108,7 +107,7 @@ impl Search<'_> {
         if !matches!(decided, Ok(true)) {
             self.choices.truncate(choices);
             self.frames.truncate(if decided.is_ok() { choice.frames as usize } else { frames });
-            self.choices.extend(decided.is_err().then_some(choice));
+            self.interrupted = self.interrupted.and(Some(choice));
         }
         decided.map(|_| false)
     }

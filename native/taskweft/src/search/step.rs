@@ -1,10 +1,11 @@
 //! Adds an action to the plan.
 
 use super::{Search, Taken, Work};
-use crate::document::Call;
 use crate::error::Result;
 use crate::eval::Access;
-use crate::model::{Action, Cell};
+use crate::model::Action;
+use crate::schedule::Timeline;
+use crate::state::Cell;
 
 impl Search<'_> {
     #[inline(always)]
@@ -76,17 +77,14 @@ impl Search<'_> {
         }
         self.record_step();
         self.observe()?;
+        self.offer_retries_after_news()?;
         Ok(true)
     }
 
     pub(super) fn pass_marker(&mut self, marker: Work) -> bool {
         if let Some(timeline) = &mut self.timeline {
             timeline.checkpoint(self.log.len() as u32);
-            match marker {
-                Work::Fork => timeline.fork(),
-                Work::EndBranch => timeline.end_branch(),
-                _ => timeline.join(),
-            }
+            pass_in(timeline, marker);
         }
         self.advance(0, 0, self.agenda.node(self.head).next);
         true
@@ -117,23 +115,12 @@ impl Search<'_> {
         });
         accesses
     }
+}
 
-    /// Runs a call as step `index` of a plan, without regard to the tasks.
-    pub(crate) fn run_call(&mut self, index: usize, call: &Call) -> Result<bool> {
-        let action = &self.domain.actions[call.action as usize];
-        self.tick(action.weight)?;
-        self.world.step = index as u32;
-        self.world.load(&call.args);
-        self.world.apply(action)
-    }
-
-    /// Takes steps as the plan without running them, which is all that fixed durations need.
-    pub(crate) fn assume_steps(&mut self, steps: &[Call]) -> Result<()> {
-        self.world.state.spend(2 * steps.len())?;
-        for call in steps {
-            self.steps.push(Taken { node: self.agenda.len(), cost: 0.0 });
-            self.agenda.push(Work::Action(call.action), call.args.iter().copied(), super::END);
-        }
-        Ok(())
+pub(super) fn pass_in(timeline: &mut Timeline, marker: Work) {
+    match marker {
+        Work::Fork => timeline.fork(),
+        Work::EndBranch => timeline.end_branch(),
+        _ => timeline.join(),
     }
 }

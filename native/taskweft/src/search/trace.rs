@@ -2,11 +2,10 @@
 //! so a plan can be plain data and those cost nothing until they are asked for.
 
 use super::course::Ending;
-use super::{END, History, Search, Work};
-use crate::document::Call;
+use super::work::Detour;
+use super::{END, Search, Work};
 use crate::error::{Error, Result};
-use crate::model::Form;
-use crate::state::FingerprintMap;
+use crate::model::{Call, Form, History};
 
 #[derive(Clone, Default)]
 pub struct Trace {
@@ -14,40 +13,48 @@ pub struct Trace {
     pub(super) abandoned: Vec<(u32, u32)>,
     /// When each finished step started, where there is a temporal network.
     pub(super) starts: Vec<i64>,
+    /// Where in the log a branch was skipped (`true`), or a task given up by choice.
+    pub(super) detours: Vec<(u32, bool)>,
     /// For each method, goal and `achieve`, which of its ways was taken.
     choices: Vec<u32>,
 }
 
-/// Stored plans carry this, so that a later release can tell how to read them.
-const VERSION: u32 = 1;
-
 impl Trace {
-    /// Words of 32 bits: the version, the two counts, two words for each abandoning and each start, then the choices.
+    /// Words of 32 bits: the format's version, counts of pairs, the pairs, and then the choices.
+    /// Version 1 has abandonings and starts. Version 2 adds detours, and is written only where there are any.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(12 + 4 * self.choices.len());
         let mut put = |word: u32| bytes.extend_from_slice(&word.to_le_bytes());
-        [VERSION, self.abandoned.len() as u32, self.starts.len() as u32].into_iter().for_each(&mut put);
+        let counts = [self.abandoned.len(), self.starts.len(), self.detours.len()];
+        let version = if self.detours.is_empty() { 1 } else { 2 };
+        put(version as u32);
+        counts[..=version].iter().for_each(|count| put(*count as u32));
         self.abandoned.iter().flat_map(|&(length, entry)| [length, entry]).for_each(&mut put);
         self.starts.iter().flat_map(|start| [*start as u32, (start >> 32) as u32]).for_each(&mut put);
+        self.detours.iter().flat_map(|&(at, is_skip)| [at, is_skip.into()]).for_each(&mut put);
         self.choices.iter().copied().for_each(put);
         bytes
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let words: Vec<_> = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
-        let [VERSION, abandoned, starts, rest @ ..] = &words[..] else { return Err(foreign()) };
-        let mut rest = rest;
+        let (abandoned, starts, detours, mut rest) = match &words[..] {
+            [1, abandoned, starts, rest @ ..] => (abandoned, starts, &0, rest),
+            [2, abandoned, starts, detours, rest @ ..] => (abandoned, starts, detours, rest),
+            _ => return Err(foreign()),
+        };
         let mut pairs = |count: &u32| {
             rest.split_off(..2 * *count as usize).map(|words| words.as_chunks().0.iter()).ok_or_else(foreign)
         };
         let abandoned = pairs(abandoned)?.map(|&[length, entry]| (length, entry)).collect();
         let starts =
             pairs(starts)?.map(|&[low, high]| i64::from(high & 0xf_ffff) << 32 | i64::from(low)).collect();
-        Ok(Self { abandoned, starts, choices: rest.to_vec() })
+        let detours = pairs(detours)?.map(|&[at, is_skip]| (at, is_skip != 0)).collect();
+        Ok(Self { abandoned, starts, detours, choices: rest.to_vec() })
     }
 }
 
-fn foreign() -> Error {
+pub(super) fn foreign() -> Error {
     Error::argument("the plan does not follow from its domain; was it changed after it was made?")
 }
 
@@ -60,22 +67,24 @@ fn is_choice(work: Work) -> bool {
 
 impl Search<'_> {
     pub fn trace(&self) -> Trace {
-        let mut choices = Vec::with_capacity(self.log.len() - self.steps.len());
-        choices.extend(
-            self.log
-                .iter()
-                .filter(|entry| is_choice(self.agenda.node(entry.node).work))
-                .map(|entry| entry.nth),
-        );
+        let (mut choices, mut detours) = (Vec::with_capacity(self.log.len() - self.steps.len()), Vec::new());
+        for (entry, at) in self.log.iter().zip(0..) {
+            match self.agenda.node(entry.node).work {
+                Work::Detour(Detour::Skip) => detours.push((at, true)),
+                Work::Detour(Detour::GiveUp(_)) => detours.push((at, false)),
+                work => choices.extend(is_choice(work).then_some(entry.nth)),
+            }
+        }
         Trace {
             abandoned: self.abandoned.clone(),
             starts: self.course.as_ref().map_or_else(Vec::new, |course| course.starts.clone()),
+            detours,
             choices,
         }
     }
 
     /// The method traversal record: the alternative taken at each method, in order. Lower is preferred.
-    pub fn traversal_record(&self) -> impl Iterator<Item = u32> {
+    pub fn traversal_record(&self) -> impl DoubleEndedIterator<Item = u32> {
         let methods = self.log.iter().filter(|entry| matches!(self.agenda.node(entry.node).work, work @ Work::Method(_) if work.is_shown(self.domain)));
         methods.map(|entry| entry.alternative)
     }
@@ -97,20 +106,22 @@ impl Search<'_> {
         let course = self.course();
         (course.forced, course.ending, course.overlooks_time) = (steps, Ending::Open, true);
         (course.starts, course.redone, course.avoids_repeats) = (trace.starts.clone(), Vec::new(), false);
+        (course.detours.skips_before, course.detours.retries_before, course.detours.hints) = (0, 0, None);
         self.restart()?;
+        let mut detours = trace.detours.iter().peekable();
         let (mut choices, mut abandoned) = (trace.choices.iter(), trace.abandoned.iter().peekable());
         loop {
             while let Some((_, entry)) = abandoned.next_if(|(at, _)| *at as usize == self.log.len()) {
                 self.abandon(*entry)?;
             }
-            let Some(node) = self.agenda.nodes.get(self.head as usize).filter(|_| self.log.len() < length)
-            else {
-                return Ok(());
-            };
+            let head = self.agenda.nodes.get(self.head as usize).filter(|_| self.log.len() < length);
+            let Some(work) = head.map(|node| node.work) else { return Ok(()) };
             self.memory.is_off = true;
-            let followed = match node.work {
-                work if is_choice(work) => self.follow(work, *choices.next().ok_or_else(foreign)?)?,
-                _ => self.start()?,
+            let followed = match detours.next_if(|(at, _)| *at as usize == self.log.len()) {
+                Some((_, is_skip)) => self.replay_detour(*is_skip)?,
+                None if self.follow_course()? => !self.retreating,
+                None if is_choice(work) => self.follow(work, *choices.next().ok_or_else(foreign)?)?,
+                None => self.start()?,
             };
             if !followed {
                 return Err(foreign());
@@ -131,42 +142,5 @@ impl Search<'_> {
             followed = self.decide(choice)?;
         }
         Ok(followed)
-    }
-
-    /// The first step of a task, counting the attempts at it that earlier repairs gave up.
-    fn first_attempt(&self, entry: u32) -> usize {
-        let earlier = self
-            .abandoned
-            .iter()
-            .rev()
-            .fold(entry, |entry, (length, before)| if *length == entry { *before } else { entry });
-        self.log.get(earlier as usize).map_or(0, |entry| entry.first_step as usize)
-    }
-
-    /// Gives up what is left of a task, and puts the task back to be planned from the present state.
-    pub(super) fn abandon(&mut self, entry: u32) -> Result<()> {
-        let mut finished = FingerprintMap::default();
-        self.calls(self.first_attempt(entry)).iter().for_each(|call| _ = finished.insert(call.print(), ()));
-        let mut redone = std::mem::take(&mut self.course().redone);
-        redone.retain(|(task, _)| self.entry_of(*task).is_some_and(|began| began < entry));
-        self.abandoned.push((self.log.len() as u32, entry));
-        self.timeline.iter_mut().for_each(|timeline| timeline.abandon(if entry == END { 0 } else { entry }));
-        self.head = if entry == END {
-            self.push_top_level()?
-        } else {
-            let (task, first) = (self.log.get(entry as usize).ok_or_else(foreign)?.node, self.agenda.len());
-            let (node, after) = (self.agenda.node(task), self.agenda.after(task));
-            let work = if let Work::Round(for_each, _) = node.work {
-                Work::Round(for_each, None)
-            } else {
-                node.work
-            };
-            self.agenda.push_copy(work, task, node.parent);
-            self.agenda.chain(first, after)
-        };
-        redone.push((if entry == END { END } else { self.head }, finished));
-        self.course().redone = redone;
-        self.commit();
-        Ok(())
     }
 }

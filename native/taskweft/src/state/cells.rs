@@ -2,22 +2,20 @@
 
 use hashbrown::HashMap;
 
-use super::State;
 use super::overlay::Overlay;
-use crate::error::{Error, Result};
+use super::{Cell, Kind, State, Symbol, Value};
 use crate::limits::bytes_of;
-use crate::model::{Cell, Kind, Symbol, Value};
 
 #[derive(Clone, Default)]
 pub(super) struct Cells {
     table: HashMap<u64, Cell>,
-    origins: Vec<Origin>,
+    pub(super) origins: Vec<Origin>,
     values: Overlay<Value>,
     links: Overlay<Links>,
     /// The last lookup that fell on each place, with `ROOT` for no cell. Empty until a search proves long.
     recent: Vec<(u64, Cell)>,
     /// Only where a cell has held a list can a pointer lead into one.
-    has_lists: bool,
+    pub(super) has_lists: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -123,8 +121,8 @@ impl State<'_> {
         cell
     }
 
-    pub fn cell_count(&self) -> usize {
-        self.base.cells.origins.len() + self.own.cells.origins.len()
+    pub(crate) fn cell_count(&self) -> usize {
+        self.base.cell_count() + self.own.cell_count()
     }
 
     #[inline]
@@ -159,10 +157,6 @@ impl State<'_> {
     #[inline]
     pub(super) fn set_raw(&mut self, cell: Cell, value: Value) {
         self.own.cells.values.set(&self.base.cells.values, cell.0, value, Value::ABSENT);
-    }
-
-    pub(super) fn initial(&self, cell: Cell) -> Value {
-        self.base.cells.values.dense.get(cell.0 as usize).copied().unwrap_or(Value::ABSENT)
     }
 
     #[inline]
@@ -209,142 +203,6 @@ impl State<'_> {
         std::iter::successors(self.first_child(cell), |cell| self.next_sibling(*cell))
     }
 
-    /// The value at a cell, or `ABSENT`. Keys under the cell come as an object.
-    pub(crate) fn read(&mut self, cell: Cell) -> Result<Value> {
-        match self.raw(cell) {
-            Value::BRANCH => {
-                let (mut items, mut next) = (Vec::new(), self.first_child(cell));
-                while let Some(child) = next {
-                    self.spend(2)?;
-                    items.extend([self.origin(child).key.into(), self.read(child)?]);
-                    next = self.next_sibling(child);
-                }
-                self.compound(Kind::Object, &items)
-            }
-            Value::ABSENT if self.has_lists() => Ok(self.read_inside(cell)),
-            value => Ok(value),
-        }
-    }
-
-    /// The value at a cell that may name a part of a list.
-    fn read_inside(&self, cell: Cell) -> Value {
-        if !self.raw(cell).is_absent() {
-            return self.raw(cell);
-        }
-        let origin = self.origin(cell);
-        let holder = self.read_inside(origin.parent);
-        self.position(holder, origin.key).map_or(Value::ABSENT, |at| self.items(holder)[at])
-    }
-
-    /// Where a list or an object holds the value of a key. An index has no sign and no leading zero (RFC 6901).
-    fn position(&self, holder: Value, key: Symbol) -> Option<usize> {
-        let (items, text) = (self.items(holder), self.text(key));
-        if holder.kind == Kind::Object {
-            return items.iter().step_by(2).position(|known| *known == key.into()).map(|at| 2 * at + 1);
-        }
-        let is_plain = text == "0" || !text.starts_with(['0', '+']);
-        text.parse().ok().filter(|index| is_plain && *index < items.len())
-    }
-
-    /// Sets a cell, and the cells above it. An object becomes keys under it.
-    #[inline(always)]
-    pub(crate) fn write(&mut self, cell: Cell, value: Value) -> Result<()> {
-        let old = self.raw(cell);
-        if matches!(old.kind, Kind::Absent | Kind::Branch) || value.is_compound() {
-            return self.reshape(cell, old, value);
-        }
-        self.replace(cell, old, value);
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn reshape(&mut self, cell: Cell, old: Value, value: Value) -> Result<()> {
-        let origin = self.origin(cell);
-        let has_way = self.raw(origin.parent) == Value::BRANCH;
-        if old.is_absent() && has_way && !value.is_compound() {
-            self.change(cell, value);
-            return Ok(());
-        }
-        if old.is_absent() && !has_way {
-            if origin.depth as usize > self.meter.limits().depth {
-                return Err(Error::argument(format!(
-                    "the state is nested more than {} deep",
-                    origin.depth - 1
-                )));
-            }
-            let holder = self.read_inside(origin.parent);
-            if !matches!(holder.kind, Kind::Absent | Kind::Null) {
-                return self.write_inside(holder, cell, value);
-            }
-            if self.has_lists() && self.lineage(cell).any(|above| self.raw(above).kind == Kind::List) {
-                let object = self.compound(Kind::Object, &[origin.key.into(), value])?;
-                return self.write(origin.parent, object);
-            }
-            self.write(origin.parent, Value::BRANCH)?;
-        }
-        while let Some(child) = self.first_child(cell) {
-            self.clear(child)?;
-        }
-        self.own.cells.has_lists |= value.kind == Kind::List;
-        self.change(cell, if value.kind == Kind::Object { Value::BRANCH } else { value });
-        if value.kind == Kind::Object {
-            if origin.depth as usize >= self.meter.limits().depth {
-                return Err(Error::argument(format!("the state is nested more than {} deep", origin.depth)));
-            }
-            for at in (0..self.items(value).len()).step_by(2) {
-                self.spend(8)?;
-                let (key, item) = (Symbol(self.items(value)[at].bits as u32), self.items(value)[at + 1]);
-                let child = self.cell(cell, key);
-                self.write(child, item)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Writes a part of a list, or of an object in a list, by writing a changed copy of the whole.
-    fn write_inside(&mut self, holder: Value, cell: Cell, value: Value) -> Result<()> {
-        let Origin { parent, key, .. } = self.origin(cell);
-        let mut items = self.items(holder).to_vec();
-        match (self.position(holder, key), holder.kind) {
-            (Some(at), _) => items[at] = value,
-            (None, Kind::Object) => items.extend([key.into(), value]),
-            (None, Kind::List) if self.text(key) == "-" => items.push(value),
-            _ => {
-                let (at, above, holder) = (self.pointer(cell), self.pointer(parent), self.show(holder));
-                return Err(Error::argument(format!(
-                    "cannot set `{at}`: `{above}` is {holder}, which has no such key"
-                )));
-            }
-        }
-        let changed = self.compound(holder.kind, &items)?;
-        self.write(parent, changed)
-    }
-
-    /// Unsets a cell and all under it.
-    pub(crate) fn clear(&mut self, cell: Cell) -> Result<()> {
-        self.spend(2)?;
-        while let Some(child) = self.first_child(cell) {
-            self.clear(child)?;
-        }
-        if !self.raw(cell).is_absent() {
-            self.change(cell, Value::ABSENT);
-        } else if self.has_lists() && !self.read_inside(cell).is_absent() {
-            return Err(Error::argument(format!(
-                "cannot clear `{}`, which is part of a list",
-                self.pointer(cell)
-            )));
-        }
-        Ok(())
-    }
-
-    /// Unsets a cell, and each cell above it that is left with no keys.
-    pub(crate) fn retract(&mut self, mut cell: Cell) {
-        while cell != Cell::ROOT && !self.raw(cell).is_absent() && self.first_child(cell).is_none() {
-            self.change(cell, Value::ABSENT);
-            cell = self.origin(cell).parent;
-        }
-    }
-
     /// A branch that is among no cell's keys, so that nothing under it is shown.
     pub(crate) fn hidden_branch(&mut self, variable: u32) -> Cell {
         let name = self.intern("(type)");
@@ -381,19 +239,5 @@ impl State<'_> {
         self.set_raw(cell, value);
         self.join(parent, self.links(parent).last, cell);
         self.relink(parent, |links| links.last = cell);
-    }
-
-    /// Makes writes from outside. `ABSENT` clears a cell, and `BRANCH` makes sure that it holds an object.
-    pub(crate) fn patch(&mut self, patch: &[(Cell, Value)]) -> Result<()> {
-        self.spend(4 * patch.len())?;
-        patch.iter().try_for_each(|&(cell, value)| match value {
-            Value::ABSENT => self.clear(cell),
-            Value::BRANCH if self.raw(cell) == Value::BRANCH => Ok(()),
-            Value::BRANCH if self.has_lists() => {
-                let empty = self.compound(Kind::Object, &[])?;
-                self.write(cell, empty)
-            }
-            _ => self.write(cell, value),
-        })
     }
 }

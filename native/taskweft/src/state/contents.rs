@@ -2,10 +2,8 @@
 
 use serde::ser::{Serialize, Serializer};
 
-use super::State;
+use super::{Cell, State, Value};
 use crate::error::Result;
-use crate::json::Json;
-use crate::model::{Cell, Value};
 
 pub enum Content {
     Value(Value),
@@ -31,43 +29,6 @@ impl State<'_> {
         let weight: usize =
             set.map(|cell| self.weight(self.raw(cell)) + self.text(self.origin(cell).key).len()).sum();
         self.afford(weight / 16, bytes + weight)
-    }
-
-    /// Writes that set every key, in order.
-    pub fn snapshot(&self) -> Vec<(Cell, Value)> {
-        let (mut writes, mut next) =
-            (Vec::from_iter(self.children(Cell::ROOT).map(|cell| (cell, self.raw(cell)))), 0);
-        while let Some(&(cell, _)) = writes.get(next) {
-            writes.extend(self.children(cell).map(|child| (child, self.raw(child))));
-            next += 1;
-        }
-        writes
-    }
-
-    /// Makes the writes that `difference` gave: `[keys, value]` sets a key, and `[keys]` clears it.
-    pub(crate) fn restore(&mut self, writes: Json) -> Result<()> {
-        for write in writes.items() {
-            let mut cell = Cell::ROOT;
-            for key in write.items().next().into_iter().flat_map(Json::items) {
-                let key = self.intern(key.text().unwrap_or_default());
-                // A reloaded domain may have dropped the variable; its writes go with it.
-                let Some(child) =
-                    self.child(cell, key).or_else(|| (cell != Cell::ROOT).then(|| self.cell(cell, key)))
-                else {
-                    break;
-                };
-                cell = child;
-            }
-            let value = match write.items().nth(1) {
-                Some(json) if json.is_object() => Value::BRANCH,
-                Some(json) => self.import(json)?,
-                None => Value::ABSENT,
-            };
-            if cell != Cell::ROOT {
-                self.patch(&[(cell, value)])?;
-            }
-        }
-        Ok(())
     }
 
     pub(crate) fn contents(&self) -> impl Serialize {

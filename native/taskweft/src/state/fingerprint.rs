@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::sync::LazyLock;
 
-use crate::model::{Symbol, Value};
+use super::{Symbol, Value};
 
 static KEYS: LazyLock<[[u64; 2]; 2]> = LazyLock::new(|| {
     let random = RandomState::new();

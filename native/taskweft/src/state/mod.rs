@@ -3,29 +3,44 @@
 //! A domain holds the initial state as a frozen [`Layer`]. Each call lays its own layer over that,
 //! so starting one copies nothing large, and any number of calls share a domain without a lock.
 
+mod access;
 mod cells;
+mod compounds;
 mod contents;
+mod equality;
 mod fingerprint;
+mod json;
 mod overlay;
+mod symbols;
 mod trail;
-mod values;
+mod value;
+mod writes;
 
+pub use access::Patch;
+pub use compounds::View;
 pub use contents::Content;
 pub(crate) use fingerprint::{Fingerprint, FingerprintMap};
-pub use values::View;
+pub(crate) use value::Kind;
+pub use value::{Cell, Symbol, Value};
+
+use std::sync::LazyLock;
 
 use crate::error::Result;
 use crate::limits::Meter;
 
 #[derive(Clone, Default)]
 pub struct Layer {
-    symbols: values::Symbols,
-    compounds: values::Compounds,
+    symbols: symbols::Symbols,
+    compounds: compounds::Compounds,
     cells: cells::Cells,
     trail: trail::Trail,
 }
 
 impl Layer {
+    pub(crate) fn cell_count(&self) -> usize {
+        self.cells.origins.len()
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.symbols.bytes() + self.compounds.bytes() + self.cells.bytes() + self.trail.bytes()
     }
@@ -37,15 +52,23 @@ pub struct State<'d> {
     pub meter: Meter,
 }
 
+static NOTHING: LazyLock<Layer> = LazyLock::new(Layer::default);
+
 impl<'d> State<'d> {
-    pub(crate) fn over(base: &'d Layer, own: Layer, meter: Meter) -> Self {
-        Self { base, own, meter }
+    #[inline]
+    pub(crate) fn over(base: &'d Layer, meter: Meter) -> Self {
+        Self { base, own: Layer::default(), meter }
+    }
+
+    /// A state with nothing under it that starts as `layer`, from which another such layer is made.
+    pub(crate) fn copy_of(layer: &Layer, mut meter: Meter) -> Result<Self> {
+        meter.spend(layer.bytes() / 64, layer.bytes())?;
+        Ok(Self { base: &NOTHING, own: layer.clone(), meter })
     }
 
     /// A state with nothing under it, from which a domain is made.
     pub(crate) fn blank(expected_keys: usize, meter: Meter) -> Self {
-        static NOTHING: std::sync::LazyLock<Layer> = std::sync::LazyLock::new(Layer::default);
-        let mut state = Self::over(&NOTHING, Layer::default(), meter);
+        let mut state = Self::over(&NOTHING, meter);
         state.own.symbols.reserve(expected_keys);
         state.plant_root(expected_keys);
         state

@@ -1,10 +1,7 @@
-//! The record of changes, from which the state is undone, fingerprinted and compared with the initial one.
+//! The record of changes, from which the state is undone and fingerprinted.
 
-use hashbrown::HashMap;
-
-use super::{Fingerprint, State};
+use super::{Cell, Fingerprint, State, Value};
 use crate::limits::bytes_of;
-use crate::model::{Cell, Value};
 
 #[derive(Clone, Default)]
 pub(super) struct Trail {
@@ -119,32 +116,5 @@ impl State<'_> {
             }
         }
         print
-    }
-
-    /// The fewest writes that make this state, order of keys included, from the initial one.
-    /// `ABSENT` clears a cell, and `BRANCH` makes it an empty object.
-    pub(crate) fn difference(&self) -> Vec<(Cell, Value)> {
-        let mut writes = Vec::new();
-        let mut set_at = HashMap::new();
-        for (time, change) in self.own.trail.changes.iter().enumerate() {
-            let (time_set, was_removed) = set_at.entry(change.cell).or_insert((time, false));
-            if change.old.is_absent() {
-                *time_set = time;
-            }
-            if change.new.is_absent()
-                && !std::mem::replace(was_removed, true)
-                && !self.initial(change.cell).is_absent()
-            {
-                writes.push((change.cell, Value::ABSENT));
-            }
-        }
-        let differs = |cell: Cell, removed: bool| removed || self.raw(cell) != self.initial(cell);
-        let set = set_at
-            .into_iter()
-            .filter(|&(cell, (_, removed))| !self.raw(cell).is_absent() && differs(cell, removed));
-        let mut set: Vec<_> = set.map(|(cell, (time, _))| (time, cell)).collect();
-        set.sort_unstable();
-        writes.extend(set.into_iter().map(|(_, cell)| (cell, self.raw(cell))));
-        writes
     }
 }

@@ -129,10 +129,20 @@ fn dead_ends_are_found_by_the_shortest_way() {
             distances(&document, &all).iter().position(Option::is_none).map(|dead| all[dead].steps.len());
         let text = document.to_string();
         let domain = Domain::compile(Sources::of(&[Source::unnamed(text.as_bytes())]), meter()).unwrap();
-        let (problem, mut world) =
-            Problem::open(&domain, Ask::default(), Request::new(&domain, meter())).unwrap();
+        let (problem, state) =
+            Problem::read(&domain, Ask::default(), Request::new(&domain, meter())).unwrap();
+        let mut world = taskweft::World::new(&domain, &problem, state);
         let found = calls::dead_ends(&domain, &problem, &mut world).unwrap();
         assert_eq!((found.steps.map(|steps| steps.len()), found.is_proved), (expected, true), "{document}");
         expected.map_or("none", |_| "dead end")
+    });
+}
+
+#[test]
+fn a_sliced_achieve_gives_the_plan_of_a_whole_one() {
+    holds(150, &["paused"], |dice| {
+        let style = dice.pick(&[Style::Layered, Style::Wandering]);
+        let slices = crate::planning::assert_slices_agree(&quest(dice, style), dice);
+        if slices > 1 { "paused" } else { "whole" }
     });
 }

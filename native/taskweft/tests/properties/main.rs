@@ -6,6 +6,7 @@ mod domains;
 mod plain;
 mod planning;
 mod relations;
+mod reordering;
 mod scheduling;
 
 use proptest::prelude::*;

@@ -1,10 +1,12 @@
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use taskweft::calls::{self, Shape};
-use taskweft::{Ask, Clock, Domain, Problem, Request, Search, Source, Sources, Status};
+use taskweft::{Ask, Cause, Clock, Domain, Problem, Request, Search, Source, Sources, Status};
 
 use crate::domains::{Style, document};
 use crate::plain::{self, Step, list};
-use crate::{assert_replays, decoded, holds, meter, plan, replan};
+use crate::{Dice, assert_replays, decoded, holds, meter, plan, replan};
 
 fn agrees(document: &Value, expected: Option<Option<Vec<Value>>>) -> &'static str {
     let Some(expected) = expected else { return "too large" };
@@ -78,6 +80,34 @@ fn every_repair_is_valid_and_continues_where_it_can() {
     });
 }
 
+/// Gives the number of slices.
+pub fn assert_slices_agree(document: &Value, dice: &mut Dice) -> usize {
+    let text = document.to_string();
+    let domain = Domain::compile(Sources::of(&[Source::unnamed(text.as_bytes())]), meter()).unwrap();
+    let (problem, state) = Problem::read(&domain, Ask::default(), Request::new(&domain, meter())).unwrap();
+    let (mut search, mut slices) = (Search::new(&domain, &problem, state).unwrap(), 0);
+    let status = loop {
+        // A slice of no length ends the search at its next look at the clock, even within a step.
+        let next = if dice.one_in(2) { meter().sliced(Duration::ZERO) } else { meter() };
+        search.world.state.meter.continue_as(next, Duration::ZERO);
+        slices += 1;
+        match search.run(1 + dice.below(5) as u64) {
+            Ok(Status::Paused) => {}
+            Ok(status) => break status,
+            Err(error) => assert!(matches!(error.cause(), Cause::SliceSpent), "{error}"),
+        }
+    };
+    search.world.state.meter = meter();
+    let drawn = (status == Status::Found)
+        .then(|| search.draw(taskweft::Picture::Json, 0, search.is_optimal()).unwrap());
+    assert_eq!(
+        drawn.map(|json| serde_json::from_str::<Value>(&json).unwrap()),
+        plan(document).ok(),
+        "{document}"
+    );
+    slices
+}
+
 #[test]
 fn a_sliced_search_gives_the_plan_of_a_whole_one() {
     holds(500, &["paused"], |dice| {
@@ -89,22 +119,7 @@ fn a_sliced_search_gives_the_plan_of_a_whole_one() {
         if plain::first(&document, false, |_| false).is_none() {
             return "too large";
         }
-        let text = document.to_string();
-        let domain = Domain::compile(Sources::of(&[Source::unnamed(text.as_bytes())]), meter()).unwrap();
-        let (problem, state) =
-            Problem::read(&domain, Ask::default(), Request::new(&domain, meter())).unwrap();
-        let (mut search, mut status, mut slices) =
-            (Search::new(&domain, &problem, state).unwrap(), Status::Paused, 0);
-        while status == Status::Paused {
-            (status, slices) = (search.run(1 + dice.below(5) as u64).unwrap(), slices + 1);
-        }
-        let drawn = (status == Status::Found)
-            .then(|| search.draw(taskweft::Picture::Json, 0, search.is_optimal()).unwrap());
-        assert_eq!(
-            drawn.map(|json| serde_json::from_str::<Value>(&json).unwrap()),
-            plan(&document).ok(),
-            "{document}"
-        );
+        let slices = assert_slices_agree(&document, dice);
         if slices > 1 { "paused" } else { "whole" }
     });
 }

@@ -58,7 +58,7 @@ fn windows(steps: &[Step]) -> Option<Vec<(i64, i64)>> {
         .then(|| (0..origin).map(|step| (-most[step][origin], most[origin][step])).collect())
 }
 
-fn assert_any_order_ends_alike(document: &Value, answer: &Value, dice: &mut Dice) {
+pub fn assert_any_order_ends_alike(document: &Value, finished: &[Value], answer: &Value, dice: &mut Dice) {
     let (calls, slots, mut order) = (list(&answer["plan"]), list(&answer["temporal"]["steps"]), Vec::new());
     while order.len() < calls.len() {
         let is_ready = |step: &usize| {
@@ -71,8 +71,8 @@ fn assert_any_order_ends_alike(document: &Value, answer: &Value, dice: &mut Dice
     }
     let shuffled: Vec<_> = order.into_iter().map(|step| calls[step].clone()).collect();
     assert_eq!(
-        plain::run_all(document, &shuffled).unwrap(),
-        plain::run_all(document, calls).unwrap(),
+        plain::run_all(document, &[finished, &shuffled].concat()).unwrap(),
+        plain::run_all(document, &[finished, calls].concat()).unwrap(),
         "{document}"
     );
 }
@@ -121,7 +121,7 @@ fn agrees_with_brute_force(dice: &mut Dice, style: Style) -> &'static str {
         assert!(latest > FREE / 2 || seconds(&slot["latest_start"]) == Some(latest), "{document}");
     }
     if answer["temporal"]["steps"][0].get("after").is_some() {
-        assert_any_order_ends_alike(&document, &answer, dice);
+        assert_any_order_ends_alike(&document, &[], &answer, dice);
     }
     assert_replays(&document, &answer);
     objective

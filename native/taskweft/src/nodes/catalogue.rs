@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use hashbrown::HashMap;
 
 use super::algebra::{self as alg, Numbers, Output};
-use crate::model::{Kind, Value};
+use crate::state::{Kind, Value};
 
 pub struct Node {
     pub name: &'static str,
@@ -120,11 +120,11 @@ fn pow(a: f64, b: f64) -> f64 {
 }
 
 /// Bit operations see the low 32 bits.
-pub(super) fn bits(value: Value) -> Option<i32> {
+pub(crate) fn bits(value: Value) -> Option<i32> {
     value.int().map(|int| int as i32)
 }
 
-pub(super) fn int(bits: i32) -> Option<Value> {
+pub(crate) fn int(bits: i32) -> Option<Value> {
     Some(i64::from(bits).into())
 }
 

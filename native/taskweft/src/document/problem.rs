@@ -1,14 +1,15 @@
-//! What one call asks of a domain.
+//! Reads what one call asks of a domain.
 
+use super::Request;
+use super::lints::unset_key;
 use crate::diagnostics::Place;
-use crate::document::{Request, unset_key};
-use crate::error::{Cause, Error, Result};
-use crate::eval::World;
+use crate::error::{Cause, Result};
 use crate::json::Json;
-use crate::limits::Meter;
-use crate::model::{Action, Binding, Cell, Domain, Form, Key, Objective, Target, Task, Traits, Value};
-use crate::schedule::Clock;
-use crate::state::{Layer, State};
+use crate::model::{
+    Action, Binding, Domain, Form, Key, Objective, Observation, Problem, Target, Task, Traits,
+};
+use crate::state::{Cell, State, Value};
+use crate::time::{Clock, Millis};
 
 #[derive(Clone, Copy, Default)]
 pub struct Ask<'j> {
@@ -23,15 +24,6 @@ pub struct Ask<'j> {
     pub clock: Clock,
     /// Every `achieve` accepts any plan.
     pub fast: bool,
-}
-
-pub struct Problem {
-    tasks: Option<Vec<Task>>,
-    pub(crate) traits: Traits,
-    pub(crate) minimize: Option<Objective>,
-    pub(crate) clock: Clock,
-    pub(crate) fast: bool,
-    seed: u64,
 }
 
 impl Problem {
@@ -75,23 +67,9 @@ impl Problem {
             random: domain.traits.random || own.random,
             slots: domain.traits.slots.max(own.slots),
             ordered: own.ordered,
+            unranked: domain.traits.unranked,
         };
         Ok((Self { tasks, traits, minimize, clock: ask.clock, fast: ask.fast, seed: ask.seed }, state))
-    }
-
-    pub(crate) fn tasks<'d>(&'d self, domain: &'d Domain) -> Result<&'d [Task]> {
-        let nothing = || {
-            Error::argument(
-                "nothing to plan: the document has no \"tasks\", \"todo_list\" or \"goals\" array",
-            )
-        };
-        self.tasks.as_deref().or(domain.tasks.as_deref()).ok_or_else(nothing)
-    }
-
-    pub(crate) fn world<'d>(&self, domain: &'d Domain, mut state: State<'d>) -> World<'d> {
-        state.keep_order_of(&domain.traits.ordered);
-        state.keep_order_of(&self.traits.ordered);
-        World::new(domain, state, self.traits.slots, self.seed)
     }
 }
 
@@ -102,7 +80,7 @@ fn check_key(domain: &Domain, binding: &Binding, state: &mut State) -> Result<()
         .keys
         .iter()
         .fold(variable, |cell, key| if let Key::Name(key) = key { state.cell(cell, *key) } else { cell });
-    let known = &domain.names.variables[state.origin(variable).variable as usize];
+    let known = domain.names.variable_of(variable, state);
     if cell == variable
         || known.has_default
         || !known.copies.is_empty()
@@ -128,16 +106,19 @@ fn check_key(domain: &Domain, binding: &Binding, state: &mut State) -> Result<()
     .into())
 }
 
-/// A state that is parted from its domain, so that both can be moved into one owner.
-pub struct Parted(Layer, Meter);
-
-impl Parted {
-    pub fn new(mut state: State) -> Self {
-        Self(state.take_layer(), state.meter)
-    }
-
-    /// `domain` must be the one that the state was made from.
-    pub fn rejoin(self, domain: &Domain) -> State<'_> {
-        State::over(&domain.initial, self.0, self.1)
+impl Observation {
+    /// `state` is laid over the state, each pointer in `removed` is cleared, and no later step starts before `elapsed`.
+    pub fn read<'j>(
+        request: &mut Request<'j, '_>,
+        after_steps: u32,
+        state: Json<'j>,
+        removed: Json<'j>,
+        elapsed: Millis,
+    ) -> Result<Self> {
+        let mut patch = request.overlay("observed", state)?;
+        for pointer in removed.items() {
+            patch.extend(request.assignment(pointer, None)?);
+        }
+        Ok(Self { after_steps, patch, elapsed })
     }
 }

@@ -75,6 +75,18 @@ impl Value {
         self.kind == Kind::Absent
     }
 
+    /// The value, or `default` for a cell that is not set.
+    #[inline(always)]
+    pub(crate) fn or(self, default: Self) -> Self {
+        if self.is_absent() { default } else { self }
+    }
+
+    /// An integer in place of a float that equals one.
+    pub fn simplified(self) -> Self {
+        let whole = self.number().map(|number| Self::from(number as i64));
+        whole.filter(|whole| whole.order(self).is_some_and(Ordering::is_eq)).unwrap_or(self)
+    }
+
     /// Whether it is equal only to what is identical.
     #[inline]
     pub(crate) fn is_identified(self) -> bool {

@@ -2,13 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::algebra::{Numbers, Output};
-use super::catalogue::{bits, int};
+use super::World;
 use super::expr::Values;
-use super::{Node, Rule, World};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
-use crate::model::{Expr, Kind, Value};
+use crate::model::Expr;
+use crate::nodes::{Node, Numbers, Output, Rule, bits, int};
+use crate::state::{Kind, Value};
 
 impl World<'_> {
     /// Deals with scalars and with the nodes that skip inputs; all else goes to `call_generally`.

@@ -1,22 +1,22 @@
-//! What Elixir holds a handle to: domains, and searches that will go on later.
+//! Compiled domains, which Elixir holds by a handle.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
+use taskweft::calls::Start;
 
 use rustler::{Encoder, Env, Resource, ResourceArc, Term};
-use taskweft::{Domain, Meter, Problem, Result, Search};
+use taskweft::{Domain, Meter, Result};
 
 use crate::decode::Args;
-use crate::encode::ok;
+use crate::encode::{diagnostics, ok};
 
 rustler::atoms! { stale }
 
 /// Anything this large is freed off the scheduler that collects its handle.
 const LARGE: usize = 1 << 20;
 
-pub struct Compiled {
-    domain: Option<Arc<Domain>>,
+struct Compiled {
+    start: Option<Start>,
     /// A handle that was stored by another VM may by chance name a live resource of this one.
     id: u32,
 }
@@ -29,34 +29,31 @@ impl std::panic::RefUnwindSafe for Compiled {}
 
 impl Drop for Compiled {
     fn drop(&mut self) {
-        if let Some(large) = self.domain.take_if(|domain| domain.bytes() > LARGE) {
+        if let Some(large) = self.start.take_if(|start| start.bytes() > LARGE) {
             taskweft::discard(large);
         }
     }
 }
 
-/// The domain behind `{resource, id}`, unless the handle comes from another VM or has outlived it.
-pub fn domain<'a>(handle: Term<'a>) -> Option<&'a Arc<Domain>> {
+/// What is behind `{resource, id}`, unless the handle comes from another VM or has outlived it.
+pub fn start<'a>(handle: Term<'a>) -> Option<&'a Start> {
     let (compiled, id): (&Compiled, u32) = handle.decode().ok()?;
-    compiled.domain.as_ref().filter(|_| compiled.id == id)
+    compiled.start.as_ref().filter(|_| compiled.id == id)
 }
 
-fn handle<'a>(env: Env<'a>, domain: Arc<Domain>) -> Term<'a> {
+pub fn handle<'a>(env: Env<'a>, start: impl Into<Start>) -> Term<'a> {
     let id = RandomState::new().hash_one(0) as u32;
-    (ResourceArc::new(Compiled { domain: Some(domain), id }), id).encode(env)
+    (ResourceArc::new(Compiled { start: Some(start.into()), id }), id).encode(env)
 }
 
 pub fn compile<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
     let domain = Arc::new(args.with_sources(|sources| Domain::compile(sources, meter))?);
-    Ok(ok(
-        env,
-        (handle(env, domain.clone()), domain.name(), crate::encode::diagnostics(env, &domain.warnings)),
-    ))
+    Ok(ok(env, (handle(env, domain.clone()), domain.name(), diagnostics(env, &domain.warnings))))
 }
 
 /// `{action names, number of methods, number of variables}`
 pub fn describe<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
-    let Some(domain) = domain(args.term()?) else { return Ok(stale().to_term(env)) };
+    let Some(Start { domain, .. }) = start(args.term()?) else { return Ok(stale().to_term(env)) };
     let ((actions, methods, variables), mut state) = (domain.counts(), domain.state(meter));
     state.spend(4 * actions)?;
     Ok(ok(env, (domain.action_names().map(|name| state.text(name)).collect::<Vec<_>>(), methods, variables)))
@@ -66,17 +63,3 @@ pub fn describe<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Te
 pub fn revive<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
     Ok(ok(env, handle(env, args.with_sources(|sources| Domain::cached(sources, &mut meter))?)))
 }
-
-self_cell::self_cell!(
-    pub struct OwnedSearch {
-        owner: (Arc<Domain>, Problem),
-        #[not_covariant]
-        dependent: Search,
-    }
-);
-
-/// A search, with the time that it has had. It is taken out when it ends, so its memory goes at once.
-pub struct Pending(pub Mutex<Option<(OwnedSearch, Duration)>>);
-
-#[rustler::resource_impl]
-impl Resource for Pending {}

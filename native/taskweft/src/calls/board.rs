@@ -1,0 +1,77 @@
+//! An agent's blackboard, for the length of one operation on it. Between them it is a list of writes.
+
+use super::Start;
+use crate::document::{Ask, Request};
+use crate::error::{Error, Result};
+use crate::eval::World;
+use crate::json::Json;
+use crate::limits::Meter;
+use crate::model::{Action, Call, Domain, Phase, Problem, Step};
+use crate::state::{Cell, Patch, Value};
+
+pub struct Board<'d> {
+    domain: &'d Domain,
+    pub world: World<'d>,
+    /// The state before the operation.
+    mark: u32,
+}
+
+impl<'d> Board<'d> {
+    /// Has `read` read the operation's argument, against the board as `ask` gives it.
+    pub fn open<'j, T>(
+        start: &'d Start,
+        ask: Ask<'j>,
+        meter: Meter,
+        read: impl FnOnce(&mut Request<'j, 'd>) -> Result<T>,
+    ) -> Result<(Self, T)> {
+        let (domain, mut request) = (&*start.domain, start.request(meter));
+        ask.writes.map_or(Ok(()), |writes| request.state().restore(writes))?;
+        let read = read(&mut request)?;
+        let ask = Ask { writes: Some(Json::NULL), seed: ask.seed, ..Ask::default() };
+        let (problem, state) = Problem::read(domain, ask, request)?;
+        Ok((Self { domain, mark: state.mark(), world: World::new(domain, &problem, state) }, read))
+    }
+
+    pub fn get(&mut self, cell: Cell) -> Result<Value> {
+        let state = &mut self.world.state;
+        let value = state.read(cell)?.or(self.domain.names.variable_of(cell, state).default);
+        state.spend(state.weight(value) / 2).map(|()| value)
+    }
+
+    /// The writes that undo the operation; none if it changed nothing.
+    pub fn reversal(&mut self) -> Result<Patch> {
+        self.world.state.reversal(self.mark)
+    }
+
+    /// `steps` holds one step, which is step `index` of its plan.
+    fn take_up<'c>(&mut self, steps: &'c [Call], index: u32) -> Result<(&'d Action, &'c Call)> {
+        let call = steps.first().ok_or_else(|| Error::argument("no step was given"))?;
+        let action = &self.domain.actions[call.action as usize];
+        self.world.step = index;
+        self.world.state.spend(3 * action.weight as usize).map(|()| (action, call))
+    }
+
+    /// Checks a step's conditions and, if they hold, applies its `on_start` effects. Gives the names that it bound.
+    pub fn begin(&mut self, steps: &[Call], index: u32) -> Result<Option<Vec<Value>>> {
+        let (action, call) = self.take_up(steps, index)?;
+        self.world.load(&call.args);
+        if !self.world.apply(action)? {
+            return Ok(None);
+        }
+        self.world.state.undo(self.mark);
+        self.world.apply_phase(action, Phase::OnStart)?;
+        let binds = action.body.iter().filter(|step| matches!(step, Step::Bind(..))).count();
+        Ok(Some(self.world.slots[call.args.len()..][..binds].to_vec()))
+    }
+
+    /// Applies a step's `on_success` effects, with the names that `begin` bound.
+    pub fn finish(&mut self, steps: &[Call], index: u32, bound: Json) -> Result<()> {
+        let (action, call) = self.take_up(steps, index)?;
+        let mut frame = call.args.clone();
+        for value in bound.items() {
+            frame.push(self.world.state.import(value)?);
+        }
+        self.world.load(&frame);
+        self.world.apply_phase(action, Phase::OnSuccess)
+    }
+}

@@ -1,0 +1,53 @@
+//! A search that owns what it reads, so that it can be put down and taken up in a later call.
+
+use std::cell::OnceCell;
+use std::time::Duration;
+
+use super::Start;
+use crate::document::Ask;
+use crate::error::Result;
+use crate::limits::Meter;
+use crate::model::Problem;
+use crate::search::Search;
+
+self_cell::self_cell!(
+    struct Owned {
+        owner: (Start, OnceCell<Problem>),
+        #[not_covariant]
+        dependent: Search,
+    }
+);
+
+pub struct Session {
+    search: Owned,
+    /// The time that it has had in earlier calls.
+    spent: Duration,
+}
+
+impl Session {
+    #[inline]
+    pub fn open(start: Start, ask: Ask, meter: Meter) -> Result<Self> {
+        let search = Owned::try_new((start, OnceCell::new()), |(start, slot)| {
+            let read = Problem::read(&start.domain, ask, start.request(meter.clone()));
+            read.and_then(|(problem, state)| Search::new(&start.domain, slot.get_or_init(|| problem), state))
+                .map_err(|error| start.domain.locate(error, &meter))
+        })?;
+        Ok(Self { search, spent: Duration::ZERO })
+    }
+
+    #[inline]
+    pub fn with<T>(&mut self, run: impl FnOnce(&mut Search) -> T) -> T {
+        self.search.with_dependent_mut(|_, search| run(search))
+    }
+
+    /// Stops its clock until `resume`.
+    pub fn pause(&mut self) {
+        let elapsed = self.with(|search| search.world.state.meter.elapsed());
+        self.spent += elapsed;
+    }
+
+    pub fn resume(&mut self, meter: Meter) {
+        let spent = self.spent;
+        self.with(|search| search.world.state.meter.continue_as(meter, spent));
+    }
+}

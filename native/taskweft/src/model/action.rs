@@ -1,0 +1,90 @@
+//! Actions: the steps of their bodies, and what they cost and need.
+
+use super::{Expr, Guard, Pointer, Slot};
+use crate::diagnostics::Place;
+use crate::state::Symbol;
+use crate::time::Span;
+
+pub(crate) struct Action {
+    pub(crate) name: Symbol,
+    pub(crate) arity: u32,
+    pub(crate) body: Vec<Step>,
+    /// The duration, where it does not depend on the arguments or the state.
+    pub(crate) duration: Span,
+    /// None if `achieve` cannot use the action.
+    pub(crate) ranges: Option<Box<Ranges>>,
+    /// Units of work in one use.
+    pub(crate) weight: u32,
+    pub(crate) place: Place,
+}
+
+/// Guards that bind every parameter of an action.
+pub(crate) struct Ranges {
+    /// Their matches include all arguments with which the action can run in the present state.
+    pub(crate) now: Vec<Guard>,
+    /// Their matches include all arguments with which it can run in any state that has the same keys.
+    pub(crate) ever: Vec<Guard>,
+}
+
+pub(crate) enum Step {
+    Bind(Slot, Expr),
+    Check(Expr, Place),
+    /// Stands before the first effect, so that costs and times see the state in which the step starts.
+    Measure(Box<Measures>),
+    Effect(Effect),
+    /// Effects whose conditions all see the state before any of them; what they remove goes first.
+    Together(Vec<Clause>),
+}
+
+pub(crate) struct Clause {
+    pub(crate) guards: Vec<Guard>,
+    pub(crate) removes: Vec<Pointer>,
+    pub(crate) adds: Vec<Pointer>,
+}
+
+pub(crate) struct Effect {
+    pub(crate) pointer: Pointer,
+    pub(crate) operation: Operation,
+    pub(crate) phase: Phase,
+}
+
+pub(crate) enum Operation {
+    Set(Expr),
+    Clear,
+    /// Clears a fact, and with it the keys above that led only to it.
+    Retract,
+}
+
+/// When an effect reaches an agent's real state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    PlanOnly,
+    OnStart,
+    OnSuccess,
+}
+
+#[derive(Default)]
+pub(crate) struct Measures {
+    pub(crate) cost: Option<(Expr, Place)>,
+    pub(crate) duration: Option<Timing>,
+    pub(crate) earliest: Option<Timing>,
+    pub(crate) deadline: Option<Timing>,
+    pub(crate) resources: Vec<Expr>,
+}
+
+pub(crate) enum Timing {
+    Fixed(Span, Place),
+    Computed(Expr, Place),
+}
+
+impl Action {
+    pub(crate) fn effects(&self) -> impl Iterator<Item = &Effect> {
+        self.body.iter().filter_map(|step| if let Step::Effect(effect) = step { Some(effect) } else { None })
+    }
+
+    pub(crate) fn measures(&self) -> Option<&Measures> {
+        self.body
+            .iter()
+            .find_map(|step| if let Step::Measure(measures) = step { Some(&**measures) } else { None })
+    }
+}

@@ -1,0 +1,8 @@
+//! The nodes of expressions, as pure functions of values.
+
+mod algebra;
+mod catalogue;
+
+pub(crate) use algebra::{Numbers, Output, ROTATION_ORDERS};
+pub use catalogue::{NODES, Node};
+pub(crate) use catalogue::{Reading, Rule, bits, find_node, int, letters};

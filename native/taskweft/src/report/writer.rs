@@ -1,0 +1,105 @@
+//! Writes JSON within a bound on its size.
+
+use serde::Serialize;
+
+use crate::error::{Cause, Result};
+use crate::limits::Meter;
+use crate::search::Search;
+use crate::state::{State, Symbol, Value};
+use crate::time::Millis;
+
+/// Punctuation is written as it stands, and everything of a user's goes through serde_json.
+pub(crate) struct Writer {
+    bytes: Vec<u8>,
+    /// Escapes and long names can make an answer far larger than what it is made from.
+    room: usize,
+}
+
+impl std::io::Write for Writer {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+        if self.bytes.len() + bytes.len() > self.room {
+            self.room = 0;
+            return Err(std::io::ErrorKind::OutOfMemory.into());
+        }
+        self.bytes.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Writer {
+    /// An answer may take half of the memory limit, since its caller will copy it.
+    pub(crate) fn new(meter: &Meter) -> Self {
+        Self { bytes: Vec::new(), room: meter.limits().memory / 2 }
+    }
+
+    pub(super) fn reserve(&mut self, bytes: usize) {
+        self.bytes.reserve(bytes);
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub(crate) fn finish(&mut self) -> Result<Vec<u8>> {
+        if self.room == 0 { Err(Cause::MemoryBudget.into()) } else { Ok(std::mem::take(&mut self.bytes)) }
+    }
+
+    pub(crate) fn finish_text(&mut self) -> Result<String> {
+        self.finish().map(|json| String::from_utf8(json).unwrap_or_default())
+    }
+
+    #[inline]
+    pub(crate) fn raw(&mut self, text: &'static str) -> &mut Self {
+        self.bytes.extend_from_slice(text.as_bytes());
+        self
+    }
+
+    #[inline]
+    pub(crate) fn value(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self {
+        // The one way to fail is to run out of room, which `finish` reports.
+        let _ = serde_json::to_writer(&mut *self, value);
+        self
+    }
+
+    #[inline]
+    pub(crate) fn list<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T),
+    ) -> &mut Self {
+        self.raw("[");
+        for (index, item) in items.into_iter().enumerate() {
+            write(if index > 0 { self.raw(",") } else { self }, item);
+        }
+        self.raw("]")
+    }
+
+    #[inline]
+    pub(crate) fn call(&mut self, state: &State, name: Symbol, args: &[Value]) {
+        self.raw("[").value(state.text(name));
+        args.iter().for_each(|arg| _ = self.raw(",").value(&state.show(*arg)));
+        self.raw("]");
+    }
+
+    pub(crate) fn steps(&mut self, search: &Search, steps: impl IntoIterator<Item = usize>) -> &mut Self {
+        self.list(steps, |out, step| {
+            out.call(&search.world.state, search.named_step(step).0, search.named_step(step).1)
+        })
+    }
+
+    #[inline]
+    pub(super) fn time(&mut self, time: i64) -> &mut Self {
+        Millis(time).write(&mut self.raw("\"").bytes);
+        self.raw("\"")
+    }
+}

@@ -1,0 +1,45 @@
+//! Equality as documents mean it: numbers by value, and objects in any order of keys.
+
+use super::{Kind, State, Value};
+use crate::error::Result;
+
+impl State<'_> {
+    #[inline(always)]
+    pub(crate) fn equal(&mut self, a: Value, b: Value) -> Result<bool> {
+        if a.is_identified() && b.is_identified() { Ok(a == b) } else { self.equal_by_content(a, b) }
+    }
+
+    #[inline(never)]
+    fn equal_by_content(&mut self, a: Value, b: Value) -> Result<bool> {
+        match (a.kind, b.kind) {
+            (Kind::Float, _) | (_, Kind::Float) => Ok(a.order(b).is_some_and(|order| order.is_eq())),
+            (Kind::List, Kind::List) | (Kind::Object, Kind::Object) => self.equal_compounds(a, b),
+            _ => Ok(a == b),
+        }
+    }
+
+    fn equal_compounds(&mut self, a: Value, b: Value) -> Result<bool> {
+        if self.items(a).len() != self.items(b).len() {
+            return Ok(false);
+        }
+        self.spend(2 * self.items(a).len())?;
+        let sorted = |value: Value| {
+            let mut items = smallvec::SmallVec::<[Value; 4]>::from_slice(self.items(value));
+            if value.kind == Kind::Object {
+                items.as_chunks_mut::<2>().0.sort_unstable_by_key(|[key, _]| key.bits);
+            }
+            items
+        };
+        let (a, b) = (sorted(a), sorted(b));
+        self.all_equal(&a, &b)
+    }
+
+    pub(crate) fn all_equal(&mut self, a: &[Value], b: &[Value]) -> Result<bool> {
+        for (a, b) in a.iter().zip(b) {
+            if !self.equal(*a, *b)? {
+                return Ok(false);
+            }
+        }
+        Ok(a.len() == b.len())
+    }
+}

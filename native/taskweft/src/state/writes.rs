@@ -1,0 +1,104 @@
+//! A state as a list of writes, which is how an agent's blackboard is kept between calls.
+//! `ABSENT` clears a cell, and `BRANCH` makes it an object.
+
+use hashbrown::HashMap;
+
+use super::{Cell, Patch, State, Value};
+use crate::error::Result;
+use crate::json::Json;
+
+/// What has become of one cell.
+struct Fate {
+    cell: Cell,
+    before: Value,
+    /// When it was last given a place among its siblings, or else first changed.
+    placed_at: usize,
+    was_removed: bool,
+}
+
+impl State<'_> {
+    /// Of each cell that has changed since `mark`, in the order of their first changes.
+    fn fates(&mut self, mark: u32) -> Result<Vec<Fate>> {
+        self.spend(48 * (self.mark() - mark) as usize)?;
+        let (mut fates, mut places) = (Vec::new(), HashMap::new());
+        for (time, change) in self.changes_since(mark).iter().enumerate() {
+            let place = *places.entry(change.cell).or_insert_with(|| {
+                fates.push(Fate {
+                    cell: change.cell,
+                    before: change.old,
+                    placed_at: time,
+                    was_removed: false,
+                });
+                fates.len() - 1
+            });
+            let fate = &mut fates[place];
+            fate.placed_at = if change.old.is_absent() { time } else { fate.placed_at };
+            fate.was_removed |= change.new.is_absent();
+        }
+        Ok(fates)
+    }
+
+    /// The fewest writes that make this state, order of keys included, from the one that it began as.
+    pub fn difference(&mut self) -> Result<Patch> {
+        let mut fates = self.fates(0)?;
+        let removed = fates.iter().filter(|fate| fate.was_removed && !fate.before.is_absent());
+        let mut writes: Patch = removed.map(|fate| (fate.cell, Value::ABSENT)).collect();
+        fates.retain(|fate| {
+            !self.raw(fate.cell).is_absent() && (fate.was_removed || self.raw(fate.cell) != fate.before)
+        });
+        fates.sort_unstable_by_key(|fate| fate.placed_at);
+        writes.extend(fates.iter().map(|fate| (fate.cell, self.raw(fate.cell))));
+        self.afford_writes(writes)
+    }
+
+    /// The writes that give each cell the value that it had at `mark`.
+    pub(crate) fn reversal(&mut self, mark: u32) -> Result<Patch> {
+        let changed = self.fates(mark)?.into_iter().rev().filter(|fate| self.raw(fate.cell) != fate.before);
+        let writes = changed.map(|fate| (fate.cell, fate.before)).collect();
+        self.afford_writes(writes)
+    }
+
+    /// Counts the cost of writing them out.
+    fn afford_writes(&mut self, writes: Patch) -> Result<Patch> {
+        self.spend(writes.iter().map(|(_, value)| self.weight(*value) / 4).sum()).map(|()| writes)
+    }
+
+    /// Writes that set every key, in order.
+    pub fn snapshot(&mut self) -> Result<Patch> {
+        self.afford_contents(0)?;
+        let (mut writes, mut next) =
+            (Vec::from_iter(self.children(Cell::ROOT).map(|cell| (cell, self.raw(cell)))), 0);
+        while let Some(&(cell, _)) = writes.get(next) {
+            writes.extend(self.children(cell).map(|child| (child, self.raw(child))));
+            next += 1;
+        }
+        Ok(writes)
+    }
+
+    /// Makes the writes that `difference` gave: `[keys, value]` sets a key, and `[keys]` clears it.
+    pub(crate) fn restore(&mut self, writes: Json) -> Result<()> {
+        for write in writes.items() {
+            self.spend(8)?;
+            let mut cell = Cell::ROOT;
+            for key in write.items().next().into_iter().flat_map(Json::items) {
+                let key = self.intern(key.text().unwrap_or_default());
+                // A reloaded domain may have dropped the variable; its writes go with it.
+                let Some(child) =
+                    self.child(cell, key).or_else(|| (cell != Cell::ROOT).then(|| self.cell(cell, key)))
+                else {
+                    break;
+                };
+                cell = child;
+            }
+            let value = match write.items().nth(1) {
+                Some(json) if json.is_object() => Value::BRANCH,
+                Some(json) => self.import(json)?,
+                None => Value::ABSENT,
+            };
+            if cell != Cell::ROOT {
+                self.patch(&[(cell, value)])?;
+            }
+        }
+        Ok(())
+    }
+}

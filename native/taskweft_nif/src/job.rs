@@ -1,0 +1,108 @@
+//! A call on a compiled domain, and what it asks.
+
+use rustler::{Atom, Env, Term};
+use taskweft::calls::Start;
+use taskweft::json::Tape;
+use taskweft::{Ask, Clock, Meter, Objective, Problem, Request, Result, Search, World};
+
+use crate::decode::Args;
+use crate::domains::{self, stale};
+use crate::values::asking;
+
+rustler::atoms! { cost }
+
+/// `{:asked, tasks, state, writes, answers, minimize, seed, fast, origin, reference_date}`
+struct Asked<'a> {
+    tasks: Option<Tape<'a>>,
+    state: Option<Tape<'a>>,
+    writes: Option<Tape<'a>>,
+    answers: Option<Tape<'a>>,
+    minimize: Option<Atom>,
+    seed: u64,
+    fast: bool,
+    clock: Clock,
+}
+
+impl<'a> Asked<'a> {
+    fn decode(term: Term<'a>, meter: &mut Meter) -> Result<Self> {
+        let mut args = Args::of(term)?;
+        let _tag = args.term()?;
+        Ok(Self {
+            tasks: args.optional_tape("tasks", meter)?,
+            state: args.optional_tape("state", meter)?,
+            writes: args.optional_tape("blackboard", meter)?,
+            answers: args.optional_tape("answers", meter)?,
+            minimize: Some(args.take()?).filter(|name| *name != crate::nil()),
+            seed: args.take()?,
+            fast: args.take()?,
+            clock: args.clock(meter)?,
+        })
+    }
+}
+
+pub struct Job<'a> {
+    pub env: Env<'a>,
+    pub start: &'a Start,
+    /// None asks for the document's own tasks, in its own state.
+    asked: Option<Asked<'a>>,
+    /// Those that follow the handle and what is asked.
+    pub args: Args<'a>,
+    pub meter: Meter,
+}
+
+impl<'a> Job<'a> {
+    #[inline]
+    pub fn run(
+        env: Env<'a>,
+        mut args: Args<'a>,
+        mut meter: Meter,
+        operation: fn(&mut Self) -> Result<Term<'a>>,
+    ) -> Result<Term<'a>> {
+        let Some(start) = domains::start(args.term()?) else { return Ok(stale().to_term(env)) };
+        let asked = Some(args.term()?).filter(|asked| crate::nil() != *asked);
+        let asked = asked.map(|asked| Asked::decode(asked, &mut meter)).transpose()?;
+        let mut job = Self { env, start, asked, args, meter };
+        operation(&mut job).map_err(|error| start.domain.locate(error, &job.meter))
+    }
+
+    pub fn ask(&self) -> Ask<'_> {
+        self.asked.as_ref().map_or_else(Ask::default, |asked| Ask {
+            tasks: asked.tasks.as_ref().map(Tape::root),
+            state: asked.state.as_ref().map(Tape::root),
+            writes: asked.writes.as_ref().map(Tape::root),
+            minimize: asked
+                .minimize
+                .map(|name| if name == cost() { Objective::Cost } else { Objective::Makespan }),
+            seed: asked.seed,
+            fast: asked.fast,
+            clock: asked.clock,
+        })
+    }
+
+    pub fn tape(&mut self, what: &str) -> Result<Tape<'a>> {
+        self.args.tape(what, &mut self.meter)
+    }
+
+    pub fn request<'j>(&self) -> Request<'j, 'a> {
+        self.start.request(self.meter.clone())
+    }
+
+    /// Tells the world what predicates have said before.
+    pub fn inform(&self, world: &mut World) -> Result<()> {
+        let answers = self.asked.iter().flat_map(|asked| &asked.answers);
+        answers.flat_map(|answers| answers.root().items()).try_for_each(|answer| world.answer(answer))
+    }
+
+    /// Runs a search that cannot pause: after a question, the call starts again.
+    pub fn search<'j>(
+        &'j self,
+        request: Request<'j, 'a>,
+        run: impl FnOnce(&mut Search) -> Result<Term<'a>>,
+    ) -> Result<Term<'a>> {
+        let (problem, state) = Problem::read(&self.start.domain, self.ask(), request)?;
+        let mut search = Search::new(&self.start.domain, &problem, state)?;
+        self.inform(&mut search.world)?;
+        let result = run(&mut search);
+        asking(self.env, &search.world, result)
+    }
+}

@@ -1,0 +1,36 @@
+//! A request is a tuple of an operation's name and its arguments.
+
+use rustler::{Atom, Env, Term};
+use taskweft::{Meter, Result};
+
+use crate::decode::{Args, malformed};
+use crate::job::Job;
+use crate::{board, domains, plans, questions, solving, text_calls};
+
+/// Each operation is asked for by its function's name. Those `on_domain` take a handle and a problem first.
+macro_rules! operations {
+    (on_domain: $($job_module:ident::$job:ident),*; plain: $($module:ident::$name:ident),*;) => {
+        rustler::atoms! { $($job,)* $($name),* }
+
+        pub fn carry_out<'a>(env: Env<'a>, request: Term<'a>, meter: Meter) -> Result<Term<'a>> {
+            let mut args = Args::of(request)?;
+            match args.take::<Atom>()? {
+                $(name if name == $job() => Job::run(env, args, meter, $job_module::$job),)*
+                $(name if name == $name() => $module::$name(env, args, meter),)*
+                _ => Err(malformed()),
+            }
+        }
+    };
+}
+
+operations! {
+    on_domain:
+        solving::solve, plans::inspect, plans::repair,
+        questions::explain, questions::applicable, questions::dead_ends,
+        board::get, board::put, board::merge, board::begin, board::finish, board::snapshot, board::settle;
+    plain:
+        text_calls::plan, text_calls::replan, text_calls::check_temporal, text_calls::execute,
+        text_calls::rebac_check, text_calls::rebac_expand, text_calls::rebac_add_edge, text_calls::relation_edges,
+        text_calls::validate, text_calls::load, text_calls::check, text_calls::to_json,
+        solving::resume, domains::compile, domains::describe, domains::revive;
+}

@@ -1,0 +1,128 @@
+//! Values, states, steps and questions to terms.
+
+use crate::encode::{binary, list};
+use rustler::types::tuple::make_tuple;
+use rustler::{Encoder, Env, Term};
+use std::collections::HashMap;
+use taskweft::{Cause, Cell, Content, Result, Search, State, Symbol, Value, View};
+use taskweft::{Error, World};
+
+rustler::atoms! { float, nan, infinity, neg_infinity, question_ = "question" }
+
+/// Encodes the values of one state.
+pub struct Values<'a, 's> {
+    env: Env<'a>,
+    state: &'s State<'s>,
+    /// In a long answer each string is made once, and shared.
+    strings: Option<HashMap<&'s str, Term<'a>>>,
+}
+
+impl<'a, 's> Values<'a, 's> {
+    pub fn new(env: Env<'a>, state: &'s State<'s>, expected: usize) -> Self {
+        Self { env, state, strings: (expected > 4096).then(HashMap::new) }
+    }
+
+    fn text(&mut self, text: &'s str) -> Term<'a> {
+        let make = || binary(self.env, text.as_bytes());
+        self.strings.as_mut().map_or_else(make, |strings| *strings.entry(text).or_insert_with(make))
+    }
+
+    pub fn symbol(&mut self, symbol: Symbol) -> Term<'a> {
+        self.text(self.state.text(symbol))
+    }
+
+    pub fn value(&mut self, value: Value) -> Term<'a> {
+        let env = self.env;
+        match self.state.view(value) {
+            View::Text(text) => self.text(text),
+            View::Null => crate::nil().to_term(env),
+            View::Bool(bool) => bool.encode(env),
+            View::Int(int) => int.encode(env),
+            View::Float(number) if number.is_finite() => number.encode(env),
+            View::Float(number) if number.is_nan() => (float(), nan()).encode(env),
+            View::Float(number) => {
+                (float(), if number > 0.0 { infinity() } else { neg_infinity() }).encode(env)
+            }
+            View::List(items) => self.values(items),
+            View::Object(items) => {
+                map(env, items.as_chunks().0.iter().map(|&[key, value]| (self.value(key), self.value(value))))
+            }
+        }
+    }
+
+    pub fn values(&mut self, values: &[Value]) -> Term<'a> {
+        list(self.env, values.iter().map(|value| self.value(*value)))
+    }
+
+    pub fn call(&mut self, (name, args): (Symbol, &[Value])) -> Term<'a> {
+        self.values(args).list_prepend(self.symbol(name))
+    }
+
+    /// All that is set under a cell, as nested maps.
+    pub fn contents(&mut self, cell: Cell) -> Term<'a> {
+        let (env, state) = (self.env, self.state);
+        map(
+            env,
+            state.entries(cell).map(|(key, content)| match content {
+                Content::Value(value) => (self.text(key), self.value(value)),
+                Content::Keys(cell) => (self.text(key), self.contents(cell)),
+            }),
+        )
+    }
+
+    /// `[keys, value]` for each key that is set, and `[keys]` for each that is cleared.
+    pub fn writes(&mut self, writes: &[(Cell, Value)]) -> Term<'a> {
+        let env = self.env;
+        list(
+            env,
+            writes.iter().map(|&(cell, value)| {
+                let keys = list(env, self.state.path(cell).into_iter().map(|key| self.symbol(key)));
+                let value = if value.is_branch() {
+                    Some(Term::map_new(env))
+                } else {
+                    (!value.is_absent()).then(|| self.value(value))
+                };
+                list(env, value.into_iter()).list_prepend(keys)
+            }),
+        )
+    }
+}
+
+fn map<'a>(env: Env<'a>, entries: impl Iterator<Item = (Term<'a>, Term<'a>)>) -> Term<'a> {
+    let (keys, values): (Vec<_>, Vec<_>) = entries.unzip();
+    Term::map_from_term_arrays(env, &keys, &values).unwrap_or_else(|_| Term::map_new(env))
+}
+
+pub fn steps<'a>(env: Env<'a>, search: &Search, steps: impl DoubleEndedIterator<Item = usize>) -> Term<'a> {
+    let mut values = Values::new(env, &search.world.state, steps.size_hint().0);
+    list(env, steps.map(|step| values.call(search.named_step(step))))
+}
+
+/// `{steps, trace, cost, optimal}` for the steps from `first` on.
+pub fn plan<'a>(env: Env<'a>, search: &mut Search, first: usize) -> Result<Term<'a>> {
+    search.admit_steps(first)?;
+    let cost = Values::new(env, &search.world.state, 0).value(search.cost_from(first));
+    let (steps, trace) =
+        (steps(env, search, first..search.step_count()), binary(env, &search.trace().to_bytes()));
+    Ok(make_tuple(env, &[steps, trace, cost, search.is_optimal().encode(env)]))
+}
+
+pub fn record<'a>(env: Env<'a>, search: &Search) -> Term<'a> {
+    list(env, search.traversal_record().map(|alternative| alternative.encode(env)))
+}
+
+/// `{name, args, epoch}`, if the error is a predicate's question.
+pub fn question<'a>(env: Env<'a>, world: &World, error: &Error) -> Option<Term<'a>> {
+    let Cause::Question { name, .. } = error.cause() else { return None };
+    let (args, epoch) = world.asked();
+    Some((name, Values::new(env, &world.state, 0).values(args), epoch).encode(env))
+}
+
+/// Hands a question to Elixir, which answers it and makes the same call again.
+pub fn asking<'a>(env: Env<'a>, world: &World, result: Result<Term<'a>>) -> Result<Term<'a>> {
+    result.or_else(|error| {
+        question(env, world, &error)
+            .map(|question| (question_(), question, crate::nil()).encode(env))
+            .ok_or(error)
+    })
+}

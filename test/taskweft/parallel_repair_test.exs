@@ -1,0 +1,105 @@
+defmodule Taskweft.ParallelRepairTest do
+  use Taskweft.Test.Case, async: true
+
+  @minute 60_000
+
+  # Each van packs its parcel and then crosses, by the bridge if it can; or else the parcel is posted.
+  defp vans(count, changes \\ %{}) do
+    actions = %{
+      pack: %{params: [:van], duration: "PT10M"},
+      cross: %{
+        params: [:van, :way],
+        duration: "PT10M",
+        body: [need("/open/{way}", true), set("/at/{van}", "{way}")]
+      },
+      post: %{params: [:van], body: [need("/open/office", true)]}
+    }
+
+    ways = for way <- [:bridge, :ford], do: [[:pack, "{van}"], [:cross, "{van}", way]]
+
+    %{
+      variables:
+        vars(
+          at: Map.new(1..count, &{&1, "shop"}),
+          open: %{bridge: true, ford: true, office: true}
+        ),
+      actions: Map.merge(actions, changes, fn _name, own, more -> Map.merge(own, more) end),
+      methods: %{deliver: method([:van], ways ++ [[[:post, "{van}"]]])},
+      tasks: [
+        %{for_each: %{name: :van, in: "/at"}, parallel: true, subtasks: [[:deliver, "{van}"]]}
+      ]
+    }
+    |> Taskweft.compile!()
+    |> Taskweft.solve!()
+  end
+
+  defp packing(plan), do: for({["pack", _], step} <- Enum.with_index(plan.steps), do: step)
+
+  test "a step that finished in another branch is not planned again, and keeps a deadline within reach" do
+    plan = vans(2, %{cross: %{deadline: "PT25M"}})
+    rest = Taskweft.repair!(plan, 1, finished: [0, 2], retry: true, elapsed: 12 * @minute)
+
+    assert {rest.strategy, rest.steps, rest.finished} ==
+             {:continue, [~w(cross 1 bridge), ~w(cross 2 bridge)], [~w(pack 1), ~w(pack 2)]}
+
+    assert Enum.map(Plan.schedule(rest), & &1.end) == [22 * @minute, 22 * @minute]
+  end
+
+  test "a step before the failed one that has not run stays in the plan" do
+    assert Taskweft.repair!(vans(2), 2, finished: [0]).steps == [~w(cross 1 bridge), ~w(post 2)]
+  end
+
+  test "each of many half-done branches goes on in another way, or is given up, over repeated repairs" do
+    plan = vans(60)
+
+    forded =
+      Taskweft.repair!(plan, 1, finished: packing(plan), observed: %{open: %{bridge: false}})
+
+    assert {forded.strategy, forded.steps} ==
+             {:continue, for(van <- 1..60, do: ~w(cross #{van} ford))}
+
+    posted =
+      Taskweft.repair!(forded, 0,
+        finished: Enum.to_list(1..59//2),
+        observed: %{open: %{ford: false}}
+      )
+
+    assert {posted.strategy, posted.repeats, posted.steps} ==
+             {:retry, [], for(van <- 1..59//2, do: ~w(post #{van}))}
+
+    last =
+      Taskweft.repair!(:erlang.binary_to_term(:erlang.term_to_binary(posted)), -1,
+        finished: Enum.to_list(1..29)
+      )
+
+    assert {last.strategy, last.steps, Plan.final_state(last)["at"]["60"]} ==
+             {:continue, [~w(post 1)], "ford"}
+
+    assert [%{name: "deliver", args: ["1"], children: [%{name: "post"}]}] =
+             Plan.tree(last).children
+  end
+
+  test "with no way left, the reasons are given" do
+    plan = vans(2)
+    shut = %{open: %{bridge: false, ford: false, office: false}}
+
+    assert {:error, error} =
+             Taskweft.repair(plan, 1, finished: [0, 2], observed: shut, explain: true)
+
+    assert error.reason == :no_plan
+    assert Enum.any?(error.diagnostics, &(&1.message =~ "`/open/ford` is false"))
+  end
+
+  test "steps that cannot have finished are refused" do
+    refusal = fn plan, failed, finished ->
+      elem(Taskweft.repair(plan, failed, finished: finished), 1).message
+    end
+
+    assert refusal.(vans(2), 0, [3]) =~ "step 3 is given as finished, but it waits for step 2"
+    assert refusal.(vans(2), 0, [0]) =~ "cannot both have failed and have finished"
+    assert refusal.(vans(2), 0, [4]) =~ "out of range"
+
+    sequence = Taskweft.solve!(Taskweft.compile!(%{actions: idle([:a]), tasks: [[:a], [:a]]}))
+    assert refusal.(sequence, 0, [1]) =~ "waits for step 0"
+  end
+end
