@@ -91,6 +91,19 @@ defmodule Taskweft.GoalsTest do
     end
   end
 
+  test "the value wanted of a scalar may be a node in a subtask, and is refused at top level" do
+    goal = %{achieve: %{n: math(:add, 1, 1)}}
+
+    document = %{
+      variables: vars(n: 0),
+      actions: %{up: %{body: [add("/n", 1)]}},
+      methods: %{m: method([[goal]])}
+    }
+
+    assert steps(Map.put(document, :tasks, [[:m]])) == [["up"], ["up"]]
+    assert steps(Map.put(document, :tasks, [goal])) =~ "a top-level goal is taken as it stands"
+  end
+
   test "a range may grow on the way" do
     actions = %{
       find: %{body: [set("/known/cave", true)]},

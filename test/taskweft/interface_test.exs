@@ -179,4 +179,24 @@ defmodule Taskweft.InterfaceTest do
     assert %{children: [%{name: "deploy"}]} = Plan.tree(plan)
     assert Taskweft.repair!(plan, 1, retry: true).steps == [~w(admit east)]
   end
+
+  test "check warns of a capability that nobody holds, a missing range and a parameter without braces" do
+    go = %{params: [:who, :to], ranges: %{who: "/at"}, resources: ["who"]}
+    capabilities = %{entities: %{ann: [:drive]}, actions: %{go: [:drvie]}}
+
+    found =
+      Taskweft.check(%{
+        variables: vars(at: %{ann: 1}),
+        actions: %{go: go},
+        capabilities: capabilities,
+        tasks: [[:go, :ann, 2]]
+      })
+
+    assert Enum.map(found, &{&1.message, &1.help}) == [
+             {"action go: parameter `to` has no range, so `achieve` cannot use this action", nil},
+             {"action go: every call shares the one resource `who`",
+              ~s(write "{who}" for the parameter's value)},
+             {"capabilities: nobody holds the capability `drvie`", "did you mean `drive`?"}
+           ]
+  end
 end

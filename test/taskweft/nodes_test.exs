@@ -80,6 +80,24 @@ defmodule Taskweft.NodesTest do
           {"rotate3D", [a: [1, 0, 0], rotation: about_z], [0, 1, 0]},
           {"slerp", [a: [2, 0], b: [0, -4], c: 0.5], [3 * @half, -3 * @half]},
           {"slerp", [a: [1, 0, 0], b: [0, 0, 1], c: 0.5], [@half, 0, @half]},
+          {"slerp", [a: [1, 0], b: [-1, -1.0e-10], c: 0.5], [0, -1]},
+          {"div", [a: %{type: "slerp", a: [1.0e200, 0], b: [0, 1.0e200], c: 0.5}, b: 1.0e200],
+           [@half, @half]},
+          {"asinh", [a: 1.0e308], 709.889355822726},
+          {"mul", [a: math(:inverse, [1.0e-155, 0, 0, 1.0e-155]), b: 1.0e-155], [1, 0, 0, 1]},
+          {"inverse", [a: [0.1, 0.1, 0.3, 0.7, 0.7, 0.2, 0.9, 0.9, 0.6]], List.duplicate(0, 9)},
+          {"extract4x4",
+           [
+             a: %{
+               type: "matCompose",
+               translation: [0, 0, 0],
+               rotation: about_z,
+               scale: [@inf, 1, 1]
+             },
+             output: 12
+           ], 0},
+          {"quatFromDirections", [a: [1, 0, 0], b: [0, 1, 0]], about_z},
+          {"div", [a: math(:extract2, math(:combine2, 1, 2)), b: 2], 0.5},
           {"transform", [a: [1, 0], b: [1, 2, 3, 4]], [1, 3]},
           {"matMul", [a: [1, 2, 3, 4], b: [0, 1, 1, 0]], [2, 1, 4, 3]},
           {"inverse", [a: [1, 2, 0, 1]], [1, -2, 0, 1]},
@@ -110,5 +128,32 @@ defmodule Taskweft.NodesTest do
 
     assert {:error, "action keep: math/add needs numbers, or lists of numbers of one length" <> _} =
              node("add", a: [1, 2], b: [1, 2, 3])
+  end
+
+  test "the turn between opposite directions reverses them" do
+    for x <- -3..3, y <- -3..3, z <- 1..3 do
+      from = math(:normalize, [x, y, z])
+      turn = math(:quatFromDirections, from, math(:neg, from))
+
+      assert near?(node("add", a: from, b: %{type: "rotate3D", a: from, rotation: turn}), [
+               0,
+               0,
+               0
+             ])
+    end
+  end
+
+  test "the components of a typed vector are floats" do
+    assert value(math(:div, get("/v/0"), 2), [%{name: :v, type: :float2, init: [1, 2]}]) === 0.5
+  end
+
+  test "no case or setting of a node is passed over" do
+    assert node("switch", selection: 1, default: 0, "1": 9, cases: [1.0]) == 9
+
+    assert {:error, "action keep: unknown key of math/switch `01`" <> _} =
+             node("switch", selection: 1, default: 0, "01": 7)
+
+    assert {:error, "action keep: unknown key of configuration `output`" <> _} =
+             node("pointer/get", configuration: %{pointer: "/out", output: "isValid"})
   end
 end

@@ -211,4 +211,20 @@ defmodule Taskweft.RepairTest do
                [~w(drive south)]
     end
   end
+
+  test "a loop over a list keeps as many rounds of an item as the list still has" do
+    loop = %{for_each: %{name: :dish, in: "/order"}, subtasks: [[:serve, "{dish}"]]}
+
+    plan =
+      Taskweft.solve!(
+        Taskweft.compile!(%{
+          variables: vars(order: ~w(pie tea tea tea)),
+          actions: %{serve: %{params: [:dish]}},
+          tasks: [loop]
+        })
+      )
+
+    left = &length(Taskweft.repair!(plan, &1, retry: true, observed: %{order: &2}).steps)
+    assert {left.(1, ~w(pie tea)), left.(2, ~w(tea tea)), left.(1, [])} == {1, 2, 0}
+  end
 end

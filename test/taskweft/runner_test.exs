@@ -288,4 +288,20 @@ defmodule Taskweft.RunnerTest do
                Runner.tick(Runner.new(domain, predicates: %{clear: fn _ -> exit(:down) end}))
              )
   end
+
+  test "a write into a list changes one item, and a vector keeps its length" do
+    variables = [%{name: :list, init: [1]}, %{name: :at, type: :float2, init: [0, 0]}]
+    runner = Runner.new(Taskweft.compile!(%{variables: variables, tasks: []}))
+
+    changed =
+      runner
+      |> Runner.put("/list/-", %{a: 1, b: 2})
+      |> Runner.put("/list/0", %{c: 3})
+      |> Runner.put("/at/1", 4)
+
+    assert {Runner.get(changed, "/list"), Runner.get(changed, "/at")} ===
+             {[%{"c" => 3}, %{"a" => 1, "b" => 2}], [0.0, 4.0]}
+
+    assert_raise Taskweft.Error, ~r/fixed length/, fn -> Runner.put(runner, "/at/-", 4) end
+  end
 end

@@ -174,4 +174,13 @@ defmodule Taskweft.TimeTest do
                memory_limit: 2_000_000
              )
   end
+
+  test "a fraction of a day keeps its sign, in either case, and a reference date its time of day" do
+    assert total(["p1.5d"]) == "PT36H"
+
+    assert answer(%{tasks: []}, ["-P0.5D"]) ==
+             {:error, ~s(origin: invalid duration "-P0.5D": it is negative)}
+
+    assert total(["PT2H", "P1M"], ["PT0S", "2023-02-28T23:00:00Z"]) == "PT#{2 + 31 * 24}H"
+  end
 end

@@ -27,6 +27,8 @@ pub(crate) fn nearest<'a>(
 }
 
 pub(crate) fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let edits = name.chars().count().div_ceil(3).clamp(1, 4);
+    // Any letter is one edit from any other.
+    let length = name.chars().count();
+    let edits = length.div_ceil(3).min(length.saturating_sub(1)).min(4);
     nearest(name, known, edits).map(|known| format!("did you mean `{known}`?"))
 }

@@ -5,7 +5,7 @@ use super::keys;
 use super::reader::{Mode, Reader};
 use super::templates::Use;
 use crate::json::Json;
-use crate::model::{Action, Effect, Expr, Guard, Measures, Operation, Phase, Ranges, Step, Timing};
+use crate::model::{Action, Effect, Expr, Guard, Measures, Operation, Phase, Step, Timing};
 use crate::nodes::find_node;
 use crate::state::Symbol;
 use crate::time::Span;
@@ -44,7 +44,10 @@ impl<'j> Reader<'j, '_> {
                 duration: computed,
                 earliest: earliest.and_then(|json| self.timing(json, "earliest")),
                 deadline: deadline.and_then(|json| self.timing(json, "deadline")),
-                resources: self.list(resources, "resources").map(|resource| self.expr(resource)).collect(),
+                resources: self
+                    .list(resources, "resources")
+                    .map(|resource| self.resource(resource))
+                    .collect(),
             };
             let first_effect =
                 body.iter().position(|step| matches!(step, Step::Effect(_))).unwrap_or(body.len());
@@ -108,6 +111,17 @@ impl<'j> Reader<'j, '_> {
         Some(Step::Effect(Effect { pointer, operation, phase }))
     }
 
+    fn resource(&mut self, json: Json<'j>) -> Expr {
+        if let Some(name) = json.text().filter(|name| self.scope.iter().any(|(known, _)| known == name)) {
+            self.warn(
+                json.place,
+                format!("every call shares the one resource `{name}`"),
+                format!("write \"{{{name}}}\" for the parameter's value"),
+            );
+        }
+        self.expr(json)
+    }
+
     fn cost(&mut self, json: Json<'j>) -> Expr {
         let cost = self.expr(json);
         if matches!(cost, Expr::Literal(value) if !value.number().is_some_and(|number| number >= 0.0)) {
@@ -135,59 +149,5 @@ impl<'j> Reader<'j, '_> {
         };
         self.error(json.place, fault);
         None
-    }
-
-    /// A range may use the parameters before its own. The guards that open the body narrow the choice early.
-    fn ranges(&mut self, json: Option<Json<'j>>, arity: u32, body: &[Step]) -> Option<Box<Ranges>> {
-        if json.is_none() && arity > 0 {
-            return None;
-        }
-        let (json, scope) = (self.object(json, "ranges"), std::mem::take(&mut self.scope));
-        let params = &scope[..scope.len().min(arity as usize)];
-        for (key, value) in json
-            .entries()
-            .filter(|(key, _)| !keys::is_note(key) && params.iter().all(|(param, _)| param != key))
-        {
-            self.unknown(value.key_place(), "parameter", key, params.iter().map(|(param, _)| *param));
-        }
-        let (frame, mut binds) = (self.next_slot, Vec::new());
-        for &(name, slot) in params {
-            if let Some(range) = json.get(name) {
-                let (pointer, cursor) =
-                    (self.pointer(range, Use::Read), self.declare("", Guard::EACH_SLOTS, range.place));
-                binds.extend([Guard::Each(cursor, pointer), Guard::Bind(slot, Expr::Slot(cursor))]);
-            }
-            self.scope.push((name, slot));
-        }
-        let opening = body.iter().take_while(|step| matches!(step, Step::Check(..) | Step::Bind(..)));
-        let checks = opening.filter_map(|step| {
-            let Step::Check(expr, place) = step else { return None };
-            let mut needs_more = false;
-            expr.visit_slots(&mut |slot| needs_more |= (arity..frame).contains(&slot));
-            expr.visit(&mut |inner| needs_more |= matches!(inner, Expr::Random { .. }));
-            (!needs_more).then(|| (expr.clone(), *place))
-        });
-        let is_whole = binds.len() == 2 * arity as usize;
-        let now = if arity == 0 { Vec::new() } else { Guard::with_checks(binds, checks) };
-        // The body judges them again, in their written order.
-        let lenient =
-            |guard| if let Guard::Check(expr, place) = guard { Guard::Preview(expr, place) } else { guard };
-        is_whole.then(|| Box::new(Ranges { now: now.into_iter().map(lenient).collect(), ever: Vec::new() }))
-    }
-
-    /// Once it is known which variables change: keeps of each action's ranges what holds in every state.
-    pub(super) fn settle_ranges(&self, actions: &mut [Action]) {
-        let is_constant = |guard: &&Guard| {
-            let mut is_constant = true;
-            guard.expr().inspect(|expr| {
-                expr.visit_pointers(&mut |pointer| {
-                    is_constant &= !self.names.variable_of(pointer.start, &self.state).written
-                });
-            });
-            is_constant
-        };
-        for ranges in actions.iter_mut().filter_map(|action| action.ranges.as_mut()) {
-            ranges.ever = ranges.now.iter().filter(is_constant).cloned().collect();
-        }
     }
 }

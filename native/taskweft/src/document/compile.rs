@@ -43,7 +43,7 @@ pub(super) fn read(modules: &[Module], mode: Mode, meter: Meter) -> Result<(Opti
     let methods = reader.read_each(methods, Reader::method);
     for (prefix, json) in needs {
         reader.prefix = prefix;
-        reader.require_capabilities(json, &mut actions);
+        reader.require_capabilities(json, &mut actions, &graph);
     }
     reader.prefix = "";
     let own = || sections.iter().rev().filter(|sections| sections.prefix.is_empty());

@@ -1,20 +1,18 @@
 //! Expressions: literals, templates, and the nodes of the catalogue.
 
-use smallvec::SmallVec;
+use std::collections::BTreeSet;
 
-use super::keys;
+use super::inputs::{Inputs, case_of, option};
 use super::reader::Reader;
 use super::templates::Use;
-use crate::diagnostics::{Finding, Place, did_you_mean};
+use crate::diagnostics::Finding;
 use crate::json::{self, Json};
 use crate::model::Expr;
-use crate::nodes::{NODES, Node, ROTATION_ORDERS, Reading, Rule, find_node, letters};
+use crate::nodes::{Node, Reading, Rule};
 use crate::rebac::Formula;
 use crate::state::{Kind, Value};
 
 const FAULTY: Expr = Expr::Literal(Value::NULL);
-
-type Inputs<'j> = SmallVec<[(&'static str, Json<'j>); 3]>;
 
 impl<'j> Reader<'j, '_> {
     pub(super) fn expr(&mut self, json: Json<'j>) -> Expr {
@@ -95,102 +93,6 @@ impl<'j> Reader<'j, '_> {
         }
     }
 
-    /// Finds the node and its inputs, by their names or else by `a`, `b`, `c` in order.
-    #[inline(never)]
-    fn inputs(&mut self, json: Json<'j>, name: Json<'j>, given: &mut Inputs<'j>) -> Option<&'static Node> {
-        let text = self.text(name, "a node's type").filter(|_| self.pace(3))?;
-        let Some(node) = find_node(text) else {
-            self.unknown_node(text, name.place);
-            return None;
-        };
-        let find = |key: &'static str| json.get(key).map(|input| (key, input));
-        given.extend(node.inputs.iter().map_while(|key| find(key)));
-        if given.len() == node.inputs.len() && json.entries().len() == given.len() + 1 {
-            return Some(node);
-        }
-        if given.len() < node.inputs.len() {
-            let positions = letters(node.inputs.len());
-            let configured =
-                |key: &'static str| json.get("configuration")?.get(key).map(|input| (key, input));
-            let by_name = node.inputs.iter().zip(positions).map_while(|(key, letter)| {
-                let by_letter = || find(letter).filter(|_| !node.inputs.contains(letter));
-                let by_alias = || find("t").filter(|_| *key == "c" && node.options().contains(&"t"));
-                find(key).or_else(by_letter).or_else(by_alias).or_else(|| configured(key))
-            });
-            *given = positions
-                .iter()
-                .map(|letter| find(letter))
-                .collect::<Option<_>>()
-                .unwrap_or_else(|| by_name.collect());
-        }
-        if let Some(missing) = node.inputs.get(given.len()) {
-            let message = format!("{} is missing its input \"{missing}\"", node.name);
-            self.report(
-                Finding::error(json.place, message).help(format!("it takes: {}", node.inputs.join(", "))),
-            );
-            return None;
-        }
-        for (key, value) in json.entries() {
-            let is_case = || matches!(node.rule, Rule::Read(Reading::Switch)) && key.parse::<i64>().is_ok();
-            let is_input =
-                given.iter().any(|(_, input)| input.place == value.place || value.holds(input.place));
-            let is_option = node.options().contains(&key) && key != "t";
-            if !(is_input || key == "type" || keys::is_note(key) || is_option || is_case()) {
-                let known: Vec<_> = node.inputs.iter().chain(node.options()).copied().collect();
-                self.unknown(value.key_place(), &format!("key of {}", node.name), key, known.iter().copied());
-            }
-        }
-        Some(node)
-    }
-
-    #[cold]
-    fn unknown_node(&mut self, name: &str, place: Place) {
-        let (family, short) = name.split_once('/').unwrap_or(("", name));
-        let is_flow = matches!(family, "flow" | "event" | "animation" | "debug")
-            || matches!(short, "set" | "interpolate");
-        let help = if is_flow {
-            Some("flow, event and animation nodes have no value and are not supported; effects are steps of an action's body".to_owned())
-        } else {
-            let same_name = find_node(short).map(|node| format!("did you mean `{}`?", node.name));
-            same_name.or_else(|| {
-                did_you_mean(
-                    name,
-                    NODES.iter().map(|node| if family.is_empty() { node.short_name() } else { node.name }),
-                )
-            })
-        };
-        self.report(Finding::error(place, format!("unknown node `{name}`")).help(help));
-    }
-
-    /// The input that follows the named ones: an output, an index or an order of rotation.
-    #[inline(never)]
-    fn selector(&mut self, node: &Node, json: Json<'j>, given: &Inputs) -> Option<Expr> {
-        let number = |at: Option<usize>| Expr::Literal((at.unwrap_or(0) as i64).into());
-        if node.options().contains(&"order") {
-            let order = self.option(json, "order");
-            return Some(number(
-                order.and_then(|order| self.choice(order, "order", &ROTATION_ORDERS.map(|(name, _)| name))),
-            ));
-        }
-        if !node.options().contains(&"b") {
-            return None;
-        }
-        let by_letter = json.get("b").filter(|_| given.iter().all(|(key, _)| *key != "b"));
-        let Some(selector) = json.get("output").or(by_letter) else { return Some(number(None)) };
-        Some(match selector.text().filter(|text| !node.outputs.is_empty() && !text.contains('{')) {
-            Some(_) => number(self.choice(selector, "output", node.outputs)),
-            None => self.expr(selector),
-        })
-    }
-
-    /// A setting that may stand beside the inputs or, as in glTF, under `configuration`.
-    fn option(&mut self, json: Json<'j>, key: &'static str) -> Option<Json<'j>> {
-        let configured = json
-            .get("configuration")
-            .and_then(|configuration| self.fields(configuration, "configuration", [key])?[0]);
-        json.get(key).or(configured)
-    }
-
     #[inline(never)]
     fn leaf(&mut self, node: &Node, reading: Reading, json: Json<'j>, given: &Inputs<'j>) -> Expr {
         match reading {
@@ -230,8 +132,7 @@ impl<'j> Reader<'j, '_> {
     #[inline(never)]
     fn switch(&mut self, json: Json<'j>, given: &Inputs<'j>) -> Expr {
         let mut cases = Vec::new();
-        for (case, value) in json.entries().filter_map(|(key, value)| Some((key.parse::<i64>().ok()?, value)))
-        {
+        for (case, value) in json.entries().filter_map(|(key, value)| Some((case_of(key)?, value))) {
             cases.push((case, self.expr(value)));
         }
         self.check_cases(json, &cases);
@@ -241,9 +142,9 @@ impl<'j> Reader<'j, '_> {
 
     #[inline(never)]
     fn check_cases(&mut self, json: Json<'j>, sockets: &[(i64, Expr)]) {
-        let Some(listed) = self.option(json, "cases") else { return };
-        let case = |case: Json| if let json::Node::Int(case) = case.node() { Some(*case) } else { None };
-        let cases: std::collections::BTreeSet<_> = self.list(Some(listed), "cases").map(case).collect();
+        let Some(listed) = option(json, "cases") else { return };
+        let cases: BTreeSet<_> =
+            self.list(Some(listed), "cases").map(|case| self.import(case).simplified().int()).collect();
         if cases != sockets.iter().map(|(case, _)| Some(*case)).collect() {
             self.error(listed.place, "the cases of math/switch must be the integers for which it has inputs");
         }

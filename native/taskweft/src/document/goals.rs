@@ -9,6 +9,7 @@ use super::templates::Use;
 use crate::diagnostics::{Finding, Place, did_you_mean};
 use crate::json::Json;
 use crate::model::{Achieve, Binding, Callee, Form, Goal, Key, Target};
+use crate::nodes::find_node;
 use crate::state::{Cell, Value};
 
 impl<'j> Reader<'j, '_> {
@@ -90,7 +91,18 @@ impl<'j> Reader<'j, '_> {
         }
         let mut bindings = Vec::new();
         for (variable, keys) in json.entries() {
-            if !keys.is_object() && (form == "achieve" || self.is_scalar(variable)) {
+            let is_node = keys.entries().len() > 1
+                && keys.get("type").and_then(Json::text).and_then(find_node).is_some();
+            if is_node && self.is_scalar(variable) {
+                if level == Level::Top {
+                    self.error(
+                        keys.place,
+                        "a top-level goal is taken as it stands; only a subtask's can hold a node",
+                    );
+                }
+                bindings.extend(self.binding(variable, SmallVec::new(), keys, keys.key_place(), level));
+                continue;
+            } else if !keys.is_object() && (form == "achieve" || self.is_scalar(variable)) {
                 bindings.extend(self.binding(variable, SmallVec::new(), keys, keys.key_place(), level));
             } else if !keys.is_object() {
                 self.error(keys.place, format!("{form}[{variable}] must be an object of key→desired"));

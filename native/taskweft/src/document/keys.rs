@@ -53,6 +53,9 @@ pub(super) fn habit(key: &str) -> Option<&'static str> {
             r#"effects go in an action's "body", as {"pointer/set": "/loc/{who}", "value": …}"#
         }
         "parameters" | "args" => r#"parameters are named in "params""#,
+        "maximize" | "maximise" => {
+            r#"only "minimize" exists; give each action a "cost" that falls as its worth rises"#
+        }
         _ => return None,
     })
 }

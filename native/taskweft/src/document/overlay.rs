@@ -23,8 +23,13 @@ impl<'j> Reader<'j, '_> {
     pub(super) fn assignment(&mut self, pointer: Json<'j>, value: Option<Json<'j>>) -> Patch {
         let Some(cell) = self.literal_pointer(pointer) else { return Patch::new() };
         let declared_type = self.names.variable_of(cell, &self.state).declared_type;
-        let is_component = self.state.raw(self.state.origin(cell).parent).kind == Kind::List;
-        let declared_type = declared_type.map(|declared| if is_component { Type::Float } else { declared });
+        let in_list = self.state.lineage(cell).skip(1).any(|above| self.state.raw(above).kind == Kind::List);
+        if let (true, Some(value)) = (in_list, value) {
+            if declared_type.is_some() && self.state.text(self.state.origin(cell).key) == "-" {
+                self.error(pointer.place, "a vector has a fixed length, so nothing can be appended to it");
+            }
+            return vec![(cell, self.fitting(value, cell, declared_type.and(Some(Type::Float))))];
+        }
         let mut patch = Patch::new();
         match value.filter(|value| !value.is_object()) {
             None if self.is_predicate(cell) => self.state_fact(cell, None, pointer.place, &mut patch),

@@ -1,7 +1,7 @@
 //! Reads what one call asks of a domain.
 
 use super::Request;
-use super::lints::unset_key;
+use super::unset::unset_key;
 use crate::diagnostics::Place;
 use crate::error::{Cause, Result};
 use crate::json::Json;

@@ -125,6 +125,14 @@ impl<'j, 'd> Reader<'j, 'd> {
         self.report(Finding::error(place, message));
     }
 
+    /// Only `check` gives warnings.
+    #[cold]
+    pub(super) fn warn(&mut self, place: Place, message: String, help: impl Into<Option<String>>) {
+        if self.mode == Mode::Lint {
+            self.report(Finding::warning(place, message).help(help));
+        }
+    }
+
     /// Reports a name that is not among `known`, with the nearest that is.
     #[cold]
     pub(super) fn unknown<'k>(

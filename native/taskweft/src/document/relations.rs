@@ -113,8 +113,8 @@ impl<'j> Reader<'j, '_> {
             );
             if may_exclude && help.is_some() {
                 self.report(Finding::error(place, message).help(help));
-            } else if self.mode == Mode::Lint {
-                self.report(Finding::warning(place, message).help(help));
+            } else {
+                self.warn(place, message, help);
             }
         }
     }
@@ -145,7 +145,12 @@ impl<'j> Reader<'j, '_> {
     }
 
     /// Opens each listed action with a guard for each capability that its first argument needs.
-    pub(super) fn require_capabilities(&mut self, json: Option<Json<'j>>, actions: &mut [Action]) {
+    pub(super) fn require_capabilities(
+        &mut self,
+        json: Option<Json<'j>>,
+        actions: &mut [Action],
+        graph: &Graph,
+    ) {
         for (name, needed) in self.object(json, "capabilities.actions").entries() {
             let symbol = self.qualified(name);
             let Some(&(Callee::Action(action), arity)) = self.names.callees.get(&symbol) else {
@@ -165,7 +170,11 @@ impl<'j> Reader<'j, '_> {
                 let Some(object) = self.symbol(capability, "a capability").filter(|_| self.pace(8)) else {
                     continue;
                 };
-                let formula = Box::new(Formula::relation(self.state.intern(CAPABILITY)));
+                let relation = self.state.intern(CAPABILITY);
+                if self.mode == Mode::Lint {
+                    self.warn_of_unheld(graph, relation, object, capability.place);
+                }
+                let formula = Box::new(Formula::relation(relation));
                 let (ends, place) =
                     (Box::new([Expr::Slot(0), Expr::Literal(object.into())]), capability.place);
                 guards.push(Step::Check(Expr::Related { formula, ends, place }, place));

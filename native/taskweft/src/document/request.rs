@@ -78,7 +78,10 @@ impl<'j, 'd> Request<'j, 'd> {
     pub fn steps(&mut self, json: Json<'j>) -> Result<Vec<Call>> {
         self.read("plan", json.get("plan").unwrap_or(json), |reader, json| {
             if !json.is_list() {
-                let hint = json.text().map(|_| ENCODED_TWICE_HINT.to_owned());
+                let repaired = json
+                    .get("new_plan")
+                    .map(|_| "to repair again, give the finished steps followed by \"new_plan\"");
+                let hint = json.text().map(|_| ENCODED_TWICE_HINT).or(repaired).map(str::to_owned);
                 let message = format!(
                     "expected the plan to be an array of steps, or an object with \"plan\"; got {}",
                     json.kind()

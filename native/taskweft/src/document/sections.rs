@@ -86,9 +86,10 @@ impl<'j> Reader<'j, '_> {
             self.unknown_key(key, value, &missing().collect::<Vec<_>>());
         } else if self.mode == Mode::Lint {
             let hint = if key == "type" { Some("write \"@type\", with the @") } else { keys::habit(key) };
-            self.report(
-                Finding::warning(value.key_place(), format!("top-level key `{key}` is ignored"))
-                    .help(hint.map(str::to_owned)),
+            self.warn(
+                value.key_place(),
+                format!("top-level key `{key}` is ignored"),
+                hint.map(str::to_owned),
             );
         }
     }

@@ -76,7 +76,7 @@ impl<'j> Reader<'j, '_> {
         self.attempt(imported, json.place).unwrap_or(Value::NULL)
     }
 
-    /// The value, if it fits the type. In a `float` variable an integer becomes a float, so that division is exact.
+    /// The value, if it fits the type. In a float or a vector an integer becomes a float, so that division is exact.
     #[inline]
     pub(super) fn fitting(&mut self, json: Json, cell: Cell, declared_type: Option<Type>) -> Value {
         let value = self.import(json);
@@ -90,7 +90,8 @@ impl<'j> Reader<'j, '_> {
             (Some(Type::Floats(count)), _)
                 if json.items().len() == count && json.items().all(|item| item.number().is_some()) =>
             {
-                return value;
+                let floats = self.state.floats(json.items().filter_map(Json::number));
+                return self.attempt(floats, json.place).unwrap_or(value);
             }
             (Some(Type::Floats(count)), _) => format!("a list of {count} numbers"),
             (Some(Type::Bool), _) => "a bool".to_owned(),

@@ -92,7 +92,7 @@ impl World<'_> {
                 ("a boolean or an integer", a.truth().map(|a| (!a).into()).or_else(|| int(!bits(a)?)))
             }
             Rule::Combine if values.iter().all(|value| value.number().is_some()) => {
-                return self.state.compound(Kind::List, values);
+                return self.state.floats(values.iter().filter_map(|value| value.number()));
             }
             Rule::Combine => ("numbers", None),
             Rule::Extract => {
@@ -156,9 +156,7 @@ impl World<'_> {
             Some(Output::Valid(is_valid)) => Some(is_valid.into()),
             Some(Output::Numbers(numbers)) => Some(match numbers[..] {
                 [number] => number.into(),
-                _ => self
-                    .state
-                    .compound(Kind::List, &numbers.into_iter().map(Value::from).collect::<Values>())?,
+                _ => self.state.floats(numbers)?,
             }),
         })
     }

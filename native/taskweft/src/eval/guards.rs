@@ -32,6 +32,43 @@ impl World<'_> {
         }
     }
 
+    /// Whether a loop's guards hold for one key, which a list must have at least `times` times.
+    pub(crate) fn matches_key(
+        &mut self,
+        guards: &[Guard],
+        key: Value,
+        times: impl Fn() -> usize,
+    ) -> Result<bool> {
+        for guard in guards {
+            if !self.pass(guard)? {
+                return Ok(false);
+            }
+            if let Guard::Each(slot, _) = guard
+                && !self.stand_on(*slot, key, &times)?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Moves from the first key or item to the given one.
+    fn stand_on(&mut self, slot: Slot, key: Value, times: impl Fn() -> usize) -> Result<bool> {
+        let (items, first) = (self.slots[slot as usize + 1], Cell(self.slots[slot as usize + 2].bits as u32));
+        if items.is_branch() {
+            let cell = key.symbol().and_then(|key| self.state.child(self.state.origin(first).parent, key));
+            return Ok(self.stand_on_key(slot, cell.filter(|cell| !self.state.raw(*cell).is_absent())));
+        }
+        self.state.spend(self.state.items(items).len())?;
+        let keys = self.state.items(items).iter().enumerate().step_by(if items.kind == Kind::Object {
+            2
+        } else {
+            1
+        });
+        let found = keys.filter(|(_, item)| **item == key).nth(times().saturating_sub(1));
+        Ok(found.map(|(index, _)| index as u64).is_some_and(|index| self.stand_on_item(slot, items, index)))
+    }
+
     /// For guards inside an expression, whose failures are no reason by themselves.
     pub(super) fn matches_quietly(&mut self, guards: &[Guard]) -> Result<bool> {
         let doubts = self.doubts.take();

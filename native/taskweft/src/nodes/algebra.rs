@@ -1,7 +1,7 @@
-//! Vectors, matrices, quaternions and colour. Each function gives none for inputs of the wrong shape.
+//! Vectors, matrices and quaternions. Each function gives none for inputs of the wrong shape.
 //! Matrices come and go flat and row-major; glam's are column-major.
 
-use glam::{DMat3, DMat4, DQuat, DVec2, DVec3, DVec4, EulerRot};
+use glam::{DAffine3, DMat2, DMat3, DMat4, DQuat, DVec2, DVec3, DVec4, EulerRot};
 use smallvec::SmallVec;
 
 pub(crate) type Numbers = SmallVec<[f64; 16]>;
@@ -14,7 +14,7 @@ pub(crate) enum Output {
 /// Below this, a length counts as zero and two directions as parallel.
 const EPSILON: f64 = 1e-9;
 
-fn give(numbers: impl IntoIterator<Item = f64>) -> Option<Output> {
+pub(super) fn give(numbers: impl IntoIterator<Item = f64>) -> Option<Output> {
     Some(Output::Numbers(numbers.into_iter().collect()))
 }
 
@@ -34,7 +34,7 @@ fn quat(numbers: &Numbers) -> Option<DQuat> {
     array(numbers).map(DQuat::from_array)
 }
 
-fn three_scalars(inputs: &[Numbers]) -> Option<DVec3> {
+pub(super) fn three_scalars(inputs: &[Numbers]) -> Option<DVec3> {
     Some(DVec3::new(scalar(&inputs[0])?, scalar(&inputs[1])?, scalar(&inputs[2])?))
 }
 
@@ -45,14 +45,6 @@ fn side(matrix: &Numbers) -> Option<usize> {
 
 fn entries(side: usize, entry: impl Fn(usize, usize) -> f64) -> Option<Output> {
     give((0..side * side).map(|at| entry(at / side, at % side)))
-}
-
-/// A matrix of any size, in the corner of an identity: its determinant and its inverse are the same there.
-fn padded(matrix: &Numbers) -> Option<DMat4> {
-    let side = side(matrix)?;
-    let mut padded = DMat4::IDENTITY;
-    matrix.iter().enumerate().for_each(|(at, entry)| padded.col_mut(at % side)[at / side] = *entry);
-    Some(padded)
 }
 
 /// `hypot` neither overflows nor lets a NaN hide an infinity.
@@ -105,17 +97,31 @@ pub(super) fn slerp(inputs: &[Numbers], _: usize) -> Option<Output> {
         vec3(numbers).or(array(numbers).map(|plane| DVec2::from_array(plane).extend(0.0)))
     };
     let (a, b) = (spatial(&inputs[0])?, spatial(&inputs[1]).filter(|_| inputs[1].len() == size)?);
-    let (from, to) = (a / a.length(), b / b.length());
+    let lengths = [norm(&inputs[0]), norm(&inputs[1])];
+    let (from, to) = (a / lengths[0], b / lengths[1]);
     let (normal, cosine) = (from.cross(to), from.dot(to));
-    let result = if a.length() < EPSILON || b.length() < EPSILON || (size == 3 && cosine > 1.0 - EPSILON) {
+    let result = if lengths.iter().any(|length| *length < EPSILON) || (size == 3 && cosine > 1.0 - EPSILON) {
         (1.0 - t) * a + t * b
     } else {
-        let any_axis = if size == 2 { DVec3::Z } else { from.any_orthonormal_vector() };
-        let axis = if normal.length() < EPSILON { any_axis } else { normal.normalize() };
+        let axis = match size {
+            2 => {
+                if normal.z < 0.0 {
+                    DVec3::NEG_Z
+                } else {
+                    DVec3::Z
+                }
+            }
+            _ => axis_or_any(normal, from),
+        };
         let turn = DQuat::from_axis_angle(axis, t * cosine.clamp(-1.0, 1.0).acos());
-        turn * from * ((1.0 - t) * a.length() + t * b.length())
+        turn * from * ((1.0 - t) * lengths[0] + t * lengths[1])
     };
     give(result.to_array().into_iter().take(size))
+}
+
+/// The direction of a cross product or, where that vanishes, any that is perpendicular to `unit`.
+fn axis_or_any(product: DVec3, unit: DVec3) -> DVec3 {
+    if product.length() < EPSILON { unit.any_orthonormal_vector() } else { product.normalize() }
 }
 
 pub(super) fn transpose(inputs: &[Numbers], _: usize) -> Option<Output> {
@@ -123,34 +129,47 @@ pub(super) fn transpose(inputs: &[Numbers], _: usize) -> Option<Output> {
     entries(side, |row, column| inputs[0][column * side + row])
 }
 
-pub(super) fn determinant(inputs: &[Numbers], _: usize) -> Option<Output> {
-    // Padding would turn an infinite determinant into NaN.
-    give([match inputs[0].len() {
-        4 => glam::DMat2::from_cols_slice(&inputs[0]).determinant(),
-        9 => DMat3::from_cols_slice(&inputs[0]).determinant(),
-        _ => padded(&inputs[0])?.determinant(),
-    }])
-}
-
-pub(super) fn inverse(inputs: &[Numbers], output: usize) -> Option<Output> {
-    let matrix = padded(&inputs[0])?;
-    let is_valid = matrix.determinant().is_finite() && matrix.determinant() != 0.0;
-    let inverse = if is_valid { matrix.inverse() } else { DMat4::ZERO };
-    match output {
-        0 => entries(side(&inputs[0])?, |row, column| inverse.col(column)[row]),
-        _ => Some(Output::Valid(is_valid)),
+/// Transposing changes neither a determinant nor how an inverse is made, so rows may be taken for columns.
+fn determinant_of(matrix: &[f64]) -> Option<f64> {
+    match matrix.len() {
+        4 => Some(DMat2::from_cols_slice(matrix).determinant()),
+        9 => Some(DMat3::from_cols_slice(matrix).determinant()),
+        16 => Some(DMat4::from_cols_slice(matrix).determinant()),
+        _ => None,
     }
 }
 
+pub(super) fn determinant(inputs: &[Numbers], _: usize) -> Option<Output> {
+    give([determinant_of(&inputs[0])?])
+}
+
+pub(super) fn inverse(inputs: &[Numbers], output: usize) -> Option<Output> {
+    let determinant = determinant_of(&inputs[0])?;
+    let is_valid = determinant.is_finite() && determinant != 0.0;
+    if output == 1 {
+        return Some(Output::Valid(is_valid));
+    }
+    // Scaling by a power of two is exact, and keeps the reciprocal of a tiny determinant finite.
+    let scale = if determinant.is_subnormal() { 2f64.powi(64) } else { 1.0 };
+    let scaled: Numbers = inputs[0].iter().map(|entry| entry * scale).collect();
+    let inverse = match scaled.len() {
+        _ if !is_valid => Numbers::from_elem(0.0, scaled.len()),
+        4 => DMat2::from_cols_slice(&scaled).inverse().to_cols_array()[..].into(),
+        9 => DMat3::from_cols_slice(&scaled).inverse().to_cols_array()[..].into(),
+        _ => DMat4::from_cols_slice(&scaled).inverse().to_cols_array()[..].into(),
+    };
+    give(inverse.into_iter().map(|entry| entry * scale))
+}
+
 pub(super) fn multiply(inputs: &[Numbers], _: usize) -> Option<Output> {
-    let side = side(&inputs[0]).filter(|_| inputs[0].len() == inputs[1].len())?;
-    let product = padded(&inputs[0])? * padded(&inputs[1])?;
-    entries(side, |row, column| product.col(column)[row])
+    let (a, b) = (&inputs[0], &inputs[1]);
+    let side = side(a).filter(|_| a.len() == b.len())?;
+    entries(side, |row, column| (0..side).map(|at| a[row * side + at] * b[at * side + column]).sum())
 }
 
 pub(super) fn compose(inputs: &[Numbers], _: usize) -> Option<Output> {
-    let matrix =
-        DMat4::from_scale_rotation_translation(vec3(&inputs[2])?, quat(&inputs[1])?, vec3(&inputs[0])?);
+    let (translation, rotation, scale) = (vec3(&inputs[0])?, quat(&inputs[1])?, vec3(&inputs[2])?);
+    let matrix = DMat4::from(DAffine3::from_scale_rotation_translation(scale, rotation, translation));
     give(matrix.transpose().to_cols_array())
 }
 
@@ -160,8 +179,11 @@ pub(super) fn decompose(inputs: &[Numbers], output: usize) -> Option<Output> {
     let mut scale = DVec3::from_array(std::array::from_fn(|axis| norm(&basis.col(axis).to_array())));
     let mut rotation = DQuat::IDENTITY;
     if scale.is_finite() && scale.min_element() > 0.0 {
-        scale.x = scale.x.copysign(basis.determinant());
-        rotation = DQuat::from_mat3(&(basis * DMat3::from_diagonal(scale.recip()))).normalize();
+        let unscaled = |scale: DVec3| {
+            DMat3::from_cols(basis.x_axis / scale.x, basis.y_axis / scale.y, basis.z_axis / scale.z)
+        };
+        scale.x = scale.x.copysign(unscaled(scale).determinant());
+        rotation = DQuat::from_mat3(&unscaled(scale)).normalize();
     }
     match output {
         0 => give(matrix.w_axis.truncate().to_array()),
@@ -192,8 +214,14 @@ pub(super) fn quat_slerp(inputs: &[Numbers], _: usize) -> Option<Output> {
     give((a * weight(1.0 - t) + b * weight(t)).to_array())
 }
 
+/// Spelt out, because glam takes directions for opposite only within two units of the last place.
 pub(super) fn from_directions(inputs: &[Numbers], _: usize) -> Option<Output> {
-    give(DQuat::from_rotation_arc(vec3(&inputs[0])?, vec3(&inputs[1])?).to_array())
+    let (a, b) = (vec3(&inputs[0])?, vec3(&inputs[1])?);
+    let (normal, cosine) = (a.cross(b), a.dot(b).clamp(-1.0, 1.0));
+    let cosine = if normal.length() < EPSILON { cosine.signum() } else { cosine };
+    give(
+        (axis_or_any(normal, a) * (0.5 - 0.5 * cosine).sqrt()).extend((0.5 + 0.5 * cosine).sqrt()).to_array(),
+    )
 }
 
 pub(super) fn from_axis_angle(inputs: &[Numbers], _: usize) -> Option<Output> {
@@ -211,8 +239,7 @@ pub(super) fn to_axis_angle(inputs: &[Numbers], output: usize) -> Option<Output>
 
 pub(super) fn from_up_forward(inputs: &[Numbers], _: usize) -> Option<Output> {
     let (up, forward) = (vec3(&inputs[0])?, vec3(&inputs[1])?);
-    let side = up.cross(forward);
-    let side = if side.length() < EPSILON { forward.any_orthonormal_vector() } else { side.normalize() };
+    let side = axis_or_any(up.cross(forward), forward);
     give(DQuat::from_mat3(&DMat3::from_cols(side, forward.cross(side), forward)).to_array())
 }
 
@@ -230,41 +257,4 @@ pub(super) fn from_angles(inputs: &[Numbers], order: usize) -> Option<Output> {
     let ((axes, order), angles) = (ROTATION_ORDERS.get(order)?, three_scalars(inputs)?);
     let [a, b, c] = std::array::from_fn(|turn| angles[usize::from(axes.as_bytes()[turn] - b'x')]);
     give(DQuat::from_euler(*order, a, b, c).to_array())
-}
-
-// The matrices of Björn Ottosson's Oklab, by rows.
-const RGB_TO_CONES: [[f64; 3]; 3] = [
-    [0.4122214708, 0.5363325363, 0.0514459929],
-    [0.2119034982, 0.6806995451, 0.1073969566],
-    [0.0883024619, 0.2817188376, 0.6299787005],
-];
-const CONES_TO_LAB: [[f64; 3]; 3] = [
-    [0.2104542553, 0.7936177850, -0.0040720468],
-    [1.9779984951, -2.4285922050, 0.4505937099],
-    [0.0259040371, 0.7827717662, -0.8086757660],
-];
-const LAB_TO_CONES: [[f64; 3]; 3] = [
-    [1.0, 0.3963377774, 0.2158037573],
-    [1.0, -0.1055613458, -0.0638541728],
-    [1.0, -0.0894841775, -1.2914855480],
-];
-const CONES_TO_RGB: [[f64; 3]; 3] = [
-    [4.0767416621, -3.3077115913, 0.2309699292],
-    [-1.2684380046, 2.6097574011, -0.3413193965],
-    [-0.0041960863, -0.7034186147, 1.7076147010],
-];
-
-fn by_rows(rows: [[f64; 3]; 3], vector: DVec3) -> DVec3 {
-    DMat3::from_cols_array_2d(&rows).transpose() * vector
-}
-
-pub(super) fn rgb_to_oklch(inputs: &[Numbers], output: usize) -> Option<Output> {
-    let lab = by_rows(CONES_TO_LAB, by_rows(RGB_TO_CONES, three_scalars(inputs)?).map(f64::cbrt));
-    give([[lab.x, lab.y.hypot(lab.z), lab.z.atan2(lab.y)][output]])
-}
-
-pub(super) fn rgb_from_oklch(inputs: &[Numbers], output: usize) -> Option<Output> {
-    let [lightness, chroma, hue] = three_scalars(inputs)?.to_array();
-    let cones = by_rows(LAB_TO_CONES, DVec3::new(lightness, chroma * hue.cos(), chroma * hue.sin()));
-    give([by_rows(CONES_TO_RGB, cones * cones * cones)[output]])
 }

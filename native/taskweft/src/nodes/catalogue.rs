@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use hashbrown::HashMap;
 
 use super::algebra::{self as alg, Numbers, Output};
+use super::colour;
 use crate::state::{Kind, Value};
 
 pub struct Node {
@@ -62,7 +63,7 @@ impl Node {
         match (&self.rule, self.name) {
             (Rule::Read(Reading::Switch), _) => &["cases", "configuration"],
             (Rule::Read(Reading::Host), _) => &["args"],
-            (Rule::Extract, _) => &["b"],
+            (Rule::Extract, _) => &["b", "output"],
             (_, "math/quatFromAngles") => &["order", "configuration"],
             (_, "math/mix") => &["t"],
             _ if self.outputs.is_empty() => &[],
@@ -197,9 +198,9 @@ pub static NODES: &[Node] = &[
     node("math/sinh", 1, Float(|a, _, _| a.sinh())),
     node("math/cosh", 1, Float(|a, _, _| a.cosh())),
     node("math/tanh", 1, Float(|a, _, _| a.tanh())),
-    node("math/asinh", 1, Float(|a, _, _| a.asinh())),
-    node("math/acosh", 1, Float(|a, _, _| a.acosh())),
-    node("math/atanh", 1, Float(|a, _, _| a.atanh())),
+    node("math/asinh", 1, Float(|a, _, _| libm::asinh(a))),
+    node("math/acosh", 1, Float(|a, _, _| libm::acosh(a))),
+    node("math/atanh", 1, Float(|a, _, _| libm::atanh(a))),
 
     node("math/exp", 1, Float(|a, _, _| a.exp())),
     node("math/log", 1, Float(|a, _, _| a.ln())),
@@ -258,8 +259,8 @@ pub static NODES: &[Node] = &[
     node("math/ctz", 1, Scalar("an integer", |a, _| int(bits(a)?.trailing_zeros() as i32))),
     node("math/popcnt", 1, Scalar("an integer", |a, _| int(bits(a)?.count_ones() as i32))),
 
-    giving(LCH, named("math/rgbToOkLCh", RGB, Algebra("three numbers", alg::rgb_to_oklch))),
-    giving(RGB, named("math/rgbFromOkLCh", LCH, Algebra("three numbers", alg::rgb_from_oklch))),
+    giving(LCH, named("math/rgbToOkLCh", RGB, Algebra("three numbers", colour::rgb_to_oklch))),
+    giving(RGB, named("math/rgbFromOkLCh", LCH, Algebra("three numbers", colour::rgb_from_oklch))),
 
     node("type/boolToInt", 1, Scalar("a boolean", |a, _| int(a.truth()?.into()))),
     node("type/boolToFloat", 1, Scalar("a boolean", |a, _| Some(f64::from(a.truth()?).into()))),

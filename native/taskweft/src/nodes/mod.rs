@@ -2,6 +2,7 @@
 
 mod algebra;
 mod catalogue;
+mod colour;
 
 pub(crate) use algebra::{Numbers, Output, ROTATION_ORDERS};
 pub use catalogue::{NODES, Node};

@@ -67,6 +67,15 @@ impl Graph {
         2 * bytes_of(&self.edges) + bytes_of(&self.starts)
     }
 
+    /// What the edges of a relation lead to; nothing if it has a definition, and so may hold without them.
+    pub(crate) fn objects_of(&self, relation: Symbol) -> Vec<Symbol> {
+        let edges = self
+            .edges
+            .iter()
+            .filter(|edge| edge.relation == relation && !self.definitions.contains_key(&relation));
+        edges.map(|edge| edge.object).collect()
+    }
+
     #[inline]
     fn edges_from(&self, subject: Symbol, relation: Option<Symbol>) -> &[Edge] {
         let Some(&[start, end]) = self.starts.get(subject.0 as usize..).and_then(<[_]>::first_chunk) else {

@@ -1,6 +1,9 @@
 //! The tasks that remain: a linked list in an arena, whose tails are shared and which is undone by truncation.
 
+use hashbrown::HashMap;
+
 use super::Work;
+use super::headway::{Headway, SMALL_GOAL};
 use crate::error::Result;
 use crate::eval::World;
 use crate::limits::bytes_of;
@@ -32,6 +35,8 @@ pub(crate) struct Agenda<'d> {
     /// Likewise, the least that the list can add to the objective.
     floors: Vec<Option<f64>>,
     unfolded: Vec<u32>,
+    /// For each node that is a large goal put back. An entry is written whenever such a node is.
+    pub(super) headway: HashMap<u32, Headway>,
 }
 
 impl<'d> Agenda<'d> {
@@ -166,6 +171,9 @@ impl<'d> Agenda<'d> {
         let work = match self.node(node).work {
             Work::Action(action) => print(0, action.into()),
             Work::Method(method) => print(1, method.into()),
+            Work::Again(Form::Goal(goal)) if goal.bindings.len() > SMALL_GOAL => {
+                return self.headway.get(&node).map_or(Fingerprint::EMPTY, |headway| headway.print);
+            }
             // The same goal may be written in two places.
             Work::Form(Form::Goal(goal)) | Work::Again(Form::Goal(goal)) => {
                 goal.bindings.iter().fold(print(2, goal.any_order.into()), |print, binding| {
@@ -234,7 +242,7 @@ impl<'d> Agenda<'d> {
                 Some(Some(folded)) => break *folded,
                 Some(None) => self.unfolded.push(node),
             }
-            world.state.spend(1 + self.node(node).arity as usize / 2)?;
+            world.state.spend(1 + self.node(node).arity.min(2048) as usize / 2)?;
             node = self.node(node).next;
         };
         while let Some(node) = self.unfolded.pop() {
@@ -255,6 +263,10 @@ impl<'d> Agenda<'d> {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        bytes_of(&self.nodes) + bytes_of(&self.args) + bytes_of(&self.prints) + bytes_of(&self.floors)
+        bytes_of(&self.nodes)
+            + bytes_of(&self.args)
+            + bytes_of(&self.prints)
+            + bytes_of(&self.floors)
+            + self.headway.allocation_size()
     }
 }

@@ -54,6 +54,12 @@ impl Search<'_> {
             bytes_of(&self.log) + bytes_of(&self.steps) + bytes_of(&self.choices) + bytes_of(&self.frames);
         let forwards: usize = self.forwards.iter().map(|(_, forward)| forward.bytes()).sum();
         let timeline = self.timeline.as_ref().map_or(0, |timeline| timeline.bytes());
-        stacks + forwards + timeline + self.agenda.bytes() + self.memory.bytes() + self.world.bytes()
+        stacks
+            + self.indices.bytes
+            + forwards
+            + timeline
+            + self.agenda.bytes()
+            + self.memory.bytes()
+            + self.world.bytes()
     }
 }

@@ -3,6 +3,7 @@
 use super::{Search, Work};
 use crate::error::Result;
 use crate::model::{ForEach, Guard, Pointer};
+use crate::state::Value;
 
 impl<'d> Search<'d> {
     #[inline(never)]
@@ -49,18 +50,28 @@ impl<'d> Search<'d> {
     /// Goes on to one key's subtasks. After news, or when they are redone, the key must pass again or is dropped.
     #[inline(never)]
     pub(super) fn take_round(&mut self, for_each: &'d ForEach, is_made: bool) -> Result<bool> {
-        let (node, first, mut resume) = (self.head, self.agenda.len(), false);
+        let (node, first) = (self.head, self.agenda.len());
         if is_made && !self.has_news_of(for_each) {
             self.open_scope(None)?;
             self.advance(0, 0, self.agenda.node(node).next);
             return Ok(true);
         }
         self.enter_loop(for_each);
-        while self.world.matches(&for_each.guards, std::mem::replace(&mut resume, true))? {
-            if self.agenda.args(node).last() == Some(&self.world.slots[for_each.key as usize]) {
-                self.agenda.push_tasks(&for_each.subtasks, node, &mut self.world)?;
-                break;
-            }
+        let (agenda, key) = (&self.agenda, self.agenda.args(node).last().copied().unwrap_or(Value::NULL));
+        // Of an item that a list has several times, as many rounds are kept as it still has.
+        let rounds_left = || {
+            let (owner, rest) = (agenda.node(node).parent, agenda.list(node));
+            let rounds = rest.take_while(|(other, _)| *other != agenda.after(owner));
+            rounds
+                .filter(|(other, work)| {
+                    matches!(work, Work::Round(..))
+                        && agenda.node(*other).parent == owner
+                        && agenda.args(*other).last() == Some(&key)
+                })
+                .count()
+        };
+        if self.world.matches_key(&for_each.guards, key, rounds_left)? {
+            self.agenda.push_tasks(&for_each.subtasks, node, &mut self.world)?;
         }
         self.open_scope(None)?;
         self.descend(first, 0, 0);

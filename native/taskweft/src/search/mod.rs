@@ -13,6 +13,7 @@ mod explain;
 mod floors;
 mod for_each;
 mod goals;
+mod headway;
 mod labels;
 mod machine;
 mod memory;
@@ -107,6 +108,7 @@ pub struct Search<'d> {
     origin: Mark,
     base: (Mark, u32),
     memory: memory::Memory,
+    indices: headway::Indices,
     restarts: Restarts,
     pub(crate) timeline: Option<Box<Timeline>>,
     course: Option<Box<course::Course>>,
@@ -141,6 +143,7 @@ impl<'d> Search<'d> {
             memory: memory::Memory::new(problem.traits.timed || problem.minimize.is_some()),
             timeline: problem.traits.timed.then(|| Box::new(Timeline::new(problem.clock))),
             restarts: Restarts::FIRST,
+            indices: headway::Indices::default(),
             course: None,
             optimum: None,
             witness: None,

@@ -67,6 +67,12 @@ impl State<'_> {
         Ok(Value { kind, bits: number.into() })
     }
 
+    /// Makes a vector or a matrix.
+    pub(crate) fn floats(&mut self, numbers: impl IntoIterator<Item = f64>) -> Result<Value> {
+        let items: smallvec::SmallVec<[Value; 4]> = numbers.into_iter().map(Value::from).collect();
+        self.compound(Kind::List, &items)
+    }
+
     fn header(&self, value: Value) -> Option<(&Compounds, Header)> {
         let number = value.is_compound().then_some(value.bits as usize)?;
         let own = number.checked_sub(self.base.compounds.headers.len());

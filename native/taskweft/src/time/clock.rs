@@ -1,7 +1,7 @@
 //! Where a plan's time begins, and how long a month is from there.
 
 use jiff::SignedDuration;
-use jiff::civil::{Date, DateTime};
+use jiff::civil::DateTime;
 
 use super::span::{LONGEST, Millis, Span};
 use crate::error::{Error, Result};
@@ -19,12 +19,14 @@ impl Clock {
     pub fn new(origin: &str, reference_date: &str) -> Result<Self> {
         let mut clock = Self::default();
         if !reference_date.is_empty() {
-            let invalid = |why| {
+            let invalid = |_| {
                 Error::argument(format!(
-                    "invalid reference date \"{reference_date}\": {why}; write YYYY-MM-DD"
+                    "invalid reference date \"{reference_date}\": write a day of the calendar as YYYY-MM-DD"
                 ))
             };
-            clock.reference = Some(reference_date.trim().parse::<Date>().map_err(invalid)?.into());
+            // Months are measured on the clock that the date is written in, whatever its offset.
+            clock.reference =
+                Some(reference_date.trim().trim_end_matches(['Z', 'z']).parse().map_err(invalid)?);
         }
         if origin != "PT0S" {
             let span = Span::parse(origin).map_err(|why| Error::argument(format!("origin: {why}")))?;

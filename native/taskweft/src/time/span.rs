@@ -25,8 +25,10 @@ impl Span {
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let invalid = |why: &str| format!("invalid duration \"{text}\": {why}");
         let trimmed = text.trim();
+        if trimmed.starts_with('-') && trimmed.bytes().any(|byte| (b'1'..=b'9').contains(&byte)) {
+            return Err(invalid("it is negative"));
+        }
         let span = match SpanParser::new().parse_span(trimmed) {
-            Ok(span) if span.is_negative() => return Err(invalid("it is negative")),
             Ok(span) => {
                 let days = i64::from(span.get_weeks()) * 7 + i64::from(span.get_days());
                 let whole = days * DAY
@@ -36,10 +38,10 @@ impl Span {
                 let millis = whole + span.get_milliseconds() + i64::from(span.get_microseconds() >= 500);
                 Some(Self { years: span.get_years().into(), months: span.get_months(), millis })
             }
-            Err(_) => Self::with_date_fraction(trimmed).map_err(invalid)?,
+            Err(_) => Self::with_date_fraction(&trimmed.to_ascii_uppercase()).map_err(invalid)?,
         };
         span.filter(|span| span.fixed() <= LONGEST)
-            .ok_or_else(|| invalid("write ISO 8601, such as \"PT5M\" or \"P1DT12H\""))
+            .ok_or_else(|| invalid("write ISO 8601, such as \"PT5M\" or \"P1DT12H\", under 19,999 years and with at most nine decimals"))
     }
 
     /// jiff takes no fraction of a day or more. The fraction itself is measured at the fixed lengths.
@@ -48,7 +50,7 @@ impl Span {
         let digits = tail.trim_end_matches(['Y', 'M', 'W', 'D']);
         let unit = &tail[digits.len()..];
         let is_number = |digits: &str| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
-        if unit.len() != 1 || !is_number(digits) || head.contains(['T', 't', '.', ',']) {
+        if unit.len() != 1 || !is_number(digits) || head.contains(['T', '.', ',']) {
             return Ok(None);
         }
         // iso8601-duration keeps an `f32`, which holds six digits exactly.

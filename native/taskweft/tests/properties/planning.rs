@@ -1,10 +1,10 @@
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use taskweft::calls::{self, Shape};
 use taskweft::{Ask, Cause, Clock, Domain, Problem, Request, Search, Source, Sources, Status};
 
-use crate::domains::{Style, document};
+use crate::domains::{KEYS, Style, document};
 use crate::plain::{self, Step, list};
 use crate::{Dice, assert_replays, decoded, holds, meter, plan, replan};
 
@@ -152,5 +152,33 @@ fn an_explanation_has_the_plan_as_its_leaves_or_else_a_reason() {
         }
         assert_eq!(leaves, list(&answer["plan"]), "{document}");
         "tree"
+    });
+}
+
+/// Padding with bindings that always hold changes no plan, but makes the search keep track of its headway.
+#[test]
+fn large_goals_give_the_plans_of_small_ones() {
+    fn pad(task: &mut Value) {
+        if let Some(bindings) = task.get_mut("goal").and_then(Value::as_array_mut) {
+            let held = std::iter::repeat_n(json!({ "pointer": "/pair/a", "eq": true }), 9);
+            bindings.splice(1..1, held.clone());
+            bindings.extend(held);
+        } else if task.get("multigoal").is_some() {
+            task["multigoal"]["spare"] =
+                (0..20).map(|key| (key.to_string(), json!(0))).collect::<Map<_, _>>().into();
+        }
+    }
+    holds(1500, &["plan", "no plan"], |dice| {
+        let mut small = document(dice, Style::Looping);
+        let wanted =
+            |dice: &mut Dice, key: &str| json!({ "pointer": format!("/x/{key}"), "eq": dice.below(3) });
+        let goal = json!({ "goal": KEYS.map(|key| wanted(dice, key)) });
+        small["tasks"] =
+            json!([dice.pick(&[goal, json!({ "multigoal": { "x": { "c": 1, "a": 2, "b": 0 } } })])]);
+        let mut large = small.clone();
+        pad(&mut large["tasks"][0]);
+        large["variables"] =
+            [list(&small["variables"]), &[json!({ "name": "spare", "default": 0 })]].concat().into();
+        agrees(&large, plain::first(&small, true, |_| true))
     });
 }

@@ -1,12 +1,10 @@
-//! Faults that show only once the whole document is read, and warnings.
+//! Reads of what nothing sets, which show only once the whole document is read.
 
 use hashbrown::{HashMap, HashSet};
 
-use super::keys;
 use super::reader::Reader;
 use crate::diagnostics::{Finding, Place, did_you_mean};
-use crate::json::Items;
-use crate::model::{Action, Key, Method, Operation, Pointer};
+use crate::model::{Action, Key, Operation, Pointer};
 use crate::state::{Cell, Kind, State, Symbol};
 
 impl Reader<'_, '_> {
@@ -103,50 +101,9 @@ impl Reader<'_, '_> {
             };
             let is_open = known.open_below.get(&origin.variable).is_some_and(|open| *open < depth);
             if !is_open && !keys.contains(&None) && !keys.contains(&Some(*key)) {
-                let at = format!("{}/…/{}", self.state.pointer(read.start), self.state.text(*key));
+                let at = self.state.pointer(read.start) + &crate::json::pointer(["…", self.state.text(*key)]);
                 self.report(unset_key(&self.state, read.place, &at, *key, keys.iter().flatten().copied()));
             }
-        }
-    }
-
-    pub(super) fn warn_of_copies(&mut self, alternatives: Items) {
-        let mut seen = HashMap::new();
-        for (index, alternative) in alternatives.enumerate() {
-            let parts = alternative
-                .entries()
-                .filter(|(key, value)| !keys::is_note(key) && value.size() > usize::from(value.is_list()));
-            let mut parts: Vec<_> = parts.map(|(key, value)| (key, value.to_string())).collect();
-            parts.sort_unstable();
-            let first = *seen.entry(parts).or_insert(index);
-            if first != index {
-                let message = format!(
-                    "alternative {index} is a copy of alternative {first}, so it can never give a new plan"
-                );
-                self.report(Finding::warning(alternative.place, message));
-            }
-        }
-    }
-
-    /// Without tasks, any method may be the one that a caller asks for.
-    pub(super) fn warn_of_unused(&mut self, actions: &[Action], methods: &[Method], has_tasks: bool) {
-        let mut unused = Vec::new();
-        for action in actions.iter().filter(|action| !self.called.contains(&action.name)) {
-            if action.ranges.is_none() || (!self.achieves && (has_tasks || action.arity == 0)) {
-                unused.push((action.place, "action", action.name, "called"));
-            }
-        }
-        let serves_goal = |method: &Method| method.serves_goal(&self.state, &self.names);
-        let idle = methods
-            .iter()
-            .filter(|method| has_tasks && !self.called.contains(&method.name) && !serves_goal(method));
-        unused.extend(idle.map(|method| (method.place, "method", method.name, "called")));
-        let unread = self.names.variables.iter().filter(|variable| !variable.read);
-        unused.extend(unread.map(|variable| (variable.place, "variable", variable.name, "read")));
-        for (place, what, name, verb) in unused {
-            self.report(Finding::warning(
-                place,
-                format!("{what} `{}` is never {verb}", self.state.text(name)),
-            ));
         }
     }
 }
