@@ -15,6 +15,7 @@ sections = [
   {"solve", &Bench.Solve.documents/1},
   {"state", &Bench.Solve.state/1},
   {"cores", &Bench.Solve.cores/1},
+  {"features", &Bench.Features.all/1},
   {"scale", &Bench.Solve.scale/1},
   {"fleet", &Bench.Solve.fleet/1},
   {"engine", &Bench.Agents.engine/1},

@@ -62,29 +62,11 @@ defmodule Bench.Solve do
     )
   end
 
-  @doc "Each feature at its usual size and at ten times that."
   def scale(_options) do
     for steps <- [10_000, 100_000] do
-      {workshop, kitchen} =
-        {Taskweft.compile!(workshop(steps)), Taskweft.compile!(kitchen(div(steps, 2)))}
-
-      {document, plan} = {text(workshop(steps)), Taskweft.solve!(kitchen)}
-      row("#{steps} steps on 100 resources, solve", ours(Taskweft, :solve!, [workshop]))
-
-      row(
-        "#{steps} steps on 100 resources, plan",
-        ours(fn -> {:ok, _} = Taskweft.plan(document) end)
-      )
-
-      row("#{length(plan.steps)} steps, solve", ours(Taskweft, :solve!, [kitchen]))
-
-      row(
-        "#{length(plan.steps)} steps, repair",
-        ours(Taskweft, :repair!, [plan, div(steps, 2), [retry: true]])
-      )
-
-      for view <- [:schedule, :tree, :final_state, :draw],
-          do: row("#{length(plan.steps)} steps, #{view}", ours(Taskweft.Plan, view, [plan]))
+      {domain, document} = {Taskweft.compile!(workshop(steps)), text(workshop(steps))}
+      row("#{steps} steps on 100 resources, solve", ours(Taskweft, :solve!, [domain]))
+      row("#{steps} steps on 100 resources, plan", ours(fn -> {:ok, _} = Taskweft.plan(document) end))
     end
   end
 

@@ -64,6 +64,32 @@ defmodule Bench.Workloads do
     }
   end
 
+  @doc "Lamps that can each be lit, with no tasks."
+  def lamps(count) do
+    %{
+      variables: [%{name: :lit, init: Map.new(1..count, &{&1, false})}],
+      actions: %{light: %{params: [:lamp], ranges: %{lamp: "/lit"}, body: [set("/lit/{lamp}", true)]}},
+      methods: %{lit: ways([:lamp, :wanted], [{[], [[:light, "{lamp}"]]}])}
+    }
+  end
+
+  @doc "In HDDL, a letter for each house of a street."
+  def post_round(houses) do
+    each = &Enum.map_join(1..houses, " ", &1)
+
+    """
+    (define (domain post) (:types house) (:predicates (at ?h - house) (next ?a ?b - house) (served ?h - house))
+      (:task serve :parameters (?h - house))
+      (:method from-next-door :parameters (?a ?h - house) :task (serve ?h) :ordered-subtasks (and (walk ?a ?h) (drop ?h)))
+      (:action walk :parameters (?a ?b - house) :precondition (and (at ?a) (next ?a ?b)) :effect (and (not (at ?a)) (at ?b)))
+      (:action drop :parameters (?h - house) :precondition (at ?h) :effect (served ?h)))
+    (define (problem street) (:domain post) (:objects h0 #{each.(&"h#{&1}")} - house)
+      (:htn :ordered-subtasks (and #{each.(&"(serve h#{&1})")}))
+      (:init (at h0) #{each.(&"(next h#{&1 - 1} h#{&1})")})
+      (:goal (and #{each.(&"(served h#{&1})")})))
+    """
+  end
+
   def graph(people) do
     members =
       for n <- 1..people,

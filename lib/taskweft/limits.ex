@@ -62,9 +62,9 @@ defmodule Taskweft.Limits do
   defp put(_other, limits), do: limits
 
   defp configured(key, default) do
-    case :application.get_env(:taskweft_nif, key) do
-      {:ok, value} -> valid!(key, value)
-      :undefined -> default
+    case :application.get_env(:taskweft_nif, key, default) do
+      ^default -> default
+      value -> valid!(key, value)
     end
   end
 

@@ -1,6 +1,5 @@
 //! Replies and errors to terms. No atom is made from input.
 
-use rustler::types::tuple::make_tuple;
 use rustler::{Atom, Encoder, Env, NewBinary, NifStruct, Term};
 use taskweft::{Cause, Diagnostic, Result, Severity};
 
@@ -13,7 +12,7 @@ pub fn binary<'a>(env: Env<'a>, bytes: &[u8]) -> Term<'a> {
 }
 
 pub fn ok<'a>(env: Env<'a>, term: impl Encoder) -> Term<'a> {
-    make_tuple(env, &[crate::ok().to_term(env), term.encode(env)])
+    (crate::ok(), term).encode(env)
 }
 
 pub fn list<'a>(env: Env<'a>, items: impl DoubleEndedIterator<Item = Term<'a>>) -> Term<'a> {

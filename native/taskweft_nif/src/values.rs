@@ -1,7 +1,6 @@
 //! Values, states, steps and questions to terms.
 
 use crate::encode::{binary, list};
-use rustler::types::tuple::make_tuple;
 use rustler::{Encoder, Env, Term};
 use std::collections::HashMap;
 use taskweft::{Cause, Cell, Content, Result, Search, State, Symbol, Value, View};
@@ -22,6 +21,7 @@ impl<'a, 's> Values<'a, 's> {
         Self { env, state, strings: (expected > 4096).then(HashMap::new) }
     }
 
+    #[inline]
     fn text(&mut self, text: &'s str) -> Term<'a> {
         let make = || binary(self.env, text.as_bytes());
         self.strings.as_mut().map_or_else(make, |strings| *strings.entry(text).or_insert_with(make))
@@ -104,7 +104,7 @@ pub fn plan<'a>(env: Env<'a>, search: &mut Search, first: usize) -> Result<Term<
     let cost = Values::new(env, &search.world.state, 0).value(search.cost_from(first));
     let (steps, trace) =
         (steps(env, search, first..search.step_count()), binary(env, &search.trace().to_bytes()));
-    Ok(make_tuple(env, &[steps, trace, cost, search.is_optimal().encode(env)]))
+    Ok((steps, trace, cost, search.is_optimal()).encode(env))
 }
 
 pub fn record<'a>(env: Env<'a>, search: &Search) -> Term<'a> {

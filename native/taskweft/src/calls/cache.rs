@@ -16,19 +16,24 @@ pub(super) trait Compiled {
     fn bytes(&self) -> usize;
 }
 
+/// The hash of the texts, and the limit on nesting under which they were read.
+type Key = (u64, usize);
+
 #[derive(Clone)]
 struct ByBytes;
 
-impl<T: Compiled> Weighter<u64, Arc<T>> for ByBytes {
-    fn weight(&self, _: &u64, compiled: &Arc<T>) -> u64 {
+impl<T: Compiled> Weighter<Key, Arc<T>> for ByBytes {
+    fn weight(&self, _: &Key, compiled: &Arc<T>) -> u64 {
         compiled.bytes() as u64
     }
 }
 
 pub(super) struct Cache<T> {
-    kept: quick_cache::sync::Cache<u64, Arc<T>, ByBytes>,
+    kept: quick_cache::sync::Cache<Key, Arc<T>, ByBytes>,
     /// Most texts come once, and keeping those would only cost time. One is kept when it is seen again.
     seen: [AtomicU64; 256],
+    /// The key of the last text of each length that was found. Comparing with that one is faster than hashing.
+    latest: [AtomicU64; 64],
     hasher: foldhash::fast::RandomState,
 }
 
@@ -39,7 +44,12 @@ impl<T: Compiled> Cache<T> {
     pub(super) fn new() -> Self {
         // Few expected items mean few shards, and so room for a large one in each.
         let kept = quick_cache::sync::Cache::with_weighter(64, CAPACITY, ByBytes);
-        Self { kept, seen: [const { AtomicU64::new(0) }; 256], hasher: Default::default() }
+        Self {
+            kept,
+            seen: [const { AtomicU64::new(0) }; 256],
+            latest: [const { AtomicU64::new(0) }; 64],
+            hasher: Default::default(),
+        }
     }
 
     pub(super) fn get(
@@ -48,21 +58,26 @@ impl<T: Compiled> Cache<T> {
         meter: &mut Meter,
         compile: impl FnOnce(Meter) -> Result<T>,
     ) -> Result<Arc<T>> {
-        let bytes = sources.iter().map(|source| source.bytes.len()).sum();
+        let bytes: usize = sources.iter().map(|source| source.bytes.len()).sum();
         meter.check_size(bytes)?;
         if bytes > LARGEST_TEXT {
             return compile(meter.clone()).map(Arc::new);
         }
         meter.spend(bytes / 64, 0)?;
-        let key = sources
-            .iter()
-            .fold(meter.limits().depth as u64, |key, source| self.hasher.hash_one((key, source.bytes)));
-        if let Some(kept) = self.kept.get(&key).filter(|kept| kept.is_from(sources)) {
+        let depth = meter.limits().depth;
+        let latest = &self.latest[bytes % self.latest.len()];
+        let find = |key: u64| self.kept.get(&(key, depth)).filter(|kept| kept.is_from(sources));
+        if let Some(kept) = find(latest.load(Relaxed)) {
+            return Ok(kept);
+        }
+        let key = sources.iter().fold(0, |key: u64, source| self.hasher.hash_one((key, source.bytes)));
+        if let Some(kept) = find(key) {
+            latest.store(key, Relaxed);
             return Ok(kept);
         }
         let compiled = Arc::new(compile(meter.clone())?);
         if self.seen[key as usize % self.seen.len()].swap(key, Relaxed) == key {
-            self.kept.insert(key, compiled.clone());
+            self.kept.insert((key, depth), compiled.clone());
         }
         Ok(compiled)
     }

@@ -25,8 +25,11 @@ struct Definition<'j> {
 
 /// The domain, unless there are errors, and all that was found wrong.
 pub(super) fn read(modules: &[Module], mode: Mode, meter: Meter) -> Result<(Option<Domain>, Vec<Finding>)> {
-    let nodes: usize = modules.iter().map(|module| module.json.size()).sum();
-    let mut reader = Reader::new(State::blank((24 + nodes / 6).min(1 << 16), meter), Cow::default(), mode);
+    // Names repeat in most of a document, but half of the nodes of a state are keys.
+    let names =
+        |module: &Module| module.json.size() / 6 + module.json.get("variables").map_or(0, Json::size) / 2;
+    let names: usize = modules.iter().map(names).sum();
+    let mut reader = Reader::new(State::blank((24 + names).min(1 << 16), meter), Cow::default(), mode);
     let sections: Vec<_> = modules.iter().map(|module| reader.sections(module)).collect();
     reader.variables(sections.iter().map(|sections| sections.variables));
 

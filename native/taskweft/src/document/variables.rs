@@ -52,21 +52,29 @@ impl<'j> Reader<'j, '_> {
                 (None, Some(Type::Float)) => 0.0.into(),
                 (None, _) => Value::NULL,
             };
-            init.inspect(|init| self.plant(cell, *init, declared_type));
+            if let Some(init) = init {
+                let value =
+                    if init.is_object() { Value::BRANCH } else { self.fitting(init, cell, declared_type) };
+                self.state.plant(cell, value);
+                self.plant_keys(cell, init, declared_type);
+            }
         }
     }
 
-    fn plant(&mut self, cell: Cell, json: Json, declared_type: Option<Type>) {
-        let value = if json.is_object() { Value::BRANCH } else { self.fitting(json, cell, declared_type) };
-        self.state.plant(cell, value);
-        let variable = self.state.origin(cell).variable;
+    fn plant_keys(&mut self, cell: Cell, json: Json, declared_type: Option<Type>) {
         for (key, inner) in json.entries() {
             if !self.pace(1) {
                 return;
             }
             let key = self.state.intern(key);
-            let child = self.state.new_cell(cell, key, variable);
-            self.plant(child, inner, declared_type);
+            if inner.is_object() {
+                let branch = self.state.plant_key(cell, key, Value::BRANCH);
+                self.plant_keys(branch, inner, declared_type);
+            } else {
+                let fitted = self.fit(inner, declared_type);
+                let leaf = self.state.plant_key(cell, key, *fitted.as_ref().unwrap_or(&Value::NULL));
+                _ = fitted.map_err(|wanted| self.misfit(inner, leaf, wanted));
+            }
         }
     }
 
@@ -76,32 +84,44 @@ impl<'j> Reader<'j, '_> {
         self.attempt(imported, json.place).unwrap_or(Value::NULL)
     }
 
-    /// The value, if it fits the type. In a float or a vector an integer becomes a float, so that division is exact.
+    /// The value, which must fit the type.
     #[inline]
     pub(super) fn fitting(&mut self, json: Json, cell: Cell, declared_type: Option<Type>) -> Value {
+        self.fit(json, declared_type).map_err(|wanted| self.misfit(json, cell, wanted)).unwrap_or(Value::NULL)
+    }
+
+    /// In a float or a vector an integer becomes a float, so that division is exact.
+    #[inline(always)]
+    fn fit(&mut self, json: Json, declared_type: Option<Type>) -> Result<Value, Type> {
         let value = self.import(json);
-        let wanted = match (declared_type, value.kind) {
+        match (declared_type, value.kind) {
             (None, _)
             | (Some(Type::Bool), Kind::Bool)
             | (Some(Type::Int), Kind::Int)
-            | (Some(Type::Float), Kind::Float) => return value,
-            (Some(Type::Ref), Kind::Text | Kind::Int | Kind::Null) => return value,
-            (Some(Type::Float), Kind::Int) => return json.number().map_or(value, Value::from),
+            | (Some(Type::Ref), Kind::Text | Kind::Int | Kind::Null) => Ok(value),
+            (Some(Type::Float), _) => value.number().map(Value::from).ok_or(Type::Float),
             (Some(Type::Floats(count)), _)
                 if json.items().len() == count && json.items().all(|item| item.number().is_some()) =>
             {
                 let floats = self.state.floats(json.items().filter_map(Json::number));
-                return self.attempt(floats, json.place).unwrap_or(value);
+                Ok(self.attempt(floats, json.place).unwrap_or(value))
             }
-            (Some(Type::Floats(count)), _) => format!("a list of {count} numbers"),
-            (Some(Type::Bool), _) => "a bool".to_owned(),
-            (Some(Type::Int), _) => "an int".to_owned(),
-            (Some(Type::Float), _) => "a float".to_owned(),
-            (Some(Type::Ref), _) => "a ref (a string, an integer or null)".to_owned(),
+            (Some(wanted), _) => Err(wanted),
+        }
+    }
+
+    #[cold]
+    fn misfit(&mut self, json: Json, cell: Cell, wanted: Type) {
+        let wanted = match wanted {
+            Type::Bool => "a bool",
+            Type::Int => "an int",
+            Type::Float => "a float",
+            Type::Floats(count) => &format!("a list of {count} numbers"),
+            Type::Ref => "a ref (a string, an integer or null)",
         };
+        let value = self.import(json);
         let (at, value) = (self.state.pointer(cell), self.state.show(value));
         self.error(json.place, format!("`{at}` must be {wanted} to fit its variable's type, got {value}"));
-        Value::NULL
     }
 
     /// The index of a variable, which exists from its first mention; whether it should is judged at the end.

@@ -17,8 +17,12 @@ impl World<'_> {
         let mut passed = !resume;
         loop {
             while passed {
-                let Some(guard) = guards.get(at) else { return Ok(true) };
-                passed = self.pass(guard)?;
+                passed = match guards.get(at) {
+                    None => return Ok(true),
+                    // The commonest guard by far is spared the jump through a table.
+                    Some(Guard::Check(expr, place)) if self.doubts.is_none() => self.holds(expr, *place)?,
+                    Some(guard) => self.pass(guard)?,
+                };
                 at += usize::from(passed);
             }
             while !passed {

@@ -26,6 +26,7 @@ pub(crate) struct Ranges {
     pub(crate) ever: Vec<Guard>,
 }
 
+#[repr(u8)]
 pub(crate) enum Step {
     Bind(Slot, Expr),
     Check(Expr, Place),

@@ -12,6 +12,7 @@ use crate::state::{Cell, State, Symbol, Value};
 pub(crate) type Slot = u32;
 
 #[derive(Clone)]
+#[repr(u8)]
 pub(crate) enum Expr {
     Literal(Value),
     Slot(Slot),
@@ -64,6 +65,7 @@ pub(crate) struct Pointer {
 }
 
 #[derive(Clone)]
+#[repr(u8)]
 pub(crate) enum Key {
     Name(Symbol),
     Slot(Slot),

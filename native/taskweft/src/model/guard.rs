@@ -5,6 +5,7 @@ use crate::diagnostics::Place;
 
 /// One step in matching an alternative.
 #[derive(Clone)]
+#[repr(u8)]
 pub(crate) enum Guard {
     Bind(Slot, Expr),
     /// Binds each key or item in turn. The two slots after `Slot` hold its position.

@@ -1,4 +1,5 @@
 //! The compiled domain. JSON-LD, PDDL and HDDL all become this, and the search knows nothing else.
+//! The enums that it matches on most have `repr(u8)`, since a tag that is hidden in a field takes longer to read.
 
 mod action;
 mod domain;

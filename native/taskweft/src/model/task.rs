@@ -47,6 +47,7 @@ pub(crate) struct Alternative {
     pub(crate) weight: u32,
 }
 
+#[repr(u8)]
 pub(crate) enum Task {
     Action(u32, Vec<Expr>),
     Method(u32, Vec<Expr>),

@@ -6,13 +6,13 @@ use crate::model::{Form, Method, Timing};
 
 impl<'d> Search<'d> {
     #[inline(always)]
-    pub(super) fn expand(&mut self, choice: Choice) -> Result<bool> {
+    pub(super) fn expand(&mut self, choice: &Choice) -> Result<bool> {
         match self.agenda.node(choice.node).work {
             Work::Method(method) => self.decompose(&self.domain.methods[method as usize], choice),
             Work::Form(form) | Work::Again(form) | Work::Stepwise(form) => match form {
                 Form::Goal(goal) => self.pursue(form, goal, choice),
                 Form::ForEach(for_each) => self.unroll(for_each),
-                Form::Achieve(achieve) => self.achieve(form, achieve, choice),
+                Form::Achieve(achieve) => self.achieve(form, achieve, *choice),
             },
             Work::Round(for_each, parts) => self.take_round(for_each, parts.is_some()),
             Work::Detour(detour) => self.take_detour(detour),
@@ -21,7 +21,7 @@ impl<'d> Search<'d> {
     }
 
     #[inline(always)]
-    fn decompose(&mut self, method: &'d Method, choice: Choice) -> Result<bool> {
+    fn decompose(&mut self, method: &'d Method, choice: &Choice) -> Result<bool> {
         let mut resume = choice.resumes;
         self.world.load(if resume {
             &self.frames[choice.frames as usize..]
@@ -53,7 +53,7 @@ impl<'d> Search<'d> {
                 if resumes {
                     self.frames.extend(&self.world.slots[..alternative.resumable_slots as usize]);
                 }
-                self.choices.push(Choice { nth: choice.nth + 1, alternative: next, resumes, ..choice });
+                self.choices.push(Choice { nth: choice.nth + 1, alternative: next, resumes, ..*choice });
             }
             self.descend(first, choice.nth, index);
             return Ok(true);

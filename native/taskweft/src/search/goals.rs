@@ -21,7 +21,7 @@ struct Unmet {
 impl<'d> Search<'d> {
     /// Calls the method of an unmet binding, and puts the goal back after it.
     #[inline(never)]
-    pub(super) fn pursue(&mut self, form: &'d Form, goal: &'d Goal, choice: Choice) -> Result<bool> {
+    pub(super) fn pursue(&mut self, form: &'d Form, goal: &'d Goal, choice: &Choice) -> Result<bool> {
         self.tick(4)?;
         self.collect_accesses();
         let (node, first) = (choice.node, self.agenda.len());
@@ -43,13 +43,13 @@ impl<'d> Search<'d> {
         }
         self.open_scope(None)?;
         if has_more {
-            self.choices.push(Choice { nth: choice.nth + 1, alternative: index + 1, ..choice });
+            self.choices.push(Choice { nth: choice.nth + 1, alternative: index + 1, ..*choice });
         }
         self.descend(first, choice.nth, index);
         Ok(true)
     }
 
-    fn find_unmet(&mut self, goal: &Goal, choice: Choice) -> Result<Unmet> {
+    fn find_unmet(&mut self, goal: &Goal, choice: &Choice) -> Result<Unmet> {
         let (from, args) = self.first_in_doubt(goal, choice.node, choice.alternative)?;
         let bindings =
             Binding::with_args(&goal.bindings[from as usize..], &self.agenda.args(choice.node)[args..]);

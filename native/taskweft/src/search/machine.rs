@@ -1,7 +1,7 @@
 //! The loop: take up the head of the agenda, or go back to the last choice.
 
 use super::{Choice, END, Entry, Mark, Search, Status, Work};
-use crate::error::{Cause, Result};
+use crate::error::{Cause, Error, Result};
 
 impl Search<'_> {
     /// Runs to a plan, or fails with `no_plan`.
@@ -30,7 +30,7 @@ impl Search<'_> {
 
     pub(super) fn find_next(&mut self, until: u64) -> Result<Status> {
         if let Some(choice) = self.interrupted.take() {
-            self.choose_again(choice)?;
+            self.choose_again(&choice)?;
         }
         loop {
             if !self.retreating && (self.head == END || self.course.is_some()) {
@@ -52,7 +52,7 @@ impl Search<'_> {
             } else if let Some(choice) = self.choices.pop() {
                 self.memory.has_retreated = true;
                 self.rewind(choice.mark);
-                self.choose(choice)?
+                self.choose(&choice)?
             } else if self.memory.has_cut_recursion && self.may_deepen() {
                 self.memory.allowance += 1;
                 self.begin_round();
@@ -66,7 +66,7 @@ impl Search<'_> {
 
     #[cold]
     #[inline(never)]
-    fn choose_again(&mut self, choice: Choice) -> Result<()> {
+    fn choose_again(&mut self, choice: &Choice) -> Result<()> {
         self.choose(choice).map(|advanced| self.conclude(advanced))
     }
 
@@ -99,7 +99,7 @@ impl Search<'_> {
         match self.agenda.node(self.head).work {
             Work::Action(action) => self.take_step(action),
             work @ (Work::Fork | Work::EndBranch | Work::Join) => Ok(self.pass_marker(work)),
-            work => Ok(self.is_new(work)? && self.choose(self.first_choice())?),
+            work => Ok(self.is_new(work)? && self.choose(&self.first_choice())?),
         }
     }
 
@@ -118,22 +118,24 @@ impl Search<'_> {
 
     /// Tries the next way of doing a node. On an error the machine is left as it was, ready to try again.
     #[inline(always)]
-    pub(super) fn decide(&mut self, choice: Choice) -> Result<bool> {
+    pub(super) fn decide(&mut self, choice: &Choice) -> Result<bool> {
         self.head = choice.node;
         self.watch();
-        let decided = self.expand(choice);
+        let advanced = self.expand(choice).map_err(|error| self.interrupt(choice, error))?;
         if self.timeline.is_some() {
             self.world.accesses = None;
         }
-        match decided {
-            Ok(true) => {}
-            Ok(false) => self.frames.truncate(choice.frames as usize),
-            Err(_) => {
-                self.rewind(choice.mark);
-                self.interrupted = Some(choice);
-            }
+        if !advanced {
+            self.frames.truncate(choice.frames as usize);
         }
-        decided
+        Ok(advanced)
+    }
+
+    #[inline(always)]
+    fn interrupt(&mut self, choice: &Choice, error: Error) -> Error {
+        self.rewind(choice.mark);
+        (self.world.accesses, self.interrupted) = (None, Some(*choice));
+        error
     }
 
     /// Logs the head as done in the given way, and goes on to `next`.

@@ -53,11 +53,13 @@ impl Search<'_> {
             let (name, args) = self.named_step(step);
             let weight = args
                 .iter()
-                .fold(2 * self.world.state.text(name).len(), |sum, arg| sum + self.world.state.weight(*arg));
+                .fold(2 * self.world.state.length(name), |sum, arg| sum + self.world.state.weight(*arg));
             bytes += BYTES_PER_STEP + 2 * weight;
             self.world.state.afford(8 + weight / 16, bytes)?;
             let (action, args) = self.step(step);
-            if let Some(arg) = args.iter().find(|arg| !self.world.state.is_finite(**arg)) {
+            if let Some(arg) =
+                args.iter().find(|arg| !arg.is_identified() && !self.world.state.is_finite(**arg))
+            {
                 let message = format!(
                     "step {step} has the argument {}, and a plan holds only finite numbers",
                     self.world.state.show(*arg)

@@ -75,25 +75,22 @@ impl Search<'_> {
 
     /// Tries the next way of doing a node, in this round's order.
     #[inline(always)]
-    pub(super) fn choose(&mut self, choice: Choice) -> Result<bool> {
+    pub(super) fn choose(&mut self, choice: &Choice) -> Result<bool> {
         if self.restarts.odds == 0 {
             return self.decide(choice);
         }
-        // As an argument it would have to live in memory, which slows the declared order too.
-        self.choices.push(choice);
-        self.choose_shuffled()
+        self.choose_shuffled(*choice)
     }
 
     #[cold]
     #[inline(never)]
-    fn choose_shuffled(&mut self) -> Result<bool> {
-        let Some(choice) = self.choices.pop() else { return Ok(false) };
-        let (choices, frames) = (self.choices.len(), self.frames.len());
+    fn choose_shuffled(&mut self, choice: Choice) -> Result<bool> {
+let (choices, frames) = (self.choices.len(), self.frames.len());
         let dice = foldhash::quality::FixedState::default().hash_one(self.decompositions) as u8;
         let is_method = matches!(self.agenda.node(choice.node).work, Work::Method(_));
         let puts_off = !choice.is_put_off && is_method && dice < self.restarts.odds;
         if !puts_off {
-            let decided = self.decide(choice)?;
+            let decided = self.decide(&choice)?;
             if choice.is_put_off {
                 // The ways after it have been tried.
                 self.choices.truncate(choices);
@@ -103,7 +100,7 @@ impl Search<'_> {
         }
         self.choices.push(Choice { is_put_off: true, ..choice });
         self.frames.extend_from_within(choice.frames as usize..);
-        let decided = self.decide(Choice { frames: frames as u32, ..choice });
+        let decided = self.decide(&Choice { frames: frames as u32, ..choice });
         if !matches!(decided, Ok(true)) {
             self.choices.truncate(choices);
             self.frames.truncate(if decided.is_ok() { choice.frames as usize } else { frames });

@@ -135,11 +135,11 @@ impl Search<'_> {
         }
         self.choices.clear();
         self.frames.clear();
-        let mut followed = self.decide(self.first_choice())?;
+        let mut followed = self.decide(&self.first_choice())?;
         for _ in 0..nth {
             let Some(choice) = self.choices.pop() else { return Ok(false) };
             self.rewind(choice.mark);
-            followed = self.decide(choice)?;
+            followed = self.decide(&choice)?;
         }
         Ok(followed)
     }

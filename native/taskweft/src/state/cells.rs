@@ -240,4 +240,22 @@ impl State<'_> {
         self.join(parent, self.links(parent).last, cell);
         self.relink(parent, |links| links.last = cell);
     }
+
+    /// As `plant`, for a key that has no cell yet.
+    #[inline]
+    pub(crate) fn plant_key(&mut self, parent: Cell, key: Symbol, value: Value) -> Cell {
+        let (cell, cells) = (self.new_cell(parent, key, self.origin(parent).variable), &mut self.own.cells);
+        cells.has_lists |= value.kind == Kind::List;
+        cells.values.dense.resize(cell.0 as usize, Value::ABSENT);
+        cells.values.dense.push(value);
+        cells.links.dense.resize(cell.0 as usize, UNLINKED);
+        let links = &mut cells.links.dense;
+        let previous = std::mem::replace(&mut links[parent.0 as usize].last, cell);
+        match previous {
+            Cell::ROOT => links[parent.0 as usize].first = cell,
+            _ => links[previous.0 as usize].next = cell,
+        }
+        links.push(Links { previous, ..UNLINKED });
+        cell
+    }
 }

@@ -82,11 +82,11 @@ impl State<'_> {
     }
 
     /// About the bytes that the value takes written out.
-    #[inline]
+    #[inline(always)]
     pub fn weight(&self, value: Value) -> usize {
         size_of::<Value>()
             + match value.symbol() {
-                Some(symbol) => self.text(symbol).len(),
+                Some(symbol) => self.length(symbol),
                 None => self.header(value).map_or(0, |(_, header)| header.weight),
             }
     }

@@ -69,7 +69,7 @@ impl<'d> State<'d> {
     /// A state with nothing under it, from which a domain is made.
     pub(crate) fn blank(expected_keys: usize, meter: Meter) -> Self {
         let mut state = Self::over(&NOTHING, meter);
-        state.own.symbols.reserve(expected_keys);
+        state.own.symbols.reserve(expected_keys + expected_keys / 4);
         state.plant_root(expected_keys);
         state
     }

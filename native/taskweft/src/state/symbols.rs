@@ -1,6 +1,6 @@
 //! Strings, each stored once, so that the search compares only numbers.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 use std::sync::LazyLock;
 
 use hashbrown::HashTable;
@@ -24,12 +24,15 @@ impl Symbols {
         self.spans.get(index).and_then(|&(start, end)| self.text.get(start as usize..end as usize))
     }
 
-    #[inline]
+
+    #[inline(always)]
     fn find(&self, hash: u32, text: &str) -> Option<u32> {
-        let found = self
-            .table
-            .find(spread(hash), |entry| entry.0 == hash && self.get(entry.1 as usize) == Some(text));
-        found.map(|entry| entry.1)
+        let is_text = |index: u32| {
+            let (start, end) = self.spans[index as usize];
+            self.text.as_bytes().get(start as usize..end as usize) == Some(text.as_bytes())
+        };
+        let table = Some(&self.table).filter(|table| !table.is_empty())?;
+        table.find(spread(hash), |entry| entry.0 == hash && is_text(entry.1)).map(|entry| entry.1)
     }
 
     pub(super) fn reserve(&mut self, count: usize) {
@@ -48,21 +51,26 @@ fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
+#[inline(always)]
+fn hash_of(text: &str) -> u32 {
+    let mut hasher = HASHER.build_hasher();
+    hasher.write(text.as_bytes());
+    hasher.finish() as u32
+}
+
 impl State<'_> {
-    #[inline]
+    #[inline(always)]
     fn find_hashed(&self, hash: u32, text: &str) -> Option<Symbol> {
         let own = || Some(self.own.symbols.find(hash, text)? + self.base.symbols.spans.len() as u32);
         self.base.symbols.find(hash, text).or_else(own).map(Symbol)
     }
 
-    #[inline]
     pub(crate) fn find(&self, text: &str) -> Option<Symbol> {
-        self.find_hashed(HASHER.hash_one(text) as u32, text)
+        self.find_hashed(hash_of(text), text)
     }
 
-    #[inline]
     pub(crate) fn intern(&mut self, text: &str) -> Symbol {
-        let hash = HASHER.hash_one(text) as u32;
+        let hash = hash_of(text);
         self.find_hashed(hash, text).unwrap_or_else(|| {
             let symbols = &mut self.own.symbols;
             let (index, start) = (symbols.spans.len() as u32, symbols.text.len() as u32);
@@ -71,6 +79,16 @@ impl State<'_> {
             symbols.table.insert_unique(spread(hash), (hash, index), |entry| spread(entry.0));
             Symbol(index + self.base.symbols.spans.len() as u32)
         })
+    }
+
+
+
+
+    #[inline]
+    pub(crate) fn length(&self, Symbol(index): Symbol) -> usize {
+        let (base, own) = (&self.base.symbols.spans, &self.own.symbols.spans);
+        let span = base.get(index as usize).or_else(|| own.get(index as usize - base.len()));
+        span.map_or(0, |(start, end)| (end - start) as usize)
     }
 
     #[inline]
