@@ -66,7 +66,11 @@ defmodule Bench.Solve do
     for steps <- [10_000, 100_000] do
       {domain, document} = {Taskweft.compile!(workshop(steps)), text(workshop(steps))}
       row("#{steps} steps on 100 resources, solve", ours(Taskweft, :solve!, [domain]))
-      row("#{steps} steps on 100 resources, plan", ours(fn -> {:ok, _} = Taskweft.plan(document) end))
+
+      row(
+        "#{steps} steps on 100 resources, plan",
+        ours(fn -> {:ok, _} = Taskweft.plan(document) end)
+      )
     end
   end
 

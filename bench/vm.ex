@@ -27,7 +27,7 @@ defmodule Bench.VM do
 
     requests =
       for {domain, options} <- calls,
-          do: {:solve, domain.handle, Taskweft.Problem.new(options, []), nil}
+          do: {:solve, domain.handle, Taskweft.Problem.new(options, []), false}
 
     requests =
       requests ++

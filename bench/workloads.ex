@@ -68,7 +68,9 @@ defmodule Bench.Workloads do
   def lamps(count) do
     %{
       variables: [%{name: :lit, init: Map.new(1..count, &{&1, false})}],
-      actions: %{light: %{params: [:lamp], ranges: %{lamp: "/lit"}, body: [set("/lit/{lamp}", true)]}},
+      actions: %{
+        light: %{params: [:lamp], ranges: %{lamp: "/lit"}, body: [set("/lit/{lamp}", true)]}
+      },
       methods: %{lit: ways([:lamp, :wanted], [{[], [[:light, "{lamp}"]]}])}
     }
   end

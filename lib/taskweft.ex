@@ -105,16 +105,8 @@ defmodule Taskweft do
   The limits of `Taskweft.Limits` are options too.
   """
   @spec solve(Domain.t(), [solve_option() | {:explain, boolean()}]) :: result(Plan.t())
-  def solve(%Domain{} = domain, options \\ []) do
-    job = Solving.job(options, [:explain])
-
-    with {:error, %Error{reason: :no_plan}} = no_plan <- Solving.solve(domain, job) do
-      case options[:explain] && Solving.ask(domain, :explain, job) do
-        {:ok, reasons} -> {:error, Error.no_plan(reasons)}
-        _unexplained -> no_plan
-      end
-    end
-  end
+  def solve(%Domain{} = domain, options \\ []),
+    do: Solving.solve(domain, Solving.job(options, [:explain]), !!options[:explain])
 
   @doc """
   Solves many problems on all cores, and streams their results in order.

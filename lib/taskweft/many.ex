@@ -61,7 +61,7 @@ defmodule Taskweft.Many do
 
     for job <- chunk do
       with {:ok, domain} <- local,
-           do: domain |> Solving.solve(job) |> with_domain(nil)
+           do: domain |> Solving.solve(job, false) |> with_domain(nil)
     end
   end
 

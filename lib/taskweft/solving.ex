@@ -15,9 +15,9 @@ defmodule Taskweft.Solving do
     {problem, Predicates.new(options[:predicates]), Limits.from(options)}
   end
 
-  @spec solve(Domain.t(), job()) :: {:ok, Plan.t()} | {:error, Error.t()}
-  def solve(domain, {problem, predicates, limits}) do
-    case Predicates.run(domain, {:solve, domain.handle, problem, nil}, predicates, limits) do
+  @spec solve(Domain.t(), job(), boolean()) :: {:ok, Plan.t()} | {:error, Error.t()}
+  def solve(domain, {problem, predicates, limits}, explain?) do
+    case Predicates.run(domain, {:solve, domain.handle, problem, explain?}, predicates, limits) do
       {{:ok, {steps, trace, cost, optimal}}, problem} ->
         {:ok,
          %Plan{
@@ -31,12 +31,15 @@ defmodule Taskweft.Solving do
            limits: limits
          }}
 
+      {{:no_plan, reasons}, _problem} ->
+        {:error, Error.no_plan(reasons)}
+
       {error, _problem} ->
         error
     end
   end
 
-  @spec ask(Domain.t(), :explain | :applicable | :dead_ends, job()) ::
+  @spec ask(Domain.t(), :applicable | :dead_ends, job()) ::
           {:ok, term()} | {:error, Error.t()}
   def ask(domain, question, {problem, predicates, limits}),
     do:

@@ -34,7 +34,9 @@ defmodule Taskweft.Runner.Planning do
         {undone, _plan} -> {runner, runner.writes ++ Finished.reversal(undone)}
       end
 
-    request = {:solve, setup.domain.handle, Problem.on_board(setup.problem, writes), allowed}
+    request =
+      {:solve_within, setup.domain.handle, Problem.on_board(setup.problem, writes), allowed}
+
     setup.domain |> Domain.call(request, setup.limits) |> receive_reply(runner, allowed)
   end
 

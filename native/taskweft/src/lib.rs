@@ -31,6 +31,6 @@ pub use model::{Call, Domain, History, Objective, Observation, Problem};
 pub use nodes::{NODES, Node};
 pub use report::{Picture, TreeNode};
 pub use schedule::{Slack, Slot};
-pub use search::{NodeKind, Progress, Repair, Search, Status, Strategy, Trace};
+pub use search::{NodeKind, Progress, Repair, Repairing, Search, Status, Strategy, Trace};
 pub use state::{Cell, Content, Patch, State, Symbol, Value, View};
 pub use time::{Clock, Millis};

@@ -3,11 +3,10 @@
 use rustler::{Atom, Env, Term};
 use taskweft::calls::Start;
 use taskweft::json::Tape;
-use taskweft::{Ask, Clock, Meter, Objective, Problem, Request, Result, Search, World};
+use taskweft::{Ask, Clock, Meter, Objective, Request, Result, World};
 
 use crate::decode::Args;
 use crate::domains::{self, stale};
-use crate::values::asking;
 
 rustler::atoms! { cost }
 
@@ -91,18 +90,5 @@ impl<'a> Job<'a> {
     pub fn inform(&self, world: &mut World) -> Result<()> {
         let answers = self.asked.iter().flat_map(|asked| &asked.answers);
         answers.flat_map(|answers| answers.root().items()).try_for_each(|answer| world.answer(answer))
-    }
-
-    /// Runs a search that cannot pause: after a question, the call starts again.
-    pub fn search<'j>(
-        &'j self,
-        request: Request<'j, 'a>,
-        run: impl FnOnce(&mut Search) -> Result<Term<'a>>,
-    ) -> Result<Term<'a>> {
-        let (problem, state) = Problem::read(&self.start.domain, self.ask(), request)?;
-        let mut search = Search::new(&self.start.domain, &problem, state)?;
-        self.inform(&mut search.world)?;
-        let result = run(&mut search);
-        asking(self.env, &search.world, result)
     }
 }

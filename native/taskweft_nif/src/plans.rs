@@ -1,15 +1,18 @@
 //! The calls on a plan that Elixir holds as data. Each rebuilds the search that found it.
 
+use crate::solving::{self, Wanted};
 use rustler::{Atom, Binary, Encoder, Env, Term};
+use taskweft::calls::Session;
 use taskweft::json::Json;
 use taskweft::{
-    Cell, History, Millis, NodeKind, Observation, Picture, Progress, Request, Result, Search, Trace,
+    Cell, History, Millis, NodeKind, Observation, Picture, Progress, Repairing, Request, Result, Search,
+    Trace,
 };
 
 use crate::decode::{Args, malformed};
-use crate::encode::{diagnostics, list, no_plan, ok};
+use crate::encode::{list, ok};
 use crate::job::Job;
-use crate::values::{self, Values};
+use crate::values::{self, Values, asking};
 
 rustler::atoms! {
     schedule_ = "schedule", tree_ = "tree", record, table, outline, gantt, mermaid, mermaid_gantt, json, ipc,
@@ -17,23 +20,45 @@ rustler::atoms! {
 }
 
 /// Reads `{steps, trace, observations, banned, newly_seen}`, and has `run` go on from the rebuilt plan.
-fn recall<'a>(
+fn recall<'a, T>(
     job: &mut Job<'a>,
-    run: impl FnOnce(&mut Search, Vec<Observation>) -> Result<Term<'a>>,
+    run: impl FnOnce(&mut Search, Vec<Observation>) -> Result<T>,
+    reply: impl FnOnce(Session, T) -> Result<Term<'a>>,
 ) -> Result<Term<'a>> {
     let (mut stored, meter) = (Args::of(job.args.term()?)?, &mut job.meter);
     let (steps, trace) = (stored.tape("steps", meter)?, stored.take::<Binary>()?);
     meter.admit(trace.len())?;
-    let (seen, banned, newly_seen) =
+    let (seen, banned, news) =
         (stored.tape("observed", meter)?, stored.tape("steps", meter)?, stored.tape("observed", meter)?);
-    let mut request = job.request();
-    let (steps, banned) = (request.steps(steps.root())?, request.steps(banned.root())?);
-    let (observations, newly_seen) =
-        (observations(&mut request, seen.root())?, observations(&mut request, newly_seen.root())?);
-    job.search(request, |search| {
-        search.recall(&Trace::from_bytes(&trace)?, steps, History { observations, banned })?;
+    let (mut calls, mut history, mut newly_seen) = (Vec::new(), History::default(), Vec::new());
+    let mut session = Session::open_with(job.start.clone(), job.ask(), job.meter.clone(), |request| {
+        (calls, history.banned) = (request.steps(steps.root())?, request.steps(banned.root())?);
+        (history.observations, newly_seen) =
+            (observations(request, seen.root())?, observations(request, news.root())?);
+        Ok(())
+    })?;
+    let result = session.with(|search| {
+        job.inform(&mut search.world)?;
+        search.recall(&Trace::from_bytes(&trace)?, calls, history)?;
         run(search, newly_seen)
-    })
+    });
+    match result {
+        Ok(result) => reply(session, result),
+        Err(error) => session.with(|search| asking(job.env, &search.world, Err(error))),
+    }
+}
+
+pub fn repair<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    let (env, ran, ahead) = (job.env, job.args.take()?, job.tape("finished")?);
+    let ahead: Vec<_> = ahead.root().items().filter_map(Json::number).map(|step| step as usize).collect();
+    let (progress, explains) = (Progress { ran, ahead: &ahead, banned: job.args.take()? }, job.args.take()?);
+    recall(
+        job,
+        |search, mut news| Repairing::begin(search, &progress, news.pop().ok_or_else(malformed)?),
+        |session, repairing| {
+            solving::begin(env, session, Wanted::Repair { repairing: Box::new(repairing), explains })
+        },
+    )
 }
 
 /// Each is `[after_steps, state, removed, elapsed]`.
@@ -48,23 +73,6 @@ fn observations<'j>(request: &mut Request<'j, '_>, listed: Json<'j>) -> Result<V
     listed.items().map(read).collect()
 }
 
-/// `{:ok, {plan, strategy, repeats}}`, or `{:no_plan, reasons}`.
-pub fn repair<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let (env, ran, ahead) = (job.env, job.args.take()?, job.tape("finished")?);
-    let ahead: Vec<_> = ahead.root().items().filter_map(Json::number).map(|step| step as usize).collect();
-    let (banned, explains): (_, bool) = (job.args.take()?, job.args.take()?);
-    recall(job, |search, mut newly_seen| {
-        let seen = newly_seen.pop().ok_or_else(malformed)?;
-        let repair = search.repair(&Progress { ran, ahead: &ahead, banned }, seen)?;
-        let Some(strategy) = repair.strategy else {
-            let reasons = if explains { search.why_no_plan()? } else { Vec::new() };
-            return Ok((no_plan(), diagnostics(env, &reasons)).encode(env));
-        };
-        let plan = values::plan(env, search, repair.finished)?;
-        Ok(ok(env, (plan, strategy.name(), values::steps(env, search, repair.repeats.into_iter()))))
-    })
-}
-
 pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     let (env, what, first): (_, Atom, usize) = (job.env, job.args.take()?, job.args.take()?);
     let optimal: Option<bool> = job.args.take()?;
@@ -77,9 +85,9 @@ pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
         (json(), Picture::Json),
         (ipc(), Picture::Ipc),
     ];
-    recall(job, |search, _| {
+    let show = |search: &mut Search, _| {
         let first = first.min(search.step_count());
-        let shown = match pictures.into_iter().find(|(name, _)| *name == what) {
+        Ok(match pictures.into_iter().find(|(name, _)| *name == what) {
             Some((_, picture)) => search.draw(picture, first, optimal)?.encode(env),
             None if what == schedule_() => schedule(env, search, first)?,
             None if what == tree_() => tree(env, search, first)?,
@@ -88,9 +96,9 @@ pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
                 search.world.state.afford_contents(0)?;
                 Values::new(env, &search.world.state, 0).contents(Cell::ROOT)
             }
-        };
-        Ok(ok(env, shown))
-    })
+        })
+    };
+    recall(job, show, |_, shown| Ok(ok(env, shown)))
 }
 
 /// `{start, duration, latest_start | nil, after, resources}` for each step, in milliseconds.

@@ -1,20 +1,11 @@
 //! Questions about a problem, other than for its plan.
 
 use rustler::{Env, Term};
-use taskweft::{Call, Domain, Problem, Result, Status, World, calls};
+use taskweft::{Call, Domain, Problem, Result, World, calls};
 
-use crate::encode::{diagnostics, list, ok};
+use crate::encode::{list, ok};
 use crate::job::Job;
 use crate::values::{Values, asking};
-
-/// Why there is no plan.
-pub fn explain<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    job.search(job.request(), |search| {
-        let reasons =
-            if search.run(u64::MAX)? == Status::Found { Vec::new() } else { search.why_no_plan()? };
-        Ok(ok(job.env, diagnostics(job.env, &reasons)))
-    })
-}
 
 pub fn applicable<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     with_world(job, |domain, _, world| {

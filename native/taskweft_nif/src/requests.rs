@@ -25,8 +25,8 @@ macro_rules! operations {
 
 operations! {
     on_domain:
-        solving::solve, plans::inspect, plans::repair,
-        questions::explain, questions::applicable, questions::dead_ends,
+        solving::solve, solving::solve_within, plans::inspect, plans::repair,
+        questions::applicable, questions::dead_ends,
         board::get, board::put, board::merge, board::begin, board::finish, board::snapshot, board::settle;
     plain:
         text_calls::plan, text_calls::replan, text_calls::check_temporal, text_calls::execute,

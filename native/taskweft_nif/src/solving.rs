@@ -5,22 +5,24 @@ use std::sync::Mutex;
 use rustler::{Encoder, Env, Resource, ResourceArc, Term};
 use taskweft::calls::{self, Session, Shape};
 use taskweft::json::Tape;
-use taskweft::{Cause, Meter, Result, Search, Status};
+use taskweft::{Cause, Meter, Repair, Repairing, Result, Search, Status};
 
 use crate::decode::Args;
 use crate::domains::stale;
-use crate::encode::{binary, ok, slice_spent};
+use crate::encode::{binary, diagnostics, no_plan, ok, slice_spent};
 use crate::job::Job;
 use crate::values::{self, question, question_};
 
 rustler::atoms! { paused, exhausted, resume_ = "resume" }
 
-#[derive(Clone, Copy)]
+/// Where there is no plan, `Plan` and `Repair` give `{:no_plan, reasons}`.
 pub enum Wanted {
     /// `{:ok, json}`
     Text(Shape),
     /// `{:ok, plan}`
-    Plan,
+    Plan { explains: bool },
+    /// `{:ok, {plan, strategy, repeats}}`
+    Repair { repairing: Box<Repairing>, explains: bool },
     /// For a runner: `{:ok, steps, record, used}`, `{:exhausted, used}` or `{:paused, used, pending}`.
     Steps,
 }
@@ -39,14 +41,18 @@ struct Pending(Mutex<Option<Solving>>);
 impl Resource for Pending {}
 
 pub fn solve<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let allowed: Option<u64> = job.args.take()?;
-    let session = Session::open(job.start.clone(), job.ask(), job.meter.clone())?;
-    begin(job.env, session, allowed.map_or(Wanted::Plan, |_| Wanted::Steps), allowed)
+    let wanted = Wanted::Plan { explains: job.args.take()? };
+    begin(job.env, Session::open(job.start.clone(), job.ask(), job.meter.clone())?, wanted)
 }
 
-#[inline]
-pub fn begin<'a>(env: Env<'a>, session: Session, wanted: Wanted, allowed: Option<u64>) -> Result<Term<'a>> {
-    Solving { session, wanted, reported: 0 }.go_on(env, allowed)
+/// For a runner, which allows only so many decomposition steps.
+pub fn solve_within<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    let session = Session::open(job.start.clone(), job.ask(), job.meter.clone())?;
+    Solving { session, wanted: Wanted::Steps, reported: 0 }.go_on(job.env, job.args.take()?)
+}
+
+pub fn begin(env: Env, session: Session, wanted: Wanted) -> Result<Term> {
+    Solving { session, wanted, reported: 0 }.go_on(env, None)
 }
 
 /// A copy of a runner finds that its search has been taken, and starts another.
@@ -68,7 +74,7 @@ pub fn resume<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<
 
 impl Solving {
     fn go_on<'a>(mut self, env: Env<'a>, allowed: Option<u64>) -> Result<Term<'a>> {
-        let (wanted, reported) = (self.wanted, self.reported);
+        let (wanted, reported) = (&mut self.wanted, self.reported);
         let until = allowed.map_or(u64::MAX, |allowed| reported.saturating_add(allowed));
         let error = match self.session.with(|search| reply(env, search, wanted, reported, until)) {
             Ok(Some(reply)) => return Ok(reply),
@@ -100,22 +106,37 @@ impl Solving {
 fn reply<'a>(
     env: Env<'a>,
     search: &mut Search,
-    wanted: Wanted,
+    wanted: &mut Wanted,
     reported: u64,
     until: u64,
 ) -> Result<Option<Term<'a>>> {
     Ok(Some(match wanted {
-        Wanted::Text(shape) => ok(env, binary(env, &calls::answer(search, shape)?)),
-        Wanted::Plan => ok(env, search.solve().and_then(|()| values::plan(env, search, 0))?),
+        Wanted::Text(shape) => ok(env, binary(env, &calls::answer(search, *shape)?)),
+        Wanted::Plan { explains } => match search.run(u64::MAX)? {
+            Status::Found => ok(env, values::plan(env, search, 0)?),
+            _ => failure(env, search, *explains)?,
+        },
+        Wanted::Repair { repairing, explains } => match repairing.run(search)? {
+            Repair { strategy: Some(strategy), finished, repeats } => {
+                let plan = values::plan(env, search, finished)?;
+                ok(env, (plan, strategy.name(), values::steps(env, search, repeats.into_iter())))
+            }
+            _ => failure(env, search, *explains)?,
+        },
         Wanted::Steps => match search.run(until.saturating_sub(search.decompositions()))? {
             Status::Paused => return Ok(None),
             Status::Exhausted => (exhausted(), search.decompositions() - reported).encode(env),
             Status::Found => {
                 search.admit_steps(0)?;
-                let (steps, record) =
-                    (values::steps(env, search, 0..search.step_count()), values::record(env, search));
-                (crate::ok(), steps, record, search.decompositions() - reported).encode(env)
+                let steps = values::steps(env, search, 0..search.step_count());
+                (crate::ok(), steps, values::record(env, search), search.decompositions() - reported)
+                    .encode(env)
             }
         },
     }))
+}
+
+fn failure<'a>(env: Env<'a>, search: &mut Search, explains: bool) -> Result<Term<'a>> {
+    let reasons = if explains { search.why_no_plan()? } else { Vec::new() };
+    Ok((no_plan(), diagnostics(env, &reasons)).encode(env))
 }

@@ -17,7 +17,7 @@ fn json<'a>(env: Env<'a>, json: Result<Vec<u8>>) -> Result<Term<'a>> {
 pub fn plan<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
     let (document, clock) = (args.bytes("the document")?, args.clock(&mut meter)?);
     let shape = if args.take::<Atom>()? == explain() { Shape::Explained } else { Shape::Answer };
-    solving::begin(env, calls::open(document, clock, meter)?, Wanted::Text(shape), None)
+    solving::begin(env, calls::open(document, clock, meter)?, Wanted::Text(shape))
 }
 
 pub fn replan<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {

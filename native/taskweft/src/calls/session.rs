@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::time::Duration;
 
 use super::Start;
-use crate::document::Ask;
+use crate::document::{Ask, Request};
 use crate::error::Result;
 use crate::limits::Meter;
 use crate::model::Problem;
@@ -27,10 +27,24 @@ pub struct Session {
 impl Session {
     #[inline]
     pub fn open(start: Start, ask: Ask, meter: Meter) -> Result<Self> {
+        Self::open_with(start, ask, meter, |_| Ok(()))
+    }
+
+    /// Has `read` read the call's other arguments, whose names the search must know too.
+    #[inline]
+    pub fn open_with<'j>(
+        start: Start,
+        ask: Ask<'j>,
+        meter: Meter,
+        read: impl FnOnce(&mut Request<'j, '_>) -> Result<()>,
+    ) -> Result<Self> {
         let search = Owned::try_new((start, OnceCell::new()), |(start, slot)| {
-            let read = Problem::read(&start.domain, ask, start.request(meter.clone()));
-            read.and_then(|(problem, state)| Search::new(&start.domain, slot.get_or_init(|| problem), state))
-                .map_err(|error| start.domain.locate(error, &meter))
+            let (domain, mut request) = (&start.domain, start.request(meter.clone()));
+            let opened = read(&mut request).and_then(|()| {
+                let (problem, state) = Problem::read(domain, ask, request)?;
+                Search::new(domain, slot.get_or_init(|| problem), state)
+            });
+            opened.map_err(|error| domain.locate(error, &meter))
         })?;
         Ok(Self { search, spent: Duration::ZERO })
     }

@@ -169,13 +169,44 @@ impl<'l> Hierarchy<'l> {
         hoisted
     }
 
+    /// For the tasks of a network, a way to find the last that may make a literal without variables hold.
+    pub(super) fn last_to<'n>(
+        &'n self,
+        network: &'n Recipe,
+        meter: &mut Meter,
+    ) -> Result<impl Fn(&Literal) -> Option<usize> + 'n> {
+        let (mut ground, mut open) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for (at, (callee, args)) in network.subtasks.iter().enumerate() {
+            for (relation, outcomes) in &self.outcomes[self.index(*callee)] {
+                meter.spend(8 * outcomes.len(), ground.allocation_size())?;
+                for Outcome { holds, args: pattern } in outcomes {
+                    let object = |arg: &Arg| match *arg {
+                        Arg::Parameter(at) => {
+                            Some(args[at as usize]).filter(|term| matches!(term, Term::Object(_)))
+                        }
+                        Arg::Object(object) => Some(Term::Object(object)),
+                        Arg::AnyOf(_) => None,
+                    };
+                    match pattern.iter().map(object).collect::<Option<Terms>>() {
+                        Some(objects) => _ = ground.insert((*relation, *holds, objects), at),
+                        None => open.entry((*relation, *holds)).or_default().push(at),
+                    }
+                }
+            }
+        }
+        open.values_mut().for_each(Vec::dedup);
+        Ok(move |literal: &Literal| {
+            let exact = ground.get(&(literal.relation, literal.holds, literal.args.clone())).copied();
+            let later = open.get(&(literal.relation, literal.holds)).into_iter().flatten().rev().copied();
+            later
+                .take_while(|at| Some(*at) > exact)
+                .find(|at| self.may_bring_about(&network.subtasks[*at], literal, &network.types))
+                .or(exact)
+        })
+    }
+
     /// `types` are those of the variables in the call and in the literal.
-    pub(super) fn may_bring_about(
-        &self,
-        (callee, args): &(Callee, Terms),
-        literal: &Literal,
-        types: &[u32],
-    ) -> bool {
+    fn may_bring_about(&self, (callee, args): &(Callee, Terms), literal: &Literal, types: &[u32]) -> bool {
         let may_match = |arg: &Arg, term: &Term| {
             let arg =
                 if let Arg::Parameter(at) = arg { outward(args[*at as usize], &[], types) } else { *arg };

@@ -58,15 +58,10 @@ impl Lowering<'_> {
         let Some(goal) = &self.lifted.goal else { return Ok(Vec::new()) };
         let (count, frame) = (network.subtasks.len(), Frame::new(&goal.types, 0));
         let mut settled: Vec<(Vec<Guard>, bool)> = vec![Default::default(); count + 1];
+        let last = hierarchy.last_to(network, &mut self.state.meter)?;
+        let last_to = |literal: &Literal| last(literal).map_or(0, |last| last + 1);
         for condition in &goal.conditions {
-            self.state.spend(8 * count)?;
-            let last_to = |literal: &Literal| {
-                network
-                    .subtasks
-                    .iter()
-                    .rposition(|task| hierarchy.may_bring_about(task, literal, &network.types))
-                    .map_or(0, |last| last + 1)
-            };
+            self.state.spend(count)?;
             let at = condition.literal().map_or(count, last_to);
             let (expr, place) = self.test(condition, &frame)?;
             // What a repair observes can undo any goal, so all are tested at the end too.

@@ -1,11 +1,99 @@
-//! Repairs a plan whose steps have finished out of their written order.
+//! The attempts at a repair of a plan whose steps have finished out of their written order.
+//! Each is one search, through the finished steps and past them.
+
+use hashbrown::HashSet;
 
 use super::course::Course;
-use super::repair::Past;
-use super::{Progress, Repair, Search, Status, Strategy, Trace};
+use super::repair::{Attempt, Repairing, Way};
+use super::{Progress, Search, Status};
 use crate::error::{Error, Result};
 use crate::schedule::Slot;
 use crate::state::{Fingerprint, FingerprintMap};
+
+/// A whole search tries each branch's ways with each of the others'. So it is first given little time, and if
+/// that is not enough, one that takes the branches one at a time comes before the rest of it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Effort {
+    Brief,
+    Hinted,
+    Whole,
+}
+
+/// What is kept of the old plan.
+#[derive(Default)]
+pub(super) struct Reordering {
+    hints: FingerprintMap<()>,
+    given_up: HashSet<Fingerprint>,
+    /// The decomposition steps of a brief search.
+    patience: u64,
+}
+
+impl Repairing {
+    pub(super) fn plan_out_of_order(&mut self, search: &mut Search, done: &[usize]) -> Result<()> {
+        let Reordering { hints, given_up, patience } = &mut self.reordering;
+        for (place, step) in done.iter().enumerate() {
+            let tasks = search.agenda.lineage(search.steps[*step].node);
+            let count = tasks.map(|task| hints.insert(search.hint(place, task), ())).count();
+            search.world.state.afford(4 * count, hints.bytes())?;
+        }
+        let abandoned = search.abandoned.iter().filter_map(|(_, entry)| search.log.get(*entry as usize));
+        given_up.extend(abandoned.map(|entry| search.hint(0, entry.node)));
+        *patience = 20_000 + 8 * search.log.len() as u64;
+        for (retries, avoids_repeats) in [(false, true), (true, true), (true, false)] {
+            self.attempts.push_back(Attempt {
+                way: Way::Reordered { retries, effort: Effort::Brief },
+                avoids_repeats,
+            });
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_up_out_of_order(
+        &self,
+        search: &mut Search,
+        retries: bool,
+        avoids_repeats: bool,
+        effort: Effort,
+    ) -> Result<u64> {
+        // A detour that is cut short cannot be taken up again.
+        search.world.state.meter.leave_slice()?;
+        search.rewind(search.origin);
+        let (forced, history, starts) =
+            (self.finished.clone(), self.history.clone(), self.derivation.trace.starts.clone());
+        *search.course() = Course { forced, history, starts, avoids_repeats, ..Course::default() };
+        let detours = &mut search.course().detours;
+        detours.skips_before = self.finished.len();
+        detours.retries_before = if retries { usize::MAX } else { self.finished.len() };
+        detours.hints = (effort == Effort::Hinted).then(|| self.reordering.hints.clone());
+        search.restart()?;
+        Ok(if effort == Effort::Brief { search.decompositions + self.reordering.patience } else { u64::MAX })
+    }
+
+    /// Follows an attempt that has found no plan.
+    pub(super) fn follow_up(&mut self, attempt: Attempt, status: Status) {
+        let Way::Reordered { retries, effort: Effort::Brief } = attempt.way else { return };
+        let with = |effort| Attempt { way: Way::Reordered { retries, effort }, ..attempt };
+        if status == Status::Paused {
+            self.attempts.push_front(with(Effort::Hinted));
+            self.attempts.push_back(with(Effort::Whole));
+        } else {
+            // Each attempt allows all that those before it did.
+            self.attempts.retain(|later| !matches!(later.way, Way::Reordered { effort: Effort::Whole, .. }));
+        }
+    }
+
+    /// Whether a task is put back that the old plan had not given up, and that no finished step has taken up again.
+    pub(super) fn has_given_up_anew(&self, search: &Search) -> bool {
+        let mut begun = HashSet::new();
+        for step in &search.steps[..self.finished.len()] {
+            search.agenda.lineage(step.node).take_while(|task| begun.insert(*task)).count();
+        }
+        let mut redone = search.course.iter().flat_map(|course| &course.redone);
+        redone.any(|(task, _)| {
+            !begun.contains(task) && !self.reordering.given_up.contains(&search.hint(0, *task))
+        })
+    }
+}
 
 impl Search<'_> {
     /// A step cannot have finished before one that it waits for.
@@ -25,78 +113,5 @@ impl Search<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Searches through the finished steps and past them: first giving up no further task, then repeating no call.
-    ///
-    /// A whole search tries each branch's ways with each of the others'. Where that takes long, one that takes the
-    /// branches one at a time comes first.
-    pub(super) fn repair_out_of_order(
-        &mut self,
-        past: Past,
-        starts: Vec<i64>,
-        done: &[usize],
-        is_over: bool,
-    ) -> Result<Repair> {
-        const PATIENCE: u64 = 20_000;
-        let (finished, hints, mut undecided) = (done.len(), self.hints(done)?, Vec::new());
-        let given_up: Vec<_> = self.given_up().map(|task| self.hint(0, task)).collect();
-        let patience = PATIENCE + 8 * self.log.len() as u64;
-        let attempt = |search: &mut Self, (retries_before, avoids_repeats), hints, allowed| {
-            search.replay_until(&Trace::default(), Vec::new(), 0)?;
-            let (forced, history, starts) = (past.finished.clone(), past.history.clone(), starts.clone());
-            *search.course() = Course { forced, history, starts, avoids_repeats, ..Course::default() };
-            let detours = &mut search.course().detours;
-            (detours.skips_before, detours.retries_before, detours.hints) = (finished, retries_before, hints);
-            search.restart()?;
-            search.run(allowed)
-        };
-        for freedom in [(finished, true), (usize::MAX, true), (usize::MAX, false)] {
-            match attempt(self, freedom, None, patience)? {
-                Status::Found => return Ok(self.reordered(finished, is_over, &given_up)),
-                Status::Exhausted => undecided.clear(),
-                Status::Paused if attempt(self, freedom, Some(hints.clone()), u64::MAX)? == Status::Found => {
-                    self.doubt_optimum();
-                    return Ok(self.reordered(finished, is_over, &given_up));
-                }
-                Status::Paused => undecided.push(freedom),
-            }
-        }
-        for freedom in undecided {
-            if attempt(self, freedom, None, u64::MAX)? == Status::Found {
-                return Ok(self.reordered(finished, is_over, &given_up));
-            }
-        }
-        Ok(self.repaired(finished, None))
-    }
-
-    fn hints(&mut self, done: &[usize]) -> Result<FingerprintMap<()>> {
-        let mut hints = FingerprintMap::default();
-        for (place, step) in done.iter().enumerate() {
-            let tasks = self.agenda.lineage(self.steps[*step].node);
-            let count = tasks.map(|task| hints.insert(self.hint(place, task), ())).count();
-            self.world.state.afford(4 * count, hints.bytes())?;
-        }
-        Ok(hints)
-    }
-
-    fn given_up(&self) -> impl Iterator<Item = u32> {
-        self.abandoned.iter().filter_map(|(_, entry)| Some(self.log.get(*entry as usize)?.node))
-    }
-
-    /// It is a retry if a task is put back that the old plan had not, and that no finished step has taken up again.
-    fn reordered(&self, finished: usize, is_over: bool, given_up: &[Fingerprint]) -> Repair {
-        let mut begun = hashbrown::HashSet::new();
-        for step in &self.steps[..finished] {
-            self.agenda.lineage(step.node).take_while(|task| begun.insert(*task)).count();
-        }
-        let mut redone = self.course.iter().flat_map(|course| &course.redone);
-        let has_retried =
-            redone.any(|(task, _)| !begun.contains(task) && !given_up.contains(&self.hint(0, *task)));
-        if has_retried {
-            self.repaired(finished, Some(Strategy::Retry))
-        } else {
-            self.continued(finished, is_over)
-        }
     }
 }

@@ -1,9 +1,13 @@
 //! Finds the steps that are still to run after a plan has failed.
 
-use super::course::Ending;
-use super::{END, Search, Trace, Work};
-use crate::error::{Cause, Error, Result};
-use crate::model::{Call, Form, History, Observation};
+use std::collections::VecDeque;
+
+use super::derivation::Derivation;
+use super::reordered::{Effort, Reordering};
+use super::trace::foreign;
+use super::{END, Search, Status};
+use crate::error::{Cause, Result};
+use crate::model::{Call, History, Observation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -42,191 +46,152 @@ pub struct Repair {
     pub repeats: Vec<usize>,
 }
 
-/// How the given plan came about.
-#[derive(Default)]
-struct Derivation {
-    trace: Trace,
-    /// The log's length just after the finished steps.
-    length: usize,
-    /// The entries of the tasks that the next step is part of, innermost first.
-    unfinished: Vec<u32>,
-    /// Those of tasks that have no step left but have not ended, and the log's length when they have.
-    closing: (Vec<u32>, usize),
+#[derive(Clone, Copy)]
+pub(super) struct Attempt {
+    pub(super) way: Way,
+    pub(super) avoids_repeats: bool,
 }
 
-/// What stands: the finished steps, and all that has been seen and banned.
-pub(super) struct Past {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Way {
+    /// In any way that starts with the finished steps, and that earlier repairs have left open.
+    Continue,
+    /// By abandoning the task of a log entry after them.
+    Retry(u32),
+    /// For steps that finished out of order.
+    Reordered { retries: bool, effort: Effort },
+}
+
+/// A repair that is under way.
+pub struct Repairing {
     pub(super) finished: Vec<Call>,
     pub(super) history: History,
+    pub(super) derivation: Derivation,
+    /// No step of the old plan is left.
+    is_over: bool,
+    pub(super) reordering: Reordering,
+    pub(super) attempts: VecDeque<Attempt>,
+    /// Once the first attempt has begun, the count of decompositions at which it is given up.
+    until: Option<u64>,
 }
 
-impl Search<'_> {
-    /// Repairs a plan of unknown origin. With no `failed` step, it is the first that cannot run, if any.
-    pub(crate) fn repair_steps(&mut self, steps: &[Call], failed: Option<usize>) -> Result<Repair> {
-        let runnable = match self.simulate(steps) {
-            // What a failed plan would have met later does not matter.
-            Err(error)
-                if matches!(error.cause(), Cause::Evaluation(_))
-                    && failed.is_some_and(|failed| self.world.step as usize >= failed) =>
-            {
-                self.world.step as usize
-            }
-            runnable => runnable?,
-        };
-        let finished = failed.unwrap_or(runnable);
-        if runnable < finished {
-            let why = self.why_not(&steps[runnable])?;
-            return Err(Error::argument(format!(
-                "step {runnable} comes before fail_step {finished} but cannot run: {why}"
-            )));
+impl Repairing {
+    pub(super) fn new(finished: Vec<Call>, history: History, derivation: Derivation) -> Self {
+        Self {
+            finished,
+            history,
+            derivation,
+            is_over: false,
+            reordering: Reordering::default(),
+            attempts: VecDeque::new(),
+            until: None,
         }
-        if finished == steps.len() && self.derive(steps, Ending::Exact, true)? {
-            return Ok(self.repaired(finished, Some(Strategy::Complete)));
-        }
-        let history = History {
-            observations: Vec::new(),
-            banned: failed.map(|failed| steps[failed].clone()).into_iter().collect(),
-        };
-        let past = Past { finished: steps[..finished].to_vec(), history };
-        if self.attempt(&Derivation::default(), &past, None, true)? {
-            return Ok(self.repaired(finished, Some(Strategy::Continue)));
-        }
-
-        let is_own = (runnable == steps.len() && self.derive(steps, Ending::Exact, true)?)
-            || self.derive(&steps[..runnable], Ending::Partial(steps.get(runnable).cloned()), true)?;
-        if is_own || self.derive(&past.finished, Ending::Partial(None), true)? {
-            let derivation = self.derivation(finished);
-            // Every task is first tried without repeating its finished calls, and only then with.
-            if self.retry(&derivation, &past, true)? || self.retry(&derivation, &past, false)? {
-                return Ok(self.repaired(finished, Some(Strategy::Retry)));
-            }
-        }
-        let is_restarted = !is_own && self.restart_after(past)?;
-        Ok(self.repaired(finished, is_restarted.then_some(Strategy::Restart)))
     }
 
-    /// Repairs the plan that the search holds, as `recall` left it.
-    pub fn repair(&mut self, progress: &Progress, seen: Observation) -> Result<Repair> {
+    /// For the plan that the search holds, as `recall` left it.
+    pub fn begin(search: &mut Search, progress: &Progress, seen: Observation) -> Result<Self> {
         let (steps, done) =
-            (self.calls(0), Vec::from_iter((0..progress.ran).chain(progress.ahead.iter().copied())));
-        let call = |step: usize| steps.get(step).cloned().ok_or_else(super::trace::foreign);
-        let mut history = self.course().history.clone();
+            (search.calls(0), Vec::from_iter((0..progress.ran).chain(progress.ahead.iter().copied())));
+        let call = |step: usize| steps.get(step).cloned().ok_or_else(foreign);
+        let mut history = search.course().history.clone();
         history.banned.extend(progress.banned.map(call).transpose()?);
         history.observations.push(seen);
-        let past = Past { finished: done.iter().copied().map(call).collect::<Result<_>>()?, history };
-        let (finished, mut derivation) = (past.finished.len(), self.derivation(progress.ran));
-        let is_over = finished == steps.len();
-        if self.timeline.is_some() || !progress.ahead.is_empty() {
-            let slots = self.schedule()?;
-            self.check_order(progress, &slots)?;
-            derivation.trace.starts = done.iter().map(|step| slots[*step].start.0).collect();
+        let finished = done.iter().copied().map(call).collect::<Result<_>>()?;
+        let mut repairing = Self::new(finished, history, search.derivation(progress.ran));
+        repairing.is_over = done.len() == steps.len();
+        if search.timeline.is_some() || !progress.ahead.is_empty() {
+            let slots = search.schedule()?;
+            search.check_order(progress, &slots)?;
+            repairing.derivation.trace.starts = done.iter().map(|step| slots[*step].start.0).collect();
         }
-        if !progress.ahead.is_empty() || !derivation.trace.detours.is_empty() {
-            return self.repair_out_of_order(past, derivation.trace.starts, &done, is_over);
+        if progress.ahead.is_empty() && repairing.derivation.trace.detours.is_empty() {
+            repairing.plan_in_order(search)?;
+        } else {
+            repairing.plan_out_of_order(search, &done)?;
         }
-        if !derivation.closing.0.is_empty() && !self.still_closes(&derivation, &past)? {
-            derivation.unfinished.splice(..0, derivation.closing.0.clone());
+        Ok(repairing)
+    }
+
+    /// Every task is first tried without repeating its finished calls, and only then with.
+    fn plan_in_order(&mut self, search: &mut Search) -> Result<()> {
+        let (closing, closed) = self.derivation.closing.clone();
+        // Tasks that only had checks left are unfinished too, if what has been seen makes those fail.
+        match (!closing.is_empty()).then(|| self.replay(search, closed)) {
+            Some(Err(error)) if matches!(error.cause(), Cause::Argument(_)) => {
+                _ = self.derivation.unfinished.splice(..0, closing)
+            }
+            replayed => replayed.unwrap_or(Ok(()))?,
         }
         for avoids_repeats in [true, false] {
             // Only after an earlier retry can going on repeat anything.
-            if (avoids_repeats || !derivation.trace.abandoned.is_empty())
-                && self.attempt(&derivation, &past, None, avoids_repeats)?
-            {
-                return Ok(self.continued(finished, is_over));
-            } else if self.retry(&derivation, &past, avoids_repeats)? {
-                return Ok(self.repaired(finished, Some(Strategy::Retry)));
+            if avoids_repeats || !self.derivation.trace.abandoned.is_empty() {
+                self.attempts.push_back(Attempt { way: Way::Continue, avoids_repeats });
+            }
+            self.plan_retries(avoids_repeats);
+        }
+        Ok(())
+    }
+
+    pub(super) fn plan_retries(&mut self, avoids_repeats: bool) {
+        let tasks = self.derivation.unfinished.iter();
+        self.attempts.extend(tasks.map(|task| Attempt { way: Way::Retry(*task), avoids_repeats }));
+    }
+
+    /// Makes the attempts in turn. After a question or a spent slice, it can be called again.
+    pub fn run(&mut self, search: &mut Search) -> Result<Repair> {
+        while let Some(&attempt) = self.attempts.front() {
+            let until = self.until.map_or_else(|| self.set_up(search, attempt), Ok)?;
+            self.until = Some(until);
+            match search.run(until.saturating_sub(search.decompositions))? {
+                Status::Found => return Ok(self.conclude(search, attempt.way)),
+                status => {
+                    (self.until, _) = (None, self.attempts.pop_front());
+                    self.follow_up(attempt, status);
+                }
             }
         }
-        Ok(self.repaired(finished, None))
+        Ok(search.repaired(self.finished.len(), None))
     }
 
-    pub(super) fn continued(&self, finished: usize, is_over: bool) -> Repair {
-        let is_complete = is_over && self.steps.len() == finished;
-        self.repaired(finished, Some(if is_complete { Strategy::Complete } else { Strategy::Continue }))
+    fn replay(&self, search: &mut Search, length: usize) -> Result<()> {
+        search.course().history = self.history.clone();
+        search.replay_until(&self.derivation.trace, self.finished.clone(), length)
     }
 
-    fn derivation(&self, finished: usize) -> Derivation {
-        let after_steps = finished
-            .checked_sub(1)
-            .and_then(|last| self.entry_of(self.steps[last].node))
-            .map_or(0, |entry| entry as usize + 1);
-        let length = after_steps.max(self.abandoned.last().map_or(0, |(length, _)| *length as usize));
-        // A task that was taken up after the finished steps has been tried in every way already,
-        // and a loop is redone a key at a time.
-        let open_above = |node: u32| -> Vec<u32> {
-            let tasks = self
-                .agenda
-                .lineage(node)
-                .filter(|node| !matches!(self.agenda.node(*node).work, Work::Form(Form::ForEach(_))));
-            tasks.filter_map(|node| self.entry_of(node)).filter(|entry| (*entry as usize) < length).collect()
-        };
-        let unfinished = open_above(self.steps.get(finished).map_or(self.head, |step| step.node));
-        let mut closing = open_above(self.log.get(length).map_or(END, |entry| entry.node));
-        closing.truncate(closing.len().saturating_sub(unfinished.len()));
-        let closed = closing
-            .last()
-            .and_then(|outermost| self.entry_of(self.agenda.after(self.log[*outermost as usize].node)));
-        Derivation {
-            trace: self.trace(),
-            length,
-            unfinished,
-            closing: (closing, closed.map_or(self.log.len(), |entry| entry as usize)),
+    fn set_up(&self, search: &mut Search, Attempt { way, avoids_repeats }: Attempt) -> Result<u64> {
+        match way {
+            Way::Continue => {
+                let settled = self.derivation.trace.abandoned.last();
+                self.replay(search, settled.map_or(0, |(length, _)| *length as usize))?;
+                search.commit();
+            }
+            Way::Retry(task) => {
+                self.replay(search, self.derivation.length).and_then(|()| search.abandon(task))?
+            }
+            Way::Reordered { retries, effort } => {
+                return self.set_up_out_of_order(search, retries, avoids_repeats, effort);
+            }
         }
-    }
-
-    /// Whether the tasks that only had checks left pass them, after what has been seen.
-    fn still_closes(&mut self, derivation: &Derivation, past: &Past) -> Result<bool> {
-        self.course().history = past.history.clone();
-        match self.replay_until(&derivation.trace, past.finished.clone(), derivation.closing.1) {
-            Err(error) if matches!(error.cause(), Cause::Argument(_)) => Ok(false),
-            replayed => replayed.map(|()| true),
-        }
-    }
-
-    /// Searches for a plan that starts with the finished steps: in any way that earlier repairs have left open,
-    /// or by abandoning a task after them.
-    fn attempt(
-        &mut self,
-        derivation: &Derivation,
-        past: &Past,
-        abandoned: Option<u32>,
-        avoids_repeats: bool,
-    ) -> Result<bool> {
-        let settled = derivation.trace.abandoned.last().map_or(0, |(length, _)| *length as usize);
-        self.course().history = past.history.clone();
-        self.replay_until(
-            &derivation.trace,
-            past.finished.clone(),
-            abandoned.map_or(settled, |_| derivation.length),
-        )?;
-        match abandoned {
-            Some(entry) => self.abandon(entry)?,
-            None => self.commit(),
-        }
-        let course = self.course();
+        let course = search.course();
         (course.avoids_repeats, course.overlooks_time) = (avoids_repeats, false);
-        self.succeeds()
+        Ok(u64::MAX)
     }
 
-    fn retry(&mut self, derivation: &Derivation, past: &Past, avoids_repeats: bool) -> Result<bool> {
-        for &task in &derivation.unfinished {
-            if self.attempt(derivation, past, Some(task), avoids_repeats)? {
-                return Ok(true);
-            }
+    fn conclude(&self, search: &mut Search, way: Way) -> Repair {
+        if let Way::Reordered { effort: Effort::Hinted, .. } = way {
+            search.doubt_optimum();
         }
-        Ok(false)
+        let strategy = match way {
+            Way::Retry(_) => Strategy::Retry,
+            Way::Reordered { .. } if self.has_given_up_anew(search) => Strategy::Retry,
+            _ if self.is_over && search.steps.len() == self.finished.len() => Strategy::Complete,
+            _ => Strategy::Continue,
+        };
+        search.repaired(self.finished.len(), Some(strategy))
     }
+}
 
-    fn restart_after(&mut self, past: Past) -> Result<bool> {
-        self.course().history = past.history;
-        self.take_in_sequence(&past.finished)?;
-        self.abandon(END)?;
-        // The finished steps belong to no task, so no trace could rebuild the best of several plans.
-        let course = self.course();
-        (course.takes_first, course.overlooks_time) = (true, false);
-        self.succeeds()
-    }
-
+impl Search<'_> {
     pub(super) fn repaired(&self, finished: usize, strategy: Option<Strategy>) -> Repair {
         let mut repeats = Vec::new();
         for (task, calls) in

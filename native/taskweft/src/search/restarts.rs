@@ -85,7 +85,7 @@ impl Search<'_> {
     #[cold]
     #[inline(never)]
     fn choose_shuffled(&mut self, choice: Choice) -> Result<bool> {
-let (choices, frames) = (self.choices.len(), self.frames.len());
+        let (choices, frames) = (self.choices.len(), self.frames.len());
         let dice = foldhash::quality::FixedState::default().hash_one(self.decompositions) as u8;
         let is_method = matches!(self.agenda.node(choice.node).work, Work::Method(_));
         let puts_off = !choice.is_put_off && is_method && dice < self.restarts.odds;

@@ -24,7 +24,6 @@ impl Symbols {
         self.spans.get(index).and_then(|&(start, end)| self.text.get(start as usize..end as usize))
     }
 
-
     #[inline(always)]
     fn find(&self, hash: u32, text: &str) -> Option<u32> {
         let is_text = |index: u32| {
@@ -80,9 +79,6 @@ impl State<'_> {
             Symbol(index + self.base.symbols.spans.len() as u32)
         })
     }
-
-
-
 
     #[inline]
     pub(crate) fn length(&self, Symbol(index): Symbol) -> usize {

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 use taskweft::json::Tape;
 use taskweft::{
-    Ask, Domain, History, Millis, Observation, Picture, Problem, Progress, Request, Search, Source, Sources,
-    Strategy, Trace,
+    Ask, Domain, History, Millis, Observation, Picture, Problem, Progress, Repairing, Request, Search,
+    Source, Sources, Strategy, Trace,
 };
 
 use crate::domains::{Style, document};
@@ -75,9 +75,9 @@ fn repair(domain: &Domain, document: &Value, kept: &mut Kept, dice: &mut Dice) -
         domain,
         kept,
         |search, seen| {
-            let strategy = search
-                .repair(&progress, seen)
-                .unwrap_or_else(|error| panic!("{error} after {finished:?}, {failed:?} in {document}"))
+            let strategy = Repairing::begin(search, &progress, seen)
+                .and_then(|mut repairing| repairing.run(search))
+                .unwrap()
                 .strategy?;
             Some((strategy, answer(search, count), search.trace().to_bytes()))
         },
