@@ -34,6 +34,20 @@ defmodule Bench.VM do
         for orders <- [50, 300, 1000, 100_000],
             do: {:plan, text(kitchen(orders)), "PT0S", "", :explain}
 
+    lamps = Taskweft.compile!(lamps(1)).handle
+    writes = for lamp <- 1..100_000, do: [["lit", "#{lamp}"], true]
+
+    requests =
+      requests ++
+        for count <- [100, 1000, 100_000],
+            board = Taskweft.Problem.on_board(nil, Enum.take(writes, count)),
+            request <- [
+              {:put, lamps, board, "/lit/1", [false]},
+              {:settle, lamps, nil, Enum.take(writes, count)},
+              {:solve_within, domain.handle, nil, count}
+            ],
+            do: request
+
     holds =
       for request <- requests,
           do: Bench.Timing.ours(Taskweft.NIF, :briefly, [request, Taskweft.Limits.configured()])

@@ -67,6 +67,10 @@ defmodule Taskweft.Problem do
   @spec on_board(t(), list()) :: t()
   def on_board(problem, writes), do: asked(problem || asked(), writes: writes)
 
+  @doc "As `on_board/2`, for one step: of the problem, only its seed bears on that."
+  @spec at_step(t(), list()) :: t()
+  def at_step(problem, writes), do: asked(writes: writes, seed: asked(problem || asked(), :seed))
+
   @doc "The problem, with what a predicate has said."
   @spec answered(t(), list()) :: t()
   def answered(problem, answer) do

@@ -153,7 +153,7 @@ defmodule Taskweft.Runner do
   """
   @spec tick_all([t()], [{:budget, pos_integer()}]) :: [t()]
   def tick_all(runners, options \\ []),
-    do: Sharing.run(runners, budget(options), &Acting.run/1)
+    do: Sharing.tick(runners, budget(options))
 
   defp budget([]), do: @budget
   defp budget(budget: steps) when is_integer(steps) and steps > 0, do: steps

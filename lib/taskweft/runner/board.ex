@@ -57,9 +57,7 @@ defmodule Taskweft.Runner.Board do
   end
 
   defp call(%{setup: setup} = runner, operation, args) do
-    problem =
-      Problem.on_board(if(operation in [:begin, :finish], do: setup.problem), runner.writes)
-
+    problem = Problem.at_step(setup.problem, runner.writes)
     request = List.to_tuple([operation, setup.domain.handle, problem | args])
     setup.domain |> Predicates.run(request, setup.predicates, setup.limits) |> elem(0)
   end

@@ -1,43 +1,50 @@
 defmodule Taskweft.Runner.Sharing do
   @moduledoc false
-  # Shares one budget of decomposition steps among many runners.
+  # Ticks many runners, which share one budget of decomposition steps.
 
-  alias Taskweft.Runner.{Planning, State}
+  alias Taskweft.Runner.{Acting, Planning, State}
 
   # A smaller share would pause most searches, and pausing costs more than they do.
   @smallest_share 64
 
-  @doc "Plans for the runners that are due, longest waiting first, and then passes each runner through `act`."
-  @spec run([State.t()], pos_integer(), (State.t() -> State.t())) :: [State.t()]
-  def run(runners, budget, act) do
-    due = runners |> due(0, []) |> Enum.sort_by(fn {index, runner} -> {-runner.waited, index} end)
-
-    {served, _left} =
-      Enum.map_reduce(due, {budget, length(due)}, fn
-        {index, runner}, {budget, others} when budget > 0 ->
-          {runner, used} =
-            Planning.run(runner, budget |> div(others) |> max(@smallest_share) |> min(budget))
-
-          {{index, runner}, {budget - used, others - 1}}
-
-        {index, runner}, spent ->
-          {{index, %{runner | waited: runner.waited + 1}}, spent}
-      end)
-
-    merge(runners, 0, List.keysort(served, 0), act, [])
+  @doc "A crowd does not fit the processor's cache, so a runner that need not plan is looked at only once."
+  @spec tick([State.t()], pos_integer()) :: [State.t()]
+  def tick(runners, budget) do
+    case sort_out(runners, 0, [], []) do
+      {ticked, []} -> Enum.reverse(ticked)
+      {ticked, due} -> due |> serve(budget) |> fill_in(ticked, [])
+    end
   end
 
-  defp due([], _index, found), do: found
+  # Both lists come last first, and `:due` stands in for each runner that is.
+  defp sort_out([], _index, ticked, due), do: {ticked, due}
 
-  defp due([runner | rest], index, found),
-    do:
-      due(rest, index + 1, if(Planning.due?(runner), do: [{index, runner} | found], else: found))
+  defp sort_out([runner | rest], index, ticked, due) do
+    if Planning.due?(runner),
+      do: sort_out(rest, index + 1, [:due | ticked], [{{-runner.waited, index}, runner} | due]),
+      else: sort_out(rest, index + 1, [Acting.run(runner) | ticked], due)
+  end
 
-  defp merge([], _index, [], _act, done), do: Enum.reverse(done)
+  defp serve(due, budget) do
+    {served, _left} = due |> List.keysort(0) |> Enum.map_reduce({budget, length(due)}, &plan/2)
+    for({_index, runner} <- List.keysort(served, 0), do: Acting.run(runner)) |> Enum.reverse()
+  end
 
-  defp merge([_ | rest], index, [{index, runner} | served], act, done),
-    do: merge(rest, index + 1, served, act, [act.(runner) | done])
+  defp plan({{_turn, index}, runner}, {budget, others}) when budget > 0 do
+    {runner, used} =
+      Planning.run(runner, budget |> div(others) |> max(@smallest_share) |> min(budget))
 
-  defp merge([runner | rest], index, served, act, done),
-    do: merge(rest, index + 1, served, act, [act.(runner) | done])
+    {{index, runner}, {budget - used, others - 1}}
+  end
+
+  defp plan({{_turn, index}, runner}, spent),
+    do: {{index, %{runner | waited: runner.waited + 1}}, spent}
+
+  defp fill_in(_served, [], runners), do: runners
+
+  defp fill_in([runner | served], [:due | ticked], runners),
+    do: fill_in(served, ticked, [runner | runners])
+
+  defp fill_in(served, [runner | ticked], runners),
+    do: fill_in(served, ticked, [runner | runners])
 end

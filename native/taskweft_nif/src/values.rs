@@ -2,7 +2,6 @@
 
 use crate::encode::{binary, list};
 use rustler::{Encoder, Env, Term};
-use std::collections::HashMap;
 use taskweft::{Cause, Cell, Content, Result, Search, State, Symbol, Value, View};
 use taskweft::{Error, World};
 
@@ -12,19 +11,23 @@ rustler::atoms! { float, nan, infinity, neg_infinity, question_ = "question" }
 pub struct Values<'a, 's> {
     env: Env<'a>,
     state: &'s State<'s>,
-    /// In a long answer each string is made once, and shared.
-    strings: Option<HashMap<&'s str, Term<'a>>>,
+    /// The last string that fell on each place. Names come again and again, and one term serves for all.
+    recent: Vec<Option<(&'s str, Term<'a>)>>,
 }
 
 impl<'a, 's> Values<'a, 's> {
     pub fn new(env: Env<'a>, state: &'s State<'s>, expected: usize) -> Self {
-        Self { env, state, strings: (expected > 4096).then(HashMap::new) }
+        Self { env, state, recent: vec![None; if expected > 8 { expected.min(509) } else { 0 }] }
     }
 
     #[inline]
     fn text(&mut self, text: &'s str) -> Term<'a> {
-        let make = || binary(self.env, text.as_bytes());
-        self.strings.as_mut().map_or_else(make, |strings| *strings.entry(text).or_insert_with(make))
+        let place = (text.as_ptr().addr() as u32).checked_rem(self.recent.len() as u32);
+        match place.map(|place| &mut self.recent[place as usize]) {
+            Some(Some((known, term))) if std::ptr::eq(*known, text) => *term,
+            Some(recent) => recent.insert((text, binary(self.env, text.as_bytes()))).1,
+            None => binary(self.env, text.as_bytes()),
+        }
     }
 
     pub fn symbol(&mut self, symbol: Symbol) -> Term<'a> {
