@@ -37,27 +37,40 @@ defmodule Taskweft.Predicates do
   defp converse(
          {:question, question, pending},
          request,
-         {domain, predicates, limits, deadline} = talk
+         {_domain, predicates, limits, _deadline} = talk
        ) do
-    with {:ok, answer} <- answer(predicates, question),
-         {:ok, left} <- time_left(deadline) do
-      request = put_elem(request, 2, Problem.answered(elem(request, 2), answer))
+    case {answer(predicates, question), pending} do
+      # A search keeps its own clock, so that it can stop in time to give its best plan.
+      {{:ok, answer}, {_used, search}} ->
+        {:resume, search, nil, answer}
+        |> Native.call(limits)
+        |> converse(knowing(request, answer), talk)
 
-      case pending do
-        {_used, search} -> Native.call({:resume, search, nil, answer}, limits)
-        nil -> Domain.call(domain, request, Limits.from([time_limit: left], limits))
-      end
-      |> converse(request, talk)
-    else
-      error -> {error, nil}
+      {{:ok, answer}, nil} ->
+        ask_again(knowing(request, answer), talk)
+
+      {error, _pending} ->
+        {error, nil}
     end
   end
 
   defp converse(reply, request, _talk), do: {reply, elem(request, 2)}
 
-  defp time_left(deadline) do
-    left = deadline - now()
-    if left > 0, do: {:ok, left}, else: Error.result(:time_limit, "planner_time_budget_exceeded")
+  defp knowing(request, answer),
+    do: put_elem(request, 2, Problem.answered(elem(request, 2), answer))
+
+  defp ask_again(request, {domain, predicates, limits, deadline}) do
+    case deadline - now() do
+      left when left > 0 ->
+        limits = Limits.from([time_limit: left], limits)
+
+        domain
+        |> Domain.call(request, limits)
+        |> converse(request, {domain, predicates, limits, deadline})
+
+      _none ->
+        {Error.result(:time_limit, "planner_time_budget_exceeded"), nil}
+    end
   end
 
   defp now, do: System.monotonic_time(:millisecond)

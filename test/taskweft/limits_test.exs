@@ -132,4 +132,25 @@ defmodule Taskweft.LimitsTest do
     Enum.each(callers, &Process.exit(&1, :kill))
     assert Taskweft.NIF.plan(~s({"tasks": []})) == "[]"
   end
+
+  test "a search that minimises and asks predicates gives its best plan when time runs out" do
+    double = math(:mul, get("/n"), 2)
+    cost = math(:add, 1, math(:mul, 0, get("/n")))
+    asks = %{eval: %{type: "host/check", name: "fine", args: [get("/n")]}}
+
+    domain =
+      Taskweft.compile!(%{
+        variables: vars(n: 0),
+        actions: %{
+          one: %{cost: cost, body: [set("/n", math(:add, double, 1))]},
+          zero: %{cost: cost, body: [asks, set("/n", double)]}
+        },
+        methods: %{digit: method([[[:one]], [[:zero]]])},
+        tasks: List.duplicate([:digit], 40)
+      })
+
+    slowly = fn _args -> Process.sleep(60) == :ok end
+    plan = Taskweft.solve!(domain, minimize: :cost, time_limit: 500, predicates: %{fine: slowly})
+    assert {length(plan.steps), plan.optimal} == {40, false}
+  end
 end

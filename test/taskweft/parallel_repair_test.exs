@@ -102,4 +102,80 @@ defmodule Taskweft.ParallelRepairTest do
     sequence = Taskweft.solve!(Taskweft.compile!(%{actions: idle([:a]), tasks: [[:a], [:a]]}))
     assert refusal.(sequence, 0, [1]) =~ "waits for step 0"
   end
+
+  test "where nothing has failed, a branch keeps its way, over several repairs" do
+    plan =
+      Taskweft.solve!(
+        Taskweft.compile!(%{
+          actions: %{insure: %{}, pack: %{}},
+          methods: %{cover: method([[[:insure]], [], [[:pack]]])},
+          tasks: [%{parallel: [[:cover], [:pack]]}]
+        })
+      )
+
+    rest = Taskweft.repair!(plan, -1, finished: [1])
+    assert {rest.steps, rest.strategy} == {[["insure"]], :continue}
+    assert Taskweft.repair!(rest, -1, finished: []).steps == [["insure"]]
+  end
+
+  test "a finished step counts for its own branch, where another has the same call" do
+    plan =
+      Taskweft.solve!(
+        Taskweft.compile!(%{
+          actions: %{stir: %{duration: "PT10S"}, soup: %{}, sauce: %{}},
+          methods: %{a: method([[[:stir], [:soup]]]), b: method([[[:stir], [:sauce]]])},
+          tasks: [%{parallel: [[:a], [:b]]}]
+        })
+      )
+
+    rest = Taskweft.repair!(plan, -1, finished: [2], elapsed: 10_000)
+
+    assert Enum.map(Plan.schedule(rest), &{&1.step, &1.start}) == [
+             {["stir"], 10_000},
+             {["soup"], 20_000},
+             {["sauce"], 10_000}
+           ]
+
+    assert Plan.draw(Taskweft.repair!(plan, -1, finished: [0, 2]), :tree) =~
+             ~r/ a.*soup.* b.*sauce/s
+  end
+
+  test "a predicate may be asked in the middle of a long repair" do
+    guard = %{eval: %{type: "host/check", name: "open", args: ["{gate}"]}}
+    jobs = %{for_each: %{name: :job, in: "/jobs"}, parallel: true, subtasks: [[:job, "{job}"]]}
+
+    job = [
+      %{parallel: [[:cut, "{job}"], [:weld, "{job}"]]} | List.duplicate([:sand, "{job}"], 300)
+    ]
+
+    step = %{params: [:job], duration: "PT1S"}
+
+    plan =
+      Taskweft.compile!(%{
+        variables: vars(jobs: Map.new(1..6, &{&1, 0})),
+        actions: %{cut: step, weld: step, sand: step, enter: %{params: [:gate], body: [guard]}},
+        methods: %{
+          job: method([:job], [job]),
+          shift: method(for gate <- 1..4, do: [%{parallel: [[:enter, gate], jobs]}])
+        },
+        tasks: [[:shift]]
+      })
+      |> Taskweft.solve!(predicates: %{open: fn _gate -> true end})
+
+    welded = for {["weld", _job], index} <- Enum.with_index(plan.steps), do: index
+    rest = Taskweft.repair!(plan, -1, finished: welded, predicates: %{open: &(&1 == [4])})
+    assert {hd(rest.steps), length(rest.steps)} == {["enter", 4], 1807}
+  end
+
+  test "a plan that another VM repaired and stored opens whole" do
+    plan = "test/fixtures/reordered_plan_v2.etf" |> File.read!() |> :erlang.binary_to_term()
+
+    assert Enum.map(Plan.schedule(plan), &{&1.step, &1.start}) == [
+             {["stir"], 10_000},
+             {["soup"], 20_000},
+             {["sauce"], 10_000}
+           ]
+
+    assert Taskweft.repair!(plan, -1, finished: [0, 2]).steps == [["soup"]]
+  end
 end

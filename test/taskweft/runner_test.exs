@@ -145,6 +145,89 @@ defmodule Taskweft.RunnerTest do
             Runner.stats(runner).operator_failures} == {1, 2, 10}
   end
 
+  test "a finished step is skipped exactly while what it wrote stands" do
+    actions = %{
+      go: %{params: [:to], body: [set("/at", "{to}")]},
+      leave: %{body: [Map.put(set("/at", "road"), :phase, "on_start")]},
+      forget: %{body: [%{"pointer/clear": "/notes/key"}]},
+      pay: %{body: [add("/coins", -3)]},
+      wait: %{},
+      hide: %{}
+    }
+
+    [home, field] = [~w(go home), ~w(go field)]
+
+    for {first, old, news, again} <- [
+          {home, [["wait"]], %{}, []},
+          {home, [["wait"]], %{at: "moved"}, [home]},
+          {home, [field, ["wait"]], %{}, [home]},
+          {home, [["leave"]], %{}, [home]},
+          {["forget"], [["wait"]], %{}, []},
+          {["forget"], [["wait"]], %{notes: %{key: 1}}, [["forget"]]},
+          {["pay"], [field, ["wait"]], %{at: "moved"}, []}
+        ] do
+      ways = [%{check: [need("/alarm", true)], subtasks: [first, [:hide]]}, [first | old]]
+      variables = vars(at: "home", coins: 10, notes: %{}, alarm: false)
+
+      domain =
+        Taskweft.compile!(%{
+          variables: variables,
+          actions: actions,
+          methods: %{day: method(ways)},
+          tasks: [[:day]]
+        })
+
+      test = self()
+      slow = fn _args -> :running end
+      notify = &with({:step_started, step} <- &1, do: send(test, step))
+
+      runner =
+        Runner.tick(Runner.new(domain, operators: %{wait: slow, leave: slow}, notify: notify))
+
+      assert calls() == [first | old]
+      runner |> Runner.merge(Map.put(news, :alarm, true)) |> Runner.tick()
+      assert calls() == again ++ [["hide"]]
+    end
+  end
+
+  test "a failed step is tried again though the steps before it have used up what they needed" do
+    actions = %{
+      pay: %{body: [need("/coins", 3, :ge), add("/coins", -3)]},
+      ship: %{body: [Map.put(add("/coins", -1), :phase, "on_start")]}
+    }
+
+    domain =
+      Taskweft.compile!(%{variables: vars(coins: 3), actions: actions, tasks: [[:pay], [:ship]]})
+
+    runner = Runner.tick(Runner.new(domain, operators: %{ship: fn _ -> :running end}))
+    runner = runner |> Runner.complete({:error, :strike}) |> Runner.tick()
+    assert {Runner.steps(runner), Runner.stats(runner).steps} == {[["ship"]], 1}
+  end
+
+  test "an object that is put keeps its key's place, and a reload does not depend on the blackboard's size" do
+    visits = fn rooms ->
+      Taskweft.compile!(%{
+        variables: vars(rooms: rooms),
+        actions: %{visit: %{params: [:room]}},
+        tasks: [%{for_each: %{name: :room, in: "/rooms"}, subtasks: [[:visit, "{room}"]]}]
+      })
+    end
+
+    runner =
+      Runner.new(visits.(%{a: %{lit: true}, b: 1}), operators: %{visit: fn _ -> :running end})
+
+    changed = runner |> Runner.put("/rooms/a", %{size: 2}) |> Runner.tick()
+
+    assert {Runner.steps(changed), Runner.get(changed, "/rooms/a")} ==
+             {[~w(visit a), ~w(visit b)], %{"size" => 2}}
+
+    for count <- [3, 200] do
+      filled = Runner.merge(runner, %{rooms: Map.new(1..count, &{"r#{&1}", 1})})
+      reloaded = filled |> Runner.clear("/rooms/r1") |> Runner.reload(visits.(%{r1: 9}))
+      assert Runner.get(reloaded, "/rooms/r1") == 9
+    end
+  end
+
   test "a large blackboard keeps its keys and their order, through planning, reloading and storing" do
     visit = %{
       for_each: %{name: :cell, in: "/map"},

@@ -6,10 +6,10 @@ defmodule Taskweft.Runner.Acting do
   alias Taskweft.Runner.{Board, Finished, State}
 
   @spec run(State.t()) :: State.t()
-  def run(%{running: {operator, begun}} = runner) do
+  def run(%{running: {operator, bound}} = runner) do
     case Operator.poll(operator) do
       {:running, ^operator} -> runner
-      {:running, operator} -> %{runner | running: {operator, begun}}
+      {:running, operator} -> %{runner | running: {operator, bound}}
       result -> runner |> complete(result) |> go_on()
     end
   end
@@ -34,13 +34,13 @@ defmodule Taskweft.Runner.Acting do
         fail(runner, :recheck_failures, :recheck_failed, :conditions_failed)
 
       {:ok, runner, reversal, bound} ->
-        begun = {bound, reversal}
+        runner = %{runner | finished: Finished.begin(runner.finished, step, reversal)}
         runner = runner |> revise(reversal) |> State.notify({:step_started, step})
         operator = runner.setup.operators[action]
 
         case if(operator, do: Operator.start(operator, args, runner.setup.context), else: :ok) do
-          {:ok, started} -> run(%{runner | running: {started, begun}})
-          result -> runner |> conclude(begun, result) |> go_on()
+          {:ok, started} -> run(%{runner | running: {started, bound}})
+          result -> runner |> conclude(bound, result) |> go_on()
         end
 
       {:error, reason} ->
@@ -51,16 +51,16 @@ defmodule Taskweft.Runner.Acting do
   defp go_on(runner), do: runner
 
   @spec complete(State.t(), :ok | {:error, term()}) :: State.t()
-  def complete(%{running: {_operator, begun}} = runner, result),
-    do: conclude(%{runner | running: nil}, begun, result)
+  def complete(%{running: {_operator, bound}} = runner, result),
+    do: conclude(%{runner | running: nil}, bound, result)
 
   def complete(runner, _result), do: runner
 
-  defp conclude(%{steps: [step | rest]} = runner, {bound, at_start}, result) do
+  defp conclude(%{steps: [step | rest]} = runner, bound, result) do
     with :ok <- result, {:ok, runner, reversal, nil} <- Board.finish(runner, step, bound) do
       # A search that began before this step ended has planned for a world that is gone.
       search = with {_pending, trigger, _doubted} <- runner.search, do: {nil, trigger, nil}
-      finished = Finished.add(runner.finished, step, reversal ++ at_start)
+      finished = Finished.finish(runner.finished, reversal)
 
       %{runner | steps: rest, position: runner.position + 1, search: search, finished: finished}
       |> revise(reversal)
@@ -76,7 +76,7 @@ defmodule Taskweft.Runner.Acting do
 
   # A failed recheck may mean that a finished step did not have its effect, so then none is vouched for.
   defp fail(runner, counter, trigger, reason) do
-    finished = if trigger == :operator_failed, do: runner.finished, else: Finished.none()
+    finished = if trigger == :operator_failed, do: runner.finished, else: []
 
     failed =
       runner |> State.count(counter) |> State.notify({:step_failed, hd(runner.steps), reason})
@@ -88,11 +88,11 @@ defmodule Taskweft.Runner.Acting do
 
   @doc "Drops the plan, and aborts its running step."
   @spec drop_plan(State.t()) :: State.t()
-  def drop_plan(%{running: {operator, _begun}, steps: [step | _]} = runner) do
+  def drop_plan(%{running: {operator, _bound}, steps: [step | _]} = runner) do
     Operator.stop(operator)
     drop_plan(State.notify(%{runner | running: nil}, {:step_aborted, step}))
   end
 
   def drop_plan(runner),
-    do: %{runner | steps: [], position: 0, record: nil, finished: Finished.none()}
+    do: %{runner | steps: [], position: 0, record: nil, finished: []}
 end

@@ -8,7 +8,7 @@ defmodule Taskweft.Runner.Board do
 
   @typedoc "`[keys, value]` sets a key, and `[keys]` clears it."
   @type write :: list()
-  @typedoc "With the writes that would undo the change."
+  @typedoc "With the writes that would undo the change. Those of a step name every key that it wrote."
   @type changed(result) :: {:ok, State.t(), reversal :: [write()], result} | {:error, Error.t()}
 
   @spec get(State.t(), String.t()) :: term()
@@ -31,8 +31,8 @@ defmodule Taskweft.Runner.Board do
   @doc "Keeps every value, even those that the new domain would start differently."
   @spec move_to(State.t(), Domain.t()) :: State.t()
   def move_to(%{setup: setup} = runner, domain) do
-    writes =
-      Domain.settled(setup.domain) ++ runner.writes ++ Error.unwrap!(call(runner, :snapshot, []))
+    settled = Error.unwrap!(Domain.settle(setup.domain, runner.writes, setup.limits))
+    writes = Domain.settled(settled) ++ Error.unwrap!(call(runner, :snapshot, []))
 
     case merge(%{runner | setup: %{setup | domain: domain}, writes: writes}, %{}) do
       {:ok, runner, _reversal, nil} -> runner

@@ -1,54 +1,64 @@
 defmodule Taskweft.Runner.Finished do
   @moduledoc false
-  # The steps of a plan that have finished, with what they wrote, so that the next plan need not run them again.
+  # The steps of a plan that have been run and whose writes still stand, so that the next plan need
+  # not run them again. The last may only have begun.
 
   alias Taskweft.Plan
   alias Taskweft.Runner.Board
 
-  @typedoc "Each step with the writes that undo it, last first, and the keys of those. Nil once the world has undone one."
-  @type t :: {[{Plan.step(), [Board.write()]}], %{optional(list()) => true}} | nil
+  @typedoc "Last first, each with the writes that undo it, and the keys of those and of all before."
+  @type t :: [{:begun | :ended, Plan.step(), [Board.write()], %{optional(list()) => true}}]
 
-  @spec none() :: t()
-  def none, do: {[], %{}}
+  @spec begin(t(), Plan.step(), [Board.write()]) :: t()
+  def begin(finished, step, reversal),
+    do: [{:begun, step, reversal, with_keys(keys(finished), reversal)} | finished]
 
-  @spec add(t(), Plan.step(), [Board.write()]) :: t()
-  def add(nil, _step, _reversal), do: nil
+  @spec finish(t(), [Board.write()]) :: t()
+  def finish([{:begun, step, at_start, keys} | before], reversal),
+    do: [{:ended, step, reversal ++ at_start, with_keys(keys, reversal)} | before]
 
-  def add({steps, keys}, step, reversal),
-    do: {[{step, reversal} | steps], Enum.into(reversal, keys, &{hd(&1), true})}
+  def finish(finished, reversal), do: disturb(finished, reversal)
 
-  @doc "After a write from outside."
+  @doc "After writes from outside. What a step that is forgotten wrote counts as such too."
   @spec disturb(t(), [Board.write()]) :: t()
-  def disturb(nil, _reversal), do: nil
+  def disturb([], _writes), do: []
 
-  def disturb({_steps, keys} = finished, reversal),
-    do: unless(writes_any?(reversal, keys), do: finished)
+  def disturb([{_stage, _step, reversal, keys} | before] = finished, writes) do
+    if writes_any?(writes, keys),
+      do: disturb(before, Enum.filter(writes ++ reversal, &is_map_key(keys(before), hd(&1)))),
+      else: finished
+  end
 
-  @doc "The first finished steps, as far as `steps` begin with them."
+  @doc "The first of them, as far as `steps` begin with them."
   @spec shared(t(), [Plan.step()]) :: t()
-  def shared(nil, _steps), do: none()
-
-  def shared({finished, _keys}, steps) do
+  def shared(finished, steps) do
     finished
     |> Enum.reverse()
     |> Enum.zip(steps)
-    |> Enum.take_while(fn {{done, _reversal}, step} -> done == step end)
-    |> Enum.reduce(none(), fn {{step, reversal}, _step}, shared -> add(shared, step, reversal) end)
+    |> Enum.take_while(fn {entry, step} -> elem(entry, 1) == step end)
+    |> Enum.reduce([], fn {entry, _step}, shared -> [entry | shared] end)
   end
 
-  @doc "The shared steps, or all the finished ones where a later one has written over them."
+  @spec ended(t()) :: t()
+  def ended([{:begun, _step, _reversal, _keys} | before]), do: before
+  def ended(finished), do: finished
+
+  @doc "The first steps of `all`, or all of them where a later one has written over those."
   @spec undoable(t(), t()) :: t()
-  def undoable({finished, _keys} = all, {_steps, keys} = shared) do
-    later = Enum.drop(finished, -count(shared))
-    if Enum.any?(later, &writes_any?(elem(&1, 1), keys)), do: all, else: shared
-  end
-
-  @spec count(t()) :: non_neg_integer()
-  def count({steps, _keys}), do: length(steps)
+  def undoable(all, first),
+    do:
+      if(all |> Enum.drop(-length(first)) |> reversal() |> writes_any?(keys(first)),
+        do: all,
+        else: first
+      )
 
   @doc "The writes that undo them all."
   @spec reversal(t()) :: [Board.write()]
-  def reversal({steps, _keys}), do: Enum.flat_map(steps, &elem(&1, 1))
+  def reversal(finished), do: Enum.flat_map(finished, &elem(&1, 2))
 
+  defp keys([]), do: %{}
+  defp keys([{_stage, _step, _reversal, keys} | _before]), do: keys
+
+  defp with_keys(keys, writes), do: Enum.reduce(writes, keys, &Map.put(&2, hd(&1), true))
   defp writes_any?(writes, keys), do: Enum.any?(writes, &is_map_key(keys, hd(&1)))
 end

@@ -31,7 +31,7 @@ defmodule Taskweft.Runner.Planning do
     {runner, writes} =
       case doubted do
         nil -> {%{runner | wanted: nil}, runner.writes}
-        {undone, _plan} -> {runner, runner.writes ++ Finished.reversal(undone)}
+        {undone, _outcome} -> {runner, runner.writes ++ Finished.reversal(undone)}
       end
 
     request =
@@ -53,10 +53,7 @@ defmodule Taskweft.Runner.Planning do
        ) do
     case reply do
       {:ok, steps, record, used} ->
-        case found(%{runner | search: nil}, trigger, doubted, {steps, record}) do
-          %{search: nil} = runner -> {runner, used}
-          checking -> checking |> search(allowed - used) |> plus(used)
-        end
+        end_search(runner, {:ok, {steps, record}}, used, allowed)
 
       {:paused, used, pending} ->
         {%{runner | search: {pending, trigger, doubted}}, used}
@@ -73,13 +70,20 @@ defmodule Taskweft.Runner.Planning do
         |> plus(used)
 
       {:exhausted, used} ->
-        {failed(%{runner | search: nil}, trigger, doubted, Error.no_plan([])), used}
+        end_search(runner, {:error, Error.no_plan([])}, used, allowed)
 
       {:error, error} ->
-        {failed(%{runner | search: nil}, trigger, doubted, error), allowed}
+        end_search(runner, {:error, error}, allowed, allowed)
 
       :stale ->
         search(%{runner | search: {nil, trigger, nil}}, allowed)
+    end
+  end
+
+  defp end_search(%{search: {_pending, trigger, doubted}} = runner, outcome, used, allowed) do
+    case conclude(%{runner | search: nil}, trigger, doubted, outcome) do
+      %{search: nil} = runner -> {runner, used}
+      checking -> checking |> search(allowed - used) |> plus(used)
     end
   end
 
@@ -87,19 +91,38 @@ defmodule Taskweft.Runner.Planning do
 
   # A plan that begins with finished steps may mean the same ones, or more of their kind. To tell
   # which, the runner plans again with what they wrote undone, and skips them only if they come again.
-  defp found(runner, trigger, nil, {steps, record} = plan) do
-    shared = Finished.shared(runner.finished, steps)
+  defp conclude(runner, trigger, nil, {:ok, {steps, record} = plan} = outcome) do
+    shared = runner.finished |> Finished.shared(steps) |> Finished.ended()
 
     if (runner.record && record >= runner.record) || Finished.reversal(shared) == [],
       do: offer(runner, trigger, plan, shared),
-      else: %{runner | search: {nil, trigger, {Finished.undoable(runner.finished, shared), plan}}}
+      else: doubt(runner, trigger, shared, outcome)
   end
 
-  defp found(runner, trigger, {undone, doubted}, {steps, _record} = plan) do
-    if runner.finished && Finished.shared(undone, steps) == undone,
-      do: offer(runner, trigger, plan, undone),
-      else: offer(runner, trigger, doubted, Finished.none())
+  # There may be no plan only because the finished steps have used up what they needed.
+  defp conclude(runner, trigger, nil, {:error, error} = outcome) do
+    ended = Finished.ended(runner.finished)
+
+    if runner.record || error.reason != :no_plan || Finished.reversal(ended) == [],
+      do: fail(runner, trigger, error),
+      else: doubt(runner, trigger, ended, outcome)
   end
+
+  defp conclude(runner, trigger, {undone, doubted}, outcome) do
+    with {:ok, {steps, _record} = plan} <- outcome,
+         true <- length(Finished.shared(runner.finished, steps)) >= length(undone) do
+      offer(runner, trigger, plan, Finished.ended(undone))
+    else
+      _other ->
+        case doubted do
+          {:ok, plan} -> offer(runner, trigger, plan, [])
+          {:error, error} -> fail(runner, trigger, error)
+        end
+    end
+  end
+
+  defp doubt(runner, trigger, steps, outcome),
+    do: %{runner | search: {nil, trigger, {Finished.undoable(runner.finished, steps), outcome}}}
 
   defp offer(%{record: old} = runner, trigger, {steps, record}, skipped) do
     cond do
@@ -119,7 +142,7 @@ defmodule Taskweft.Runner.Planning do
   end
 
   defp adopt(runner, steps, record, skipped) do
-    position = Finished.count(skipped)
+    position = length(skipped)
 
     State.count(
       %{
@@ -135,10 +158,7 @@ defmodule Taskweft.Runner.Planning do
     )
   end
 
-  defp failed(runner, trigger, {_undone, plan}, _error),
-    do: offer(runner, trigger, plan, Finished.none())
-
-  defp failed(runner, trigger, nil, error) do
+  defp fail(runner, trigger, error) do
     runner = runner |> State.count(:plan_failures) |> State.trace({:plan_failed, trigger, error})
 
     # A plan that is running stays, and a change that came during the search is tried at once.

@@ -10,11 +10,11 @@ defmodule Taskweft.Runner.State do
 
   defstruct [
     :setup,
-    # The running step's operator, with the names that its action bound and the writes that undo its start.
+    # The running step's operator, with the names that its action bound.
     :running,
     # The traversal record of the plan, while there is one.
     :record,
-    # A paused search (or nil for one that must start again), its trigger, and the plan that it checks, if any.
+    # A paused search (or nil for one that must start again), its trigger, and the outcome that it checks, if any.
     :search,
     status: :planning,
     wanted: :start,
@@ -22,7 +22,7 @@ defmodule Taskweft.Runner.State do
     revision: 0,
     steps: [],
     position: 0,
-    finished: Taskweft.Runner.Finished.none(),
+    finished: [],
     # Ticks spent waiting for a share of the budget.
     waited: 0,
     # Ticks left before planning again, and the length of the next such wait.

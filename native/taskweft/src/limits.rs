@@ -38,6 +38,8 @@ const TURN: Duration = Duration::from_micros(100);
 pub struct Meter {
     limits: Limits,
     started: Instant,
+    /// The time that the same search has had in earlier calls.
+    earlier: Duration,
     slice: Option<Duration>,
     cancelled: Option<Arc<AtomicBool>>,
     credit: isize,
@@ -55,6 +57,7 @@ impl Meter {
         Self {
             limits,
             started: Instant::now(),
+            earlier: Duration::ZERO,
             slice: None,
             cancelled: None,
             credit: POLL_INTERVAL,
@@ -87,10 +90,9 @@ impl Meter {
         self.started.elapsed()
     }
 
-    /// Becomes `next`, for a search that has had `spent` of its time in earlier calls.
-    pub fn continue_as(&mut self, mut next: Self, spent: Duration) {
-        next.limits.time = next.limits.time.saturating_sub(spent);
-        *self = Self { held: self.held, credit: 0, ..next };
+    /// Becomes `next`, for a search that has had `earlier` of its time in earlier calls.
+    pub fn continue_as(&mut self, next: Self, earlier: Duration) {
+        *self = Self { held: self.held, credit: 0, earlier, ..next };
     }
 
     /// Ends what follows early enough to leave `share` of the time for the answer.
@@ -117,7 +119,9 @@ impl Meter {
         let elapsed = self.elapsed();
         let cause = if bytes.saturating_add(self.held) > self.limits.memory {
             Cause::MemoryBudget
-        } else if elapsed.as_secs_f32() >= self.limits.time.as_secs_f32() * (1.0 - self.reserved) {
+        } else if (self.earlier + elapsed).as_secs_f32()
+            >= self.limits.time.as_secs_f32() * (1.0 - self.reserved)
+        {
             Cause::TimeBudget
         } else if self.slice.is_some_and(|slice| elapsed > slice || piece > LARGEST_PIECE_IN_SLICE) {
             Cause::SliceSpent

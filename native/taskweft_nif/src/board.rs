@@ -18,8 +18,8 @@ fn open<'a, 'j, T>(
 }
 
 /// `{:ok, {writes, reversal, should_settle, result}}`
-fn changed<'a>(job: &Job<'a>, board: &mut Board, result: impl Encoder) -> Result<Term<'a>> {
-    let (writes, reversal) = (board.world.state.difference()?, board.reversal()?);
+fn changed<'a>(job: &Job<'a>, board: &mut Board, reversal: Patch, result: impl Encoder) -> Result<Term<'a>> {
+    let writes = board.world.state.difference()?;
     let mut values = Values::new(job.env, &board.world.state, 0);
     Ok(ok(
         job.env,
@@ -28,8 +28,8 @@ fn changed<'a>(job: &Job<'a>, board: &mut Board, result: impl Encoder) -> Result
 }
 
 fn patched<'a>(job: &Job<'a>, (mut board, patch): (Board, Patch)) -> Result<Term<'a>> {
-    board.world.state.patch(&patch)?;
-    changed(job, &mut board, crate::nil())
+    let reversal = board.patch(&patch)?;
+    changed(job, &mut board, reversal, crate::nil())
 }
 
 pub fn get<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
@@ -54,9 +54,12 @@ pub fn merge<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
 pub fn begin<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     let (steps, index) = (job.tape("step")?, job.args.take()?);
     let (mut board, steps) = open(job, |request| request.steps(steps.root()))?;
-    let reply = board.begin(&steps, index).and_then(|bound| {
-        let bound = bound.map(|bound| Values::new(job.env, &board.world.state, 0).values(&bound));
-        changed(job, &mut board, bound)
+    let reply = board.begin(&steps, index).and_then(|begun| match begun {
+        Some((reversal, bound)) => {
+            let bound = Values::new(job.env, &board.world.state, 0).values(&bound);
+            changed(job, &mut board, reversal, bound)
+        }
+        None => changed(job, &mut board, Patch::new(), crate::nil()),
     });
     asking(job.env, &board.world, reply)
 }
@@ -64,8 +67,9 @@ pub fn begin<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
 pub fn finish<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     let (steps, index, bound) = (job.tape("step")?, job.args.take()?, job.tape("value")?);
     let (mut board, steps) = open(job, |request| request.steps(steps.root()))?;
-    let reply =
-        board.finish(&steps, index, bound.root()).and_then(|()| changed(job, &mut board, crate::nil()));
+    let reply = board
+        .finish(&steps, index, bound.root())
+        .and_then(|reversal| changed(job, &mut board, reversal, crate::nil()));
     asking(job.env, &board.world, reply)
 }
 

@@ -13,6 +13,7 @@ mod solving;
 mod tape;
 mod text_calls;
 mod values;
+mod views;
 
 use rustler::types::atom::{error, nil, ok};
 

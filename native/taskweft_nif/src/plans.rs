@@ -1,26 +1,17 @@
-//! The calls on a plan that Elixir holds as data. Each rebuilds the search that found it.
+//! Rebuilds the search behind a plan that Elixir holds as data, and repairs it.
 
 use crate::solving::{self, Wanted};
-use rustler::{Atom, Binary, Encoder, Env, Term};
+use rustler::{Binary, Term};
 use taskweft::calls::Session;
 use taskweft::json::Json;
-use taskweft::{
-    Cell, History, Millis, NodeKind, Observation, Picture, Progress, Repairing, Request, Result, Search,
-    Trace,
-};
+use taskweft::{History, Millis, Observation, Progress, Repairing, Request, Result, Search, Trace};
 
 use crate::decode::{Args, malformed};
-use crate::encode::{list, ok};
 use crate::job::Job;
-use crate::values::{self, Values, asking};
-
-rustler::atoms! {
-    schedule_ = "schedule", tree_ = "tree", record, table, outline, gantt, mermaid, mermaid_gantt, json, ipc,
-    root, task, goal, multigoal, action,
-}
+use crate::values::asking;
 
 /// Reads `{steps, trace, observations, banned, newly_seen}`, and has `run` go on from the rebuilt plan.
-fn recall<'a, T>(
+pub fn recall<'a, T>(
     job: &mut Job<'a>,
     run: impl FnOnce(&mut Search, Vec<Observation>) -> Result<T>,
     reply: impl FnOnce(Session, T) -> Result<Term<'a>>,
@@ -71,78 +62,4 @@ fn observations<'j>(request: &mut Request<'j, '_>, listed: Json<'j>) -> Result<V
         Observation::read(request, after_steps, state, removed, elapsed)
     };
     listed.items().map(read).collect()
-}
-
-pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let (env, what, first): (_, Atom, usize) = (job.env, job.args.take()?, job.args.take()?);
-    let optimal: Option<bool> = job.args.take()?;
-    let pictures = [
-        (table(), Picture::Table),
-        (outline(), Picture::Tree),
-        (gantt(), Picture::Gantt),
-        (mermaid(), Picture::Mermaid),
-        (mermaid_gantt(), Picture::MermaidGantt),
-        (json(), Picture::Json),
-        (ipc(), Picture::Ipc),
-    ];
-    let show = |search: &mut Search, _| {
-        let first = first.min(search.step_count());
-        Ok(match pictures.into_iter().find(|(name, _)| *name == what) {
-            Some((_, picture)) => search.draw(picture, first, optimal)?.encode(env),
-            None if what == schedule_() => schedule(env, search, first)?,
-            None if what == tree_() => tree(env, search, first)?,
-            None if what == record() => values::record(env, search),
-            None => {
-                search.world.state.afford_contents(0)?;
-                Values::new(env, &search.world.state, 0).contents(Cell::ROOT)
-            }
-        })
-    };
-    recall(job, show, |_, shown| Ok(ok(env, shown)))
-}
-
-/// `{start, duration, latest_start | nil, after, resources}` for each step, in milliseconds.
-fn schedule<'a>(env: Env<'a>, search: &mut Search, first: usize) -> Result<Term<'a>> {
-    search.admit_steps(first)?;
-    let (slots, origin) = (search.schedule()?, search.origin().0);
-    let mut values = Values::new(env, &search.world.state, slots.len());
-    Ok(list(
-        env,
-        slots.into_iter().skip(first).map(|slot| {
-            let latest_start = slot.slack.as_ref().map(|slack| origin + slack.latest_start.0);
-            let slack = slot.slack.unwrap_or_default();
-            let after: Vec<_> =
-                slack.after.iter().filter_map(|step| (*step as usize).checked_sub(first)).collect();
-            (origin + slot.start.0, slot.duration.0, latest_start, after, values.values(&slack.resources))
-                .encode(env)
-        }),
-    ))
-}
-
-/// `{kind, name, args, alternative, first_step, children}`, built from the leaves so that depth costs no stack.
-fn tree<'a>(env: Env<'a>, search: &mut Search, first: usize) -> Result<Term<'a>> {
-    let nodes = search.tree(first)?;
-    let (mut terms, mut values) =
-        (vec![crate::nil().to_term(env); nodes.len()], Values::new(env, &search.world.state, nodes.len()));
-    for (id, node) in nodes.iter().enumerate().rev() {
-        let kind = match node.kind {
-            NodeKind::Root => root(),
-            NodeKind::Task => task(),
-            NodeKind::Goal => goal(),
-            NodeKind::MultiGoal => multigoal(),
-            NodeKind::Action => action(),
-        };
-        let name = node.name.map_or_else(|| search.label_of(node).encode(env), |name| values.symbol(name));
-        let children = list(env, node.children.iter().map(|child| terms[*child as usize]));
-        terms[id] = (
-            kind,
-            name,
-            values.values(search.args_of(node)),
-            search.alternative_of(node),
-            node.first_step,
-            children,
-        )
-            .encode(env);
-    }
-    Ok(terms[0])
 }

@@ -5,7 +5,7 @@ use taskweft::{Meter, Result};
 
 use crate::decode::{Args, malformed};
 use crate::job::Job;
-use crate::{board, domains, plans, questions, solving, text_calls};
+use crate::{board, domains, plans, questions, solving, text_calls, views};
 
 /// Each operation is asked for by its function's name. Those `on_domain` take a handle and a problem first.
 macro_rules! operations {
@@ -25,7 +25,7 @@ macro_rules! operations {
 
 operations! {
     on_domain:
-        solving::solve, solving::solve_within, plans::inspect, plans::repair,
+        solving::solve, solving::solve_within, views::inspect, plans::repair,
         questions::applicable, questions::dead_ends,
         board::get, board::put, board::merge, board::begin, board::finish, board::snapshot, board::settle;
     plain:

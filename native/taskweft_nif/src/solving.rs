@@ -82,6 +82,7 @@ impl Solving {
             Err(error) => error,
         };
         if let Some(question) = self.session.with(|search| question(env, &search.world, &error)) {
+            self.session.ask();
             return Ok((question_(), question, (self.report(), self.pending(env))).encode(env));
         }
         let error = self.session.with(|search| search.locate(error));

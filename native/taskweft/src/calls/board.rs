@@ -3,7 +3,7 @@
 use super::Start;
 use crate::document::{Ask, Request};
 use crate::error::{Error, Result};
-use crate::eval::World;
+use crate::eval::{Access, World};
 use crate::json::Json;
 use crate::limits::Meter;
 use crate::model::{Action, Call, Domain, Phase, Problem, Step};
@@ -38,9 +38,26 @@ impl<'d> Board<'d> {
         state.spend(state.weight(value) / 2).map(|()| value)
     }
 
-    /// The writes that undo the operation; none if it changed nothing.
-    pub fn reversal(&mut self) -> Result<Patch> {
-        self.world.state.reversal(self.mark)
+    /// Makes writes from outside, and gives those that undo them; none if they changed nothing.
+    pub fn patch(&mut self, patch: &Patch) -> Result<Patch> {
+        let state = &mut self.world.state;
+        state.patch(patch)?;
+        let mut reversal = state.reversal(self.mark)?;
+        reversal.retain(|(cell, before)| state.raw(*cell) != *before);
+        Ok(reversal)
+    }
+
+    /// Gives the writes that undo the effects, with one for each key that was already as they wanted it.
+    fn affect(&mut self, action: &Action, phase: Phase) -> Result<Patch> {
+        self.world.accesses = Some(Vec::new());
+        self.world.apply_phase(action, phase)?;
+        let mut reversal = Patch::new();
+        for (cell, access) in self.world.accesses.take().unwrap_or_default() {
+            let is_cleared = access == Access::Write && self.world.state.read(cell)?.is_absent();
+            reversal.extend(is_cleared.then_some((cell, Value::ABSENT)));
+        }
+        reversal.extend(self.world.state.reversal(self.mark)?);
+        Ok(reversal)
     }
 
     /// `steps` holds one step, which is step `index` of its plan.
@@ -51,27 +68,28 @@ impl<'d> Board<'d> {
         self.world.state.spend(3 * action.weight as usize).map(|()| (action, call))
     }
 
-    /// Checks a step's conditions and, if they hold, applies its `on_start` effects. Gives the names that it bound.
-    pub fn begin(&mut self, steps: &[Call], index: u32) -> Result<Option<Vec<Value>>> {
+    /// Checks a step's conditions and, if they hold, applies its `on_start` effects. Gives their reversal,
+    /// and the names that it bound.
+    pub fn begin(&mut self, steps: &[Call], index: u32) -> Result<Option<(Patch, Vec<Value>)>> {
         let (action, call) = self.take_up(steps, index)?;
         self.world.load(&call.args);
         if !self.world.apply(action)? {
             return Ok(None);
         }
         self.world.state.undo(self.mark);
-        self.world.apply_phase(action, Phase::OnStart)?;
+        let reversal = self.affect(action, Phase::OnStart)?;
         let binds = action.body.iter().filter(|step| matches!(step, Step::Bind(..))).count();
-        Ok(Some(self.world.slots[call.args.len()..][..binds].to_vec()))
+        Ok(Some((reversal, self.world.slots[call.args.len()..][..binds].to_vec())))
     }
 
-    /// Applies a step's `on_success` effects, with the names that `begin` bound.
-    pub fn finish(&mut self, steps: &[Call], index: u32, bound: Json) -> Result<()> {
+    /// Applies a step's `on_success` effects, with the names that `begin` bound. Gives their reversal.
+    pub fn finish(&mut self, steps: &[Call], index: u32, bound: Json) -> Result<Patch> {
         let (action, call) = self.take_up(steps, index)?;
         let mut frame = call.args.clone();
         for value in bound.items() {
             frame.push(self.world.state.import(value)?);
         }
         self.world.load(&frame);
-        self.world.apply_phase(action, Phase::OnSuccess)
+        self.affect(action, Phase::OnSuccess)
     }
 }

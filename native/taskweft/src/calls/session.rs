@@ -1,7 +1,7 @@
 //! A search that owns what it reads, so that it can be put down and taken up in a later call.
 
 use std::cell::OnceCell;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Start;
 use crate::document::{Ask, Request};
@@ -22,6 +22,7 @@ pub struct Session {
     search: Owned,
     /// The time that it has had in earlier calls.
     spent: Duration,
+    asked_at: Option<Instant>,
 }
 
 impl Session {
@@ -46,12 +47,17 @@ impl Session {
             });
             opened.map_err(|error| domain.locate(error, &meter))
         })?;
-        Ok(Self { search, spent: Duration::ZERO })
+        Ok(Self { search, spent: Duration::ZERO, asked_at: None })
     }
 
     #[inline]
     pub fn with<T>(&mut self, run: impl FnOnce(&mut Search) -> T) -> T {
         self.search.with_dependent_mut(|_, search| run(search))
+    }
+
+    /// Keeps its clock running through the next pause, which is for a predicate.
+    pub fn ask(&mut self) {
+        self.asked_at = Some(Instant::now());
     }
 
     /// Stops its clock until `resume`.
@@ -61,7 +67,8 @@ impl Session {
     }
 
     pub fn resume(&mut self, meter: Meter) {
+        self.spent += self.asked_at.take().map_or(Duration::ZERO, |at| at.elapsed());
         let spent = self.spent;
-        self.with(|search| search.world.state.meter.continue_as(meter, spent));
+        self.with(|search| search.resume(meter, spent));
     }
 }

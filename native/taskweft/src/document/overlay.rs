@@ -33,7 +33,8 @@ impl<'j> Reader<'j, '_> {
         let mut patch = Patch::new();
         match value.filter(|value| !value.is_object()) {
             None if self.is_predicate(cell) => self.state_fact(cell, None, pointer.place, &mut patch),
-            None => patch.push((cell, Value::ABSENT)),
+            // An object takes the place of what was there, among its siblings too.
+            None => patch.push((cell, if value.is_some() { Value::NULL } else { Value::ABSENT })),
             Some(_) => {}
         }
         value.inspect(|value| self.spread(cell, *value, declared_type, &mut patch));

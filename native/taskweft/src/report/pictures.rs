@@ -95,7 +95,10 @@ impl Search<'_> {
         /// A long recursion would fill the screen with margins.
         const DEEPEST: usize = 24;
         let (mut out, mut has_more) = (String::new(), Vec::new());
-        for (node, id) in tree.iter().zip(0..) {
+        let mut stack = vec![0];
+        while let Some(id) = stack.pop() {
+            let node = &tree[id as usize];
+            stack.extend(node.children.iter().rev());
             if let Some(parent) = node.parent {
                 let is_last = tree[parent as usize].children.last() == Some(&id);
                 has_more.truncate(node.depth as usize - 1);

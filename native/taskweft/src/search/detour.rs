@@ -1,23 +1,20 @@
 //! Steps of a `parallel` that have finished out of their written order.
 //!
 //! To get through the finished steps, the search may skip the rest of a branch and go on to the next.
-//! Once it has come to an observation, all that it skipped is linked up again in written order. Several
-//! branches may then be half done, so giving a task up is a choice where each is resumed.
+//! Once it has come to an observation, all that it skipped is linked up again in written order.
 
-use hashbrown::HashSet;
-
+use super::hints::{Hint, Hints};
 use super::work::Detour;
 use super::{Choice, END, Mark, Search, Work};
 use crate::error::Result;
-use crate::model::Form;
 use crate::schedule::{Position, Timeline};
-use crate::state::{Fingerprint, FingerprintMap};
+use crate::state::Fingerprint;
 
 /// Nodes from `first` to `last` that are still to come: the rest of a branch, or one marker.
 #[derive(Clone, Copy)]
-struct Skipped {
+pub(super) struct Skipped {
     entry: u32,
-    first: u32,
+    pub(super) first: u32,
     last: u32,
     position: Position,
     /// Of these nodes and those skipped before them.
@@ -30,9 +27,11 @@ pub(super) struct Detours {
     /// Branches may be skipped, and tasks given up, while there are fewer steps than these.
     pub(super) skips_before: usize,
     pub(super) retries_before: usize,
-    /// Where there are any, the search takes each branch by itself, which is fast but may miss plans.
-    /// They are the tasks that each finished step was part of, with its number.
-    pub(super) hints: Option<FingerprintMap<()>>,
+    pub(super) hints: Hints,
+    /// The search takes each branch by itself and trusts the hints, which is fast but may miss plans.
+    pub(super) is_hasty: bool,
+    /// The head at which a skip has just failed.
+    stays_at: Option<u32>,
     skipped: Vec<Skipped>,
     /// How many of `skipped` have been linked up again.
     returns: Vec<(u32, usize)>,
@@ -51,7 +50,7 @@ impl Detours {
 }
 
 impl Search<'_> {
-    fn waiting(&self) -> &[Skipped] {
+    pub(super) fn waiting(&self) -> &[Skipped] {
         self.course.as_ref().map_or(&[], |course| course.detours.waiting())
     }
 
@@ -59,7 +58,7 @@ impl Search<'_> {
         self.waiting().last().map_or(Fingerprint::EMPTY, |last| last.print)
     }
 
-    fn is_at_news(&self) -> bool {
+    pub(super) fn is_at_news(&self) -> bool {
         let mut observations = self.course.iter().flat_map(|course| &course.history.observations);
         observations.any(|seen| seen.after_steps as usize == self.steps.len())
     }
@@ -73,7 +72,9 @@ impl Search<'_> {
             |first: &Skipped| (self.log[first.entry as usize].first_step as usize) < self.steps.len();
         let is_due = self.waiting().first().is_some_and(has_skipped_before) && self.is_at_news();
         if !is_due {
-            self.offer_skip(work);
+            if self.may_skip(work) && self.weigh_skip()? {
+                return Ok(true);
+            }
             if self.waiting().is_empty() || !is_marker {
                 return Ok(false);
             }
@@ -89,44 +90,34 @@ impl Search<'_> {
     }
 
     /// A branch is left at its start, or where a step or a `parallel` has just ended.
-    fn offer_skip(&mut self, head: Work) {
-        let may_skip = self.steps.len() < self.course().detours.skips_before
-            && matches!(head, Work::Fork) | !head.is_marker()
-            && self.timeline.as_ref().is_some_and(|timeline| timeline.in_parallel());
+    fn may_skip(&self, head: Work) -> bool {
         let last = self.log.last().map(|entry| self.agenda.node(entry.node).work);
-        if may_skip
+        self.course.as_ref().is_some_and(|course| {
+            self.steps.len() < course.detours.skips_before && course.detours.stays_at != Some(self.head)
+        }) && matches!(head, Work::Fork) | !head.is_marker()
+            && self.timeline.as_ref().is_some_and(|timeline| timeline.in_parallel())
             && last.is_some_and(|last| last.is_marker() || matches!(last, Work::Action(_)))
-            && !self.owes_next_step()
-        {
+    }
+
+    /// Skips a branch that had steps left here, or another way of doing it could stand in for those.
+    /// What is not done first is kept as a choice.
+    fn weigh_skip(&mut self) -> Result<bool> {
+        let (hint, is_hasty) = (self.hint(), self.course().detours.is_hasty);
+        if hint == Some(Hint::UnfinishedSteps) {
+            if !is_hasty {
+                self.offer(Detour::Stay);
+            }
+            self.head = self.push_detour(Detour::Skip, self.head);
+            self.retreating = !self.take_detour(Detour::Skip)?;
+            return Ok(true);
+        }
+        if !(is_hasty && hint == Some(Hint::NextFinishedStep)) {
             self.offer(Detour::Skip);
         }
+        Ok(false)
     }
 
-    /// Whether the hints say that the next finished step is in the head's branch.
-    fn owes_next_step(&self) -> bool {
-        let hints = self.course.as_ref().and_then(|course| course.detours.hints.as_ref());
-        let Some((hints, (_, end))) = hints.and_then(|hints| Some((hints, self.end_of_branch(self.head)?)))
-        else {
-            return false;
-        };
-        let branch = self
-            .agenda
-            .lineage(self.head)
-            .find(|task| self.agenda.node(*task).parent == self.agenda.node(end).parent);
-        branch.is_some_and(|branch| hints.get(self.hint(self.steps.len(), branch)).is_some())
-    }
-
-    pub(super) fn hint(&self, step: usize, task: u32) -> Fingerprint {
-        let is_round = matches!(self.agenda.node(task).work, Work::Round(..));
-        let print = if is_round {
-            Fingerprint::EMPTY.with_values(self.agenda.args(task))
-        } else {
-            self.agenda.call_print(task)
-        };
-        print.with(step as u64, 0)
-    }
-
-    fn offer(&mut self, detour: Detour) {
+    pub(super) fn offer(&mut self, detour: Detour) {
         let node = self.push_detour(detour, self.head);
         self.choices.push(Choice { node, ..self.first_choice() });
     }
@@ -179,17 +170,13 @@ impl Search<'_> {
                 let Some(next) = self.skip_branch(next)? else { return Ok(false) };
                 self.advance(0, 0, next);
             }
+            Detour::Stay => (self.head, self.course().detours.stays_at) = (next, Some(next)),
             Detour::GiveUp(entry) => {
                 self.advance(0, 0, next);
                 self.put_back(entry)?;
             }
             Detour::Fence => {
-                let own: HashSet<_> = self.agenda.lineage(next).collect();
-                let task_of = |choice: &Choice| match self.agenda.node(choice.node).work {
-                    Work::Detour(Detour::GiveUp(entry)) => self.log[entry as usize].node,
-                    _ => choice.node,
-                };
-                self.choices.retain(|choice| own.contains(&task_of(choice)));
+                self.keep_own_choices(next);
                 return Ok(false);
             }
             Detour::Resume(_) | Detour::Pass => {
@@ -210,7 +197,7 @@ impl Search<'_> {
     }
 
     /// How many nodes there are from `first` to the end of its branch, and that end.
-    fn end_of_branch(&self, first: u32) -> Option<(usize, u32)> {
+    pub(super) fn end_of_branch(&self, first: u32) -> Option<(usize, u32)> {
         let mut depth = 0;
         let mut nodes = self.agenda.list(first).enumerate();
         nodes.find_map(|(count, (node, work))| {
@@ -265,43 +252,11 @@ impl Search<'_> {
         next
     }
 
-    /// Where nothing was skipped, no bookmark stands before the head.
-    pub(super) fn offer_retries_after_news(&mut self) -> Result<()> {
-        if self.waiting().is_empty() && self.is_at_news() { self.offer_retries() } else { Ok(()) }
-    }
-
-    /// Offers to give up each task that has been begun and has more to do at the head, the innermost first.
-    fn offer_retries(&mut self) -> Result<()> {
-        if self.course().detours.hints.is_some()
-            && self.agenda.list(self.head).next().is_some_and(|(_, work)| !work.is_marker())
-        {
-            self.offer(Detour::Fence);
-        }
-        if self.steps.len() >= self.course().detours.retries_before {
-            return Ok(());
-        }
-        let above =
-            |node: Option<u32>| -> HashSet<u32> { self.agenda.lineage(node.unwrap_or(END)).collect() };
-        let open =
-            above(self.agenda.list(self.head).find(|(_, work)| !work.is_marker()).map(|(node, _)| node));
-        // One that has gone on since the news, or has a part that is skipped, had its offer before.
-        let last_step = self.steps.last().filter(|_| !self.is_at_news()).map(|step| step.node);
-        let offered = [above(last_step), above(self.waiting().last().map(|skipped| skipped.first))];
-        let tasks = self.agenda.lineage(self.head).filter(|task| {
-            open.contains(task)
-                && !offered.iter().any(|offered| offered.contains(task))
-                && !matches!(self.agenda.node(*task).work, Work::Form(Form::ForEach(_)))
-        });
-        let entries: Vec<_> = tasks.filter_map(|task| self.entry_of(task)).collect();
-        self.tick(16 * open.len() as u32)?;
-        entries.into_iter().rev().for_each(|entry| self.offer(Detour::GiveUp(entry)));
-        Ok(())
-    }
-
     #[inline(never)]
     pub(super) fn undo_detours(&mut self, mark: Mark) {
         let Some(course) = &mut self.course else { return };
         let detours = &mut course.detours;
+        detours.stays_at = None;
         while detours.skipped.pop_if(|last| last.entry >= mark.log).is_some() {}
         while detours.returns.pop_if(|last| last.0 >= mark.log).is_some() {}
         while let Some((_, node, next)) = detours.relinks.pop_if(|last| last.0 >= mark.log) {

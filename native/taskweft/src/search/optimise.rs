@@ -1,9 +1,11 @@
 //! Branch and bound: after each plan the search goes on, and gives up any branch that cannot beat it.
 
+use std::time::Duration;
+
 use super::floors::Floors;
 use super::{Search, Status, Trace, Work};
 use crate::error::Result;
-use crate::limits::discard;
+use crate::limits::{Meter, discard};
 use crate::model::{Call, Objective};
 
 pub(super) struct Optimum {
@@ -22,6 +24,13 @@ impl Search<'_> {
     /// None unless the search minimises something.
     pub fn is_optimal(&self) -> Option<bool> {
         self.optimum.as_ref()?.proved
+    }
+
+    /// With a plan in hand, the reserve is kept however long a predicate has taken.
+    pub(crate) fn resume(&mut self, meter: Meter, earlier: Duration) {
+        let has_plan = self.optimum.as_ref().is_some_and(|optimum| optimum.best.is_some());
+        let most = if has_plan { meter.limits().time.mul_f32(1.0 - RESERVE) } else { earlier };
+        self.world.state.meter.continue_as(meter, earlier.min(most));
     }
 
     /// For a search that may have missed plans.

@@ -4,25 +4,26 @@
 use hashbrown::HashSet;
 
 use super::course::Course;
+use super::hints::Hints;
 use super::repair::{Attempt, Repairing, Way};
 use super::{Progress, Search, Status};
 use crate::error::{Error, Result};
 use crate::schedule::Slot;
-use crate::state::{Fingerprint, FingerprintMap};
+use crate::state::Fingerprint;
 
 /// A whole search tries each branch's ways with each of the others'. So it is first given little time, and if
 /// that is not enough, one that takes the branches one at a time comes before the rest of it.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Effort {
     Brief,
-    Hinted,
+    Hasty,
     Whole,
 }
 
 /// What is kept of the old plan.
 #[derive(Default)]
 pub(super) struct Reordering {
-    hints: FingerprintMap<()>,
+    hints: Hints,
     given_up: HashSet<Fingerprint>,
     /// The decomposition steps of a brief search.
     patience: u64,
@@ -31,13 +32,9 @@ pub(super) struct Reordering {
 impl Repairing {
     pub(super) fn plan_out_of_order(&mut self, search: &mut Search, done: &[usize]) -> Result<()> {
         let Reordering { hints, given_up, patience } = &mut self.reordering;
-        for (place, step) in done.iter().enumerate() {
-            let tasks = search.agenda.lineage(search.steps[*step].node);
-            let count = tasks.map(|task| hints.insert(search.hint(place, task), ())).count();
-            search.world.state.afford(4 * count, hints.bytes())?;
-        }
+        *hints = Hints::new(search, done)?;
         let abandoned = search.abandoned.iter().filter_map(|(_, entry)| search.log.get(*entry as usize));
-        given_up.extend(abandoned.map(|entry| search.hint(0, entry.node)));
+        given_up.extend(abandoned.map(|entry| search.task_print(entry.node)));
         *patience = 20_000 + 8 * search.log.len() as u64;
         for (retries, avoids_repeats) in [(false, true), (true, true), (true, false)] {
             self.attempts.push_back(Attempt {
@@ -55,8 +52,6 @@ impl Repairing {
         avoids_repeats: bool,
         effort: Effort,
     ) -> Result<u64> {
-        // A detour that is cut short cannot be taken up again.
-        search.world.state.meter.leave_slice()?;
         search.rewind(search.origin);
         let (forced, history, starts) =
             (self.finished.clone(), self.history.clone(), self.derivation.trace.starts.clone());
@@ -64,7 +59,7 @@ impl Repairing {
         let detours = &mut search.course().detours;
         detours.skips_before = self.finished.len();
         detours.retries_before = if retries { usize::MAX } else { self.finished.len() };
-        detours.hints = (effort == Effort::Hinted).then(|| self.reordering.hints.clone());
+        (detours.hints, detours.is_hasty) = (self.reordering.hints.clone(), effort == Effort::Hasty);
         search.restart()?;
         Ok(if effort == Effort::Brief { search.decompositions + self.reordering.patience } else { u64::MAX })
     }
@@ -74,7 +69,7 @@ impl Repairing {
         let Way::Reordered { retries, effort: Effort::Brief } = attempt.way else { return };
         let with = |effort| Attempt { way: Way::Reordered { retries, effort }, ..attempt };
         if status == Status::Paused {
-            self.attempts.push_front(with(Effort::Hinted));
+            self.attempts.push_front(with(Effort::Hasty));
             self.attempts.push_back(with(Effort::Whole));
         } else {
             // Each attempt allows all that those before it did.
@@ -90,7 +85,7 @@ impl Repairing {
         }
         let mut redone = search.course.iter().flat_map(|course| &course.redone);
         redone.any(|(task, _)| {
-            !begun.contains(task) && !self.reordering.given_up.contains(&search.hint(0, *task))
+            !begun.contains(task) && !self.reordering.given_up.contains(&search.task_print(*task))
         })
     }
 }

@@ -140,6 +140,10 @@ impl Repairing {
     /// Makes the attempts in turn. After a question or a spent slice, it can be called again.
     pub fn run(&mut self, search: &mut Search) -> Result<Repair> {
         while let Some(&attempt) = self.attempts.front() {
+            // A detour that is cut short cannot be taken up again.
+            if let Way::Reordered { .. } = attempt.way {
+                search.world.state.meter.leave_slice()?;
+            }
             let until = self.until.map_or_else(|| self.set_up(search, attempt), Ok)?;
             self.until = Some(until);
             match search.run(until.saturating_sub(search.decompositions))? {
@@ -178,7 +182,7 @@ impl Repairing {
     }
 
     fn conclude(&self, search: &mut Search, way: Way) -> Repair {
-        if let Way::Reordered { effort: Effort::Hinted, .. } = way {
+        if let Way::Reordered { effort: Effort::Hasty, .. } = way {
             search.doubt_optimum();
         }
         let strategy = match way {

@@ -106,7 +106,7 @@ impl Search<'_> {
         let course = self.course();
         (course.forced, course.ending, course.overlooks_time) = (steps, Ending::Open, true);
         (course.starts, course.redone, course.avoids_repeats) = (trace.starts.clone(), Vec::new(), false);
-        (course.detours.skips_before, course.detours.retries_before, course.detours.hints) = (0, 0, None);
+        (course.detours.skips_before, course.detours.retries_before, course.detours.is_hasty) = (0, 0, false);
         self.restart()?;
         let mut detours = trace.detours.iter().peekable();
         let (mut choices, mut abandoned) = (trace.choices.iter(), trace.abandoned.iter().peekable());

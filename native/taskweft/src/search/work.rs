@@ -27,6 +27,8 @@ pub(crate) enum Work<'d> {
 pub(crate) enum Detour {
     /// Leaves the rest of the branch for later.
     Skip,
+    /// Goes on with the branch, where a skip was tried first.
+    Stay,
     /// Takes up what was left, from where its branch had come to.
     Resume(Bookmark),
     /// Puts the task of a log entry back, to be planned again.

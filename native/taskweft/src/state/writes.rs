@@ -51,10 +51,9 @@ impl State<'_> {
         self.afford_writes(writes)
     }
 
-    /// The writes that give each cell the value that it had at `mark`.
+    /// The writes that give each cell that has been written since `mark` the value that it had then.
     pub(crate) fn reversal(&mut self, mark: u32) -> Result<Patch> {
-        let changed = self.fates(mark)?.into_iter().rev().filter(|fate| self.raw(fate.cell) != fate.before);
-        let writes = changed.map(|fate| (fate.cell, fate.before)).collect();
+        let writes = self.fates(mark)?.iter().rev().map(|fate| (fate.cell, fate.before)).collect();
         self.afford_writes(writes)
     }
 

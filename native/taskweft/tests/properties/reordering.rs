@@ -93,6 +93,9 @@ fn repair(domain: &Domain, document: &Value, kept: &mut Kept, dice: &mut Dice) -
     let rest = list(&kept.answer["plan"]);
     assert!(plain::run_all(document, &[&kept.finished, rest].concat()).is_some(), "{document}");
     assert!(rest.iter().all(|step| !kept.banned.contains(step)), "{document}");
+    if before == 0 && failed.is_none() && document.get("minimize").is_none() {
+        assert!(rest.iter().eq(left.iter().map(|step| &steps[*step])), "nothing has failed: {document}");
+    }
     assert!(before > 0 || failed.is_some() || strategy != Strategy::Retry, "{document}");
     assert_eq!(with_search(domain, kept, |search, _| answer(search, count), 0), kept.answer, "{document}");
     crate::scheduling::assert_any_order_ends_alike(document, &kept.finished, &kept.answer, dice);
