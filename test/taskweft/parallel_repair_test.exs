@@ -103,6 +103,20 @@ defmodule Taskweft.ParallelRepairTest do
     assert refusal.(sequence, 0, [1]) =~ "waits for step 0"
   end
 
+  test "a plan that has drawn a random number is repaired in its own order, and refused in another" do
+    plan = vans(2, %{pack: %{cost: %{type: "math/random"}}})
+
+    assert Taskweft.repair!(plan, 3, finished: [0, 1, 2]).steps == [~w(cross 2 ford)]
+
+    assert {:error, %{reason: :invalid_argument, message: "this plan uses math/random" <> _}} =
+             Taskweft.repair(plan, 1, finished: [0, 2])
+
+    unused = vans(2, %{post: %{cost: %{type: "math/random"}}})
+
+    assert Taskweft.repair!(unused, 1, finished: [0, 2]).steps ==
+             [~w(cross 1 ford), ~w(cross 2 bridge)]
+  end
+
   test "where nothing has failed, a branch keeps its way, over several repairs" do
     plan =
       Taskweft.solve!(

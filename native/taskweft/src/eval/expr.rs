@@ -100,6 +100,7 @@ impl World<'_> {
     /// A replay draws the same number, because nothing of an abandoned branch goes into it.
     #[inline(never)]
     fn draw(&mut self, (owner, number): (Symbol, u64), slots: Slot) -> Result<Value> {
+        self.has_drawn = true;
         let mut random = Random(self.seed);
         random.absorb(stable_hash(self.state.text(owner)).wrapping_add(number));
         random.absorb(self.step.into());

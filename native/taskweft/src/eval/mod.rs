@@ -37,6 +37,7 @@ pub struct World<'d> {
     /// The number of steps before the present one, and the seed: all that `math/random` may depend on.
     pub(crate) step: u32,
     pub(crate) seed: u64,
+    pub(crate) has_drawn: bool,
     /// The step counts at which the world was observed anew. After each, predicates are asked again.
     pub(crate) observed_at: Vec<u32>,
     pub(crate) measured: Measured,
@@ -59,6 +60,7 @@ impl<'d> World<'d> {
             slots: vec![Value::NULL; problem.traits.slots as usize],
             step: 0,
             seed: problem.seed,
+            has_drawn: false,
             observed_at: Vec::new(),
             measured: Measured::default(),
             accesses: None,

@@ -91,7 +91,7 @@ impl Repairing {
 }
 
 impl Search<'_> {
-    /// A step cannot have finished before one that it waits for.
+    /// A step cannot have finished before one that it waits for, nor with another random number than it drew.
     pub(super) fn check_order(&mut self, progress: &Progress, slots: &[Slot]) -> Result<()> {
         let earlier = self.course().history.observations.last().map_or(0, |seen| seen.after_steps as usize);
         let is_left = |step: &usize| *step >= progress.ran && progress.ahead.binary_search(step).is_err();
@@ -106,6 +106,11 @@ impl Search<'_> {
                     "step {step} is given as finished, but it waits for step {awaited}, which is not"
                 )));
             }
+        }
+        if self.world.has_drawn && !progress.ahead.is_empty() {
+            return Err(Error::argument(
+                "this plan uses math/random, whose numbers follow the order of its steps, so `finished` can only be its first steps",
+            ));
         }
         Ok(())
     }
