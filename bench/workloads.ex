@@ -4,7 +4,7 @@ defmodule Bench.Workloads do
   def example(name), do: Application.app_dir(:taskweft_nif, "priv/plans/domains/#{name}.jsonld")
 
   def text(document) do
-    {:ok, json} = Taskweft.Native.text({:to_json, document})
+    {:ok, json} = Taskweft.NIF.text({:to_json, document})
     String.replace(json, "\n", "")
   end
 

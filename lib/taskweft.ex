@@ -15,19 +15,7 @@ defmodule Taskweft do
   is not enough. `Taskweft.Limits` bounds its time and memory, and it stops if its caller dies.
   """
 
-  alias Taskweft.{
-    Diagnostic,
-    Domain,
-    Error,
-    Limits,
-    Many,
-    NIF,
-    Native,
-    Plan,
-    Repair,
-    Solving,
-    Sources
-  }
+  alias Taskweft.{Diagnostic, Domain, Error, Limits, Many, NIF, Plan, Repair, Solving, Sources}
 
   @typedoc "JSON-LD, PDDL or HDDL text, a document as a map, or a list of them to merge from left to right."
   @type source :: String.t() | map() | [String.t() | map()]
@@ -228,13 +216,13 @@ defmodule Taskweft do
   @doc group: "JSON"
   @spec plan(String.t(), String.t(), String.t()) :: json_result()
   def plan(document, origin \\ "PT0S", reference_date \\ ""),
-    do: Native.text({:plan, document, origin, reference_date, :answer})
+    do: NIF.text({:plan, document, origin, reference_date, :answer})
 
   @doc "As `plan/3`, with `status` and `explain`: the plan's tree, or the reasons why there is no plan."
   @doc group: "JSON"
   @spec plan_explain(String.t(), String.t(), String.t()) :: json_result()
   def plan_explain(document, origin \\ "PT0S", reference_date \\ ""),
-    do: Native.text({:plan, document, origin, reference_date, :explain})
+    do: NIF.text({:plan, document, origin, reference_date, :explain})
 
   @doc """
   Repairs a plan, which is a bare array of steps or a whole answer of `plan/3`.
@@ -245,13 +233,13 @@ defmodule Taskweft do
   @doc group: "JSON"
   @spec replan(String.t(), String.t(), integer()) :: json_result()
   def replan(document, plan, fail_step \\ -1),
-    do: Native.text({:replan, document, plan, fail_step})
+    do: NIF.text({:replan, document, plan, fail_step})
 
   @doc "The answer of `plan/3` for a given plan. One that breaks a time constraint has `violations`."
   @doc group: "JSON"
   @spec check_temporal(String.t(), String.t(), String.t(), String.t()) :: json_result()
   def check_temporal(document, plan, origin \\ "PT0S", reference_date \\ ""),
-    do: Native.text({:check_temporal, document, plan, origin, reference_date})
+    do: NIF.text({:check_temporal, document, plan, origin, reference_date})
 
   @doc """
   Whether `subject` meets a relation expression for `object`, by a proof at most `fuel` deep.

@@ -9,7 +9,7 @@ defmodule Taskweft.Domain do
   `warnings` holds what the reader had to assume, such as a PDDL predicate that is never declared.
   """
 
-  alias Taskweft.{Error, Limits, Native, Sources}
+  alias Taskweft.{Error, Limits, NIF, Sources}
 
   @enforce_keys [:name, :handle, :stored]
   defstruct @enforce_keys ++ [warnings: []]
@@ -33,7 +33,7 @@ defmodule Taskweft.Domain do
   @doc "The domain, compiled for this VM if it was compiled in another."
   @spec localize(t()) :: {:ok, t()} | {:error, Error.t()}
   def localize(%__MODULE__{} = domain) do
-    with :stale <- Native.call({:describe, domain.handle}, Limits.configured()),
+    with :stale <- NIF.call({:describe, domain.handle}, Limits.configured()),
          {:ok, handle} <- revive(domain) do
       {:ok, %{domain | handle: handle}}
     else
@@ -56,9 +56,9 @@ defmodule Taskweft.Domain do
   # The request's second element is the domain's handle.
   @spec call(t(), tuple(), Limits.t()) :: term()
   def call(domain, request, limits) do
-    with :stale <- Native.call(request, limits),
+    with :stale <- NIF.call(request, limits),
          {:ok, handle} <- revive(domain),
-         do: Native.call(put_elem(request, 1, handle), limits)
+         do: NIF.call(put_elem(request, 1, handle), limits)
   end
 
   @doc false
@@ -95,13 +95,13 @@ defmodule Taskweft.Domain do
     {writes, limits} = :erlang.binary_to_term(settled, [:safe])
 
     with {:ok, handle} <- revive(%{domain | stored: sources}),
-         {:ok, {handle, _writes}} <- Native.call({:settle, handle, nil, writes}, limits),
+         {:ok, {handle, _writes}} <- NIF.call({:settle, handle, nil, writes}, limits),
          do: {:ok, handle}
   end
 
   defp revive(domain) do
     {documents, imported, limits} = :erlang.binary_to_term(domain.stored, [:safe])
-    Native.call({:revive, documents, imported}, limits)
+    NIF.call({:revive, documents, imported}, limits)
   end
 
   defimpl Inspect do

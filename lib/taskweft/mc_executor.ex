@@ -15,7 +15,7 @@ defmodule Taskweft.MCExecutor do
           {:ok, String.t()} | {:error, String.t()}
   def execute(document, plan, probabilities, seed) when is_integer(seed),
     do:
-      Taskweft.Native.text(
+      Taskweft.NIF.text(
         {:execute, document, plan, probabilities, Bitwise.band(seed, 0xFFFFFFFFFFFFFFFF)}
       )
 

@@ -6,7 +6,7 @@ defmodule Taskweft.NIF do
   had when it started.
   """
 
-  alias Taskweft.Native
+  alias Taskweft.{Error, Limits}
 
   # While it is being compiled, the module has no file beside which to find the library.
   @compile {:autoload, false}
@@ -39,7 +39,7 @@ defmodule Taskweft.NIF do
   @doc "The answer of `Taskweft.check_temporal/4`."
   @spec check_temporal_civil(String.t(), String.t(), String.t(), String.t()) :: String.t()
   def check_temporal_civil(document, plan, origin, reference_date),
-    do: Native.text!({:check_temporal, document, plan, origin, reference_date})
+    do: text!({:check_temporal, document, plan, origin, reference_date})
 
   @doc """
   The graph with one more edge.
@@ -49,17 +49,17 @@ defmodule Taskweft.NIF do
   """
   @spec rebac_add_edge(String.t(), String.t(), String.t(), String.t()) :: String.t()
   def rebac_add_edge(graph, subject, object, relation),
-    do: Native.text!({:rebac_add_edge, graph, subject, object, relation})
+    do: text!({:rebac_add_edge, graph, subject, object, relation})
 
   @doc "See `Taskweft.rebac_check/5`."
   @spec rebac_check(String.t(), String.t(), String.t(), String.t(), integer()) :: boolean()
   def rebac_check(graph, subject, expression, object, fuel),
-    do: Native.text!({:rebac_check, graph, subject, expression, object, fuel})
+    do: text!({:rebac_check, graph, subject, expression, object, fuel})
 
   @doc "See `Taskweft.rebac_expand/4`."
   @spec rebac_expand(String.t(), String.t(), String.t(), integer()) :: [String.t()]
   def rebac_expand(graph, relation, object, fuel),
-    do: Native.text!({:rebac_expand, graph, relation, object, fuel})
+    do: text!({:rebac_expand, graph, relation, object, fuel})
 
   @doc """
   A graph of the relations that facts state, leaving out facts trusted less than the threshold.
@@ -69,17 +69,47 @@ defmodule Taskweft.NIF do
   """
   @spec rebac_parse_relation_edges(String.t(), number()) :: String.t()
   def rebac_parse_relation_edges(facts, trust_threshold),
-    do: Native.text!({:relation_edges, facts, trust_threshold})
+    do: text!({:relation_edges, facts, trust_threshold})
+
+  # The one way into Rust: a short slice on this scheduler, then a dirty one if that was not enough.
+  # A search goes on there from where it was; any other work starts again.
+  @doc false
+  @spec call(tuple(), Limits.t()) :: term()
+  def call(request, limits) do
+    case briefly(request, limits) do
+      {:ok, _value} = ok -> ok
+      :slice_spent -> request |> fully(limits) |> result()
+      {:slice_spent, rest} -> rest |> fully(limits) |> result()
+      reply -> result(reply)
+    end
+  end
+
+  defp result({:error, reason, message, diagnostics}),
+    do: {:error, %Error{reason: reason, message: message, diagnostics: diagnostics}}
+
+  defp result({:no_plan, reasons}), do: {:error, Error.no_plan(reasons)}
+  defp result(reply), do: reply
 
   @doc false
-  @spec briefly(tuple(), Taskweft.Limits.t()) :: term()
+  @spec text(tuple()) :: {:ok, term()} | {:error, String.t()}
+  def text(request), do: request |> call(Limits.configured()) |> Error.to_text()
+
+  defp text!(request) do
+    case text(request) do
+      {:ok, value} -> value
+      {:error, message} -> raise message
+    end
+  end
+
+  @doc false
+  @spec briefly(tuple(), Limits.t()) :: term()
   def briefly(_request, _limits), do: :erlang.nif_error(:not_loaded)
 
   @doc false
-  @spec fully(tuple(), Taskweft.Limits.t()) :: term()
+  @spec fully(tuple(), Limits.t()) :: term()
   def fully(_request, _limits), do: :erlang.nif_error(:not_loaded)
 
   @doc false
-  @spec configure(Taskweft.Limits.t()) :: :ok
+  @spec configure(Limits.t()) :: :ok
   def configure(_limits), do: :erlang.nif_error(:not_loaded)
 end

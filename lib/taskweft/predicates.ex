@@ -2,7 +2,7 @@ defmodule Taskweft.Predicates do
   @moduledoc false
   # The caller's functions for `host/check`, and the dialogue in which a call asks them.
 
-  alias Taskweft.{Domain, Error, Limits, Native, Problem}
+  alias Taskweft.{Domain, Error, Limits, NIF, Problem}
 
   @type t :: %{optional(String.t()) => function()}
   @type question :: {name :: String.t(), args :: list(), epoch :: non_neg_integer()}
@@ -43,7 +43,7 @@ defmodule Taskweft.Predicates do
       # A search keeps its own clock, so that it can stop in time to give its best plan.
       {{:ok, answer}, {_used, search}} ->
         {:resume, search, nil, answer}
-        |> Native.call(limits)
+        |> NIF.call(limits)
         |> converse(knowing(request, answer), talk)
 
       {{:ok, answer}, nil} ->

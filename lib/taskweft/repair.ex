@@ -91,9 +91,6 @@ defmodule Taskweft.Repair do
              predicates: predicates
          }}
 
-      {{:no_plan, reasons}, _problem} ->
-        {:error, Error.no_plan(reasons)}
-
       {error, _problem} ->
         error
     end

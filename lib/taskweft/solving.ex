@@ -31,9 +31,6 @@ defmodule Taskweft.Solving do
            limits: limits
          }}
 
-      {{:no_plan, reasons}, _problem} ->
-        {:error, Error.no_plan(reasons)}
-
       {error, _problem} ->
         error
     end

@@ -2,7 +2,7 @@ defmodule Taskweft.Sources do
   @moduledoc false
   # Gathers the texts of a domain. Rust reads no file: it names the one that it needs, and is called again.
 
-  alias Taskweft.{Error, Limits, Native}
+  alias Taskweft.{Error, Limits, NIF}
 
   @type source :: {file :: String.t() | nil, text :: binary()}
   @type result(value) :: {:ok, value} | {:error, Error.t()}
@@ -19,7 +19,7 @@ defmodule Taskweft.Sources do
         {:ok, {file, text}}
 
       %{} = map ->
-        with {:ok, text} <- Native.call({:to_json, map}, limits), do: {:ok, {file, text}}
+        with {:ok, text} <- NIF.call({:to_json, map}, limits), do: {:ok, {file, text}}
 
       other ->
         Error.result(
@@ -61,7 +61,7 @@ defmodule Taskweft.Sources do
   @doc "Runs an operation, reading each file that it asks for. Gives its result and those files."
   @spec run(atom(), [source()], Limits.t(), [source()]) :: result({term(), [source()]})
   def run(operation, documents, limits, imported \\ []) do
-    case Native.call({operation, documents, imported}, limits) do
+    case NIF.call({operation, documents, imported}, limits) do
       {:ok, value} ->
         {:ok, {value, imported}}
 

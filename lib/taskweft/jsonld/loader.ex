@@ -6,7 +6,7 @@ defmodule Taskweft.JSONLD.Loader do
   and durations.
   """
 
-  alias Taskweft.{Error, Limits, Native, Sources}
+  alias Taskweft.{Error, Limits, NIF, Sources}
 
   @doc """
   Judges a decoded document. The context is not consulted.
@@ -19,7 +19,7 @@ defmodule Taskweft.JSONLD.Loader do
   """
   @spec validate(term(), term()) :: :ok | {:error, String.t()}
   def validate(document, _context) do
-    with {:ok, nil} <- Native.text({:validate, document}), do: :ok
+    with {:ok, nil} <- NIF.text({:validate, document}), do: :ok
   end
 
   @doc """

@@ -2,7 +2,7 @@ defmodule Taskweft.Runner.Planning do
   @moduledoc false
   # When a runner plans, and what is done with the plan that comes.
 
-  alias Taskweft.{Domain, Error, Native, Predicates, Problem}
+  alias Taskweft.{Domain, Error, NIF, Predicates, Problem}
   alias Taskweft.Runner.{Acting, Finished, State}
 
   @longest_backoff 256
@@ -43,7 +43,7 @@ defmodule Taskweft.Runner.Planning do
   defp search(%{search: {pending, _trigger, _doubted}} = runner, allowed),
     do:
       {:resume, pending, allowed, nil}
-      |> Native.call(runner.setup.limits)
+      |> NIF.call(runner.setup.limits)
       |> receive_reply(runner, allowed)
 
   defp receive_reply(
@@ -64,7 +64,7 @@ defmodule Taskweft.Runner.Planning do
 
         with(
           {:ok, answer} <- Predicates.answer(setup.predicates, question),
-          do: Native.call({:resume, pending, allowed - used, answer}, setup.limits)
+          do: NIF.call({:resume, pending, allowed - used, answer}, setup.limits)
         )
         |> receive_reply(runner, allowed - used)
         |> plus(used)
