@@ -16,7 +16,7 @@ defmodule Taskweft.Runner do
   """
 
   alias Taskweft.{Domain, Error, Operator, Solving}
-  alias Taskweft.Runner.{Acting, Board, Finished, Planning, Sharing, State}
+  alias Taskweft.Runner.{Acting, Board, Finished, News, Planning, Sharing, State}
 
   @opaque t :: State.t()
 
@@ -100,7 +100,12 @@ defmodule Taskweft.Runner do
     runner = %{
       runner
       | revision: runner.revision + 1,
-        finished: Finished.disturb(runner.finished, reversal)
+        finished: Finished.disturb(runner.finished, reversal),
+        news:
+          if(runner.record || runner.finished != [],
+            do: News.add(runner.news, reversal),
+            else: %{}
+          )
     }
 
     if reversal != [] and runner.status != :done,

@@ -270,7 +270,7 @@ defmodule Taskweft.RunnerTest do
     runner = sentry(1, continuous: true) |> ticked(1) |> Runner.put("/wounded", true)
 
     assert Runner.stats(
-             Enum.reduce(1..5, runner, fn _, runner -> Runner.tick(runner, budget: 1) end)
+             Enum.reduce(1..20, runner, fn _, runner -> Runner.tick(runner, budget: 1) end)
            ).preemptions == 1
   end
 

@@ -3,7 +3,7 @@ defmodule Taskweft.Runner.Acting do
   # Carries out a runner's plan.
 
   alias Taskweft.Operator
-  alias Taskweft.Runner.{Board, Finished, State}
+  alias Taskweft.Runner.{Board, Finished, News, State}
 
   @spec run(State.t()) :: State.t()
   def run(%{running: {operator, bound}} = runner) do
@@ -31,10 +31,15 @@ defmodule Taskweft.Runner.Acting do
   defp go_on(%{status: :running, search: nil, steps: [[action | args] = step | _]} = runner) do
     case Board.begin(runner, step) do
       {:ok, _runner, _reversal, nil} ->
-        fail(runner, :recheck_failures, :recheck_failed, :conditions_failed)
+        balk(runner, :conditions_failed)
 
       {:ok, runner, reversal, bound} ->
-        runner = %{runner | finished: Finished.begin(runner.finished, step, reversal)}
+        runner = %{
+          runner
+          | finished: Finished.begin(runner.finished, step, reversal),
+            balked: false
+        }
+
         runner = runner |> revise(reversal) |> State.notify({:step_started, step})
         operator = runner.setup.operators[action]
 
@@ -44,7 +49,7 @@ defmodule Taskweft.Runner.Acting do
         end
 
       {:error, reason} ->
-        fail(runner, :recheck_failures, :recheck_failed, reason)
+        balk(runner, reason)
     end
   end
 
@@ -59,7 +64,7 @@ defmodule Taskweft.Runner.Acting do
   defp conclude(%{steps: [step | rest]} = runner, bound, result) do
     with :ok <- result, {:ok, runner, reversal, nil} <- Board.finish(runner, step, bound) do
       # A search that began before this step ended has planned for a world that is gone.
-      search = with {_pending, trigger, _doubted} <- runner.search, do: {nil, trigger, nil}
+      search = with {_pending, trigger, _stage} <- runner.search, do: {nil, trigger, :present}
       finished = Finished.finish(runner.finished, reversal)
 
       %{runner | steps: rest, position: runner.position + 1, search: search, finished: finished}
@@ -74,14 +79,19 @@ defmodule Taskweft.Runner.Acting do
   defp revise(runner, []), do: runner
   defp revise(runner, _reversal), do: %{runner | revision: runner.revision + 1}
 
-  # A failed recheck may mean that a finished step did not have its effect, so then none is vouched for.
-  defp fail(runner, counter, trigger, reason) do
-    finished = if trigger == :operator_failed, do: runner.finished, else: []
+  # If nothing outside explains it, or planning has not helped, a finished step did not have its effect.
+  defp balk(runner, reason) do
+    is_unexplained = News.none?(runner.news) and runner.setup.predicates == %{}
+    finished = if is_unexplained or runner.balked, do: [], else: runner.finished
+    fail(%{runner | finished: finished, balked: true}, :recheck_failures, :recheck_failed, reason)
+  end
 
+  defp fail(%{finished: finished, news: news} = runner, counter, trigger, reason) do
     failed =
       runner |> State.count(counter) |> State.notify({:step_failed, hd(runner.steps), reason})
 
-    lose_plan(%{drop_plan(failed) | finished: finished}, trigger)
+    news = News.add(news, Finished.begun(finished))
+    lose_plan(%{drop_plan(failed) | finished: finished, news: news}, trigger)
   end
 
   defp lose_plan(runner, trigger), do: %{runner | status: :planning, wanted: trigger, search: nil}

@@ -39,18 +39,31 @@ defmodule Taskweft.Runner.Finished do
     |> Enum.reduce([], fn {entry, _step}, shared -> [entry | shared] end)
   end
 
+  @spec steps(t()) :: [Plan.step()]
+  def steps(finished), do: Enum.reduce(finished, [], &[elem(&1, 1) | &2])
+
   @spec ended(t()) :: t()
   def ended([{:begun, _step, _reversal, _keys} | before]), do: before
   def ended(finished), do: finished
 
-  @doc "The first steps of `all`, or all of them where a later one has written over those."
-  @spec undoable(t(), t()) :: t()
-  def undoable(all, first),
-    do:
-      if(all |> Enum.drop(-length(first)) |> reversal() |> writes_any?(keys(first)),
-        do: all,
-        else: first
-      )
+  @doc "Those that have ended, with the one that has only begun if it has written over them."
+  @spec undoable(t()) :: t()
+  def undoable([{:begun, _step, reversal, _keys} | before] = finished),
+    do: if(writes_any?(reversal, keys(before)), do: finished, else: before)
+
+  def undoable(finished), do: finished
+
+  @doc "The first `count` of them, or as many as the others have not written over."
+  @spec first(t(), non_neg_integer()) :: t()
+  def first(finished, count) do
+    {later, first} = Enum.split(finished, length(finished) - count)
+    disturb(first, reversal(later))
+  end
+
+  @doc "The writes that undo the step that has only begun."
+  @spec begun(t()) :: [Board.write()]
+  def begun([{:begun, _step, reversal, _keys} | _before]), do: reversal
+  def begun(_finished), do: []
 
   @doc "The writes that undo them all."
   @spec reversal(t()) :: [Board.write()]

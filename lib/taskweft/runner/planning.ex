@@ -3,7 +3,7 @@ defmodule Taskweft.Runner.Planning do
   # When a runner plans, and what is done with the plan that comes.
 
   alias Taskweft.{Domain, Error, NIF, Predicates, Problem}
-  alias Taskweft.Runner.{Acting, Finished, State}
+  alias Taskweft.Runner.{Acting, Resuming, State}
 
   @longest_backoff 256
 
@@ -25,14 +25,13 @@ defmodule Taskweft.Runner.Planning do
   end
 
   defp search(%{search: nil} = runner, allowed),
-    do: search(%{runner | search: {nil, runner.wanted, nil}}, allowed)
+    do: search(%{runner | search: {nil, runner.wanted, :present}}, allowed)
 
-  defp search(%{search: {nil, _trigger, doubted}, setup: setup} = runner, allowed) do
+  defp search(%{search: {nil, _trigger, stage}, setup: setup} = runner, allowed) do
     {runner, writes} =
-      case doubted do
-        nil -> {%{runner | wanted: nil}, runner.writes}
-        {undone, _outcome} -> {runner, runner.writes ++ Finished.reversal(undone)}
-      end
+      if stage == :present,
+        do: {%{runner | wanted: nil}, runner.writes},
+        else: {runner, runner.writes ++ Resuming.reversal(runner, stage)}
 
     request =
       {:solve_within, setup.domain.handle, Problem.on_board(setup.problem, writes), allowed}
@@ -40,7 +39,7 @@ defmodule Taskweft.Runner.Planning do
     setup.domain |> Domain.call(request, setup.limits) |> receive_reply(runner, allowed)
   end
 
-  defp search(%{search: {pending, _trigger, _doubted}} = runner, allowed),
+  defp search(%{search: {pending, _trigger, _stage}} = runner, allowed),
     do:
       {:resume, pending, allowed, nil}
       |> NIF.call(runner.setup.limits)
@@ -48,7 +47,7 @@ defmodule Taskweft.Runner.Planning do
 
   defp receive_reply(
          reply,
-         %{search: {_pending, trigger, doubted}, setup: setup} = runner,
+         %{search: {_pending, trigger, stage}, setup: setup} = runner,
          allowed
        ) do
     case reply do
@@ -56,7 +55,7 @@ defmodule Taskweft.Runner.Planning do
         end_search(runner, {:ok, {steps, record}}, used, allowed)
 
       {:paused, used, pending} ->
-        {%{runner | search: {pending, trigger, doubted}}, used}
+        {%{runner | search: {pending, trigger, stage}}, used}
 
       {:question, question, {used, pending}} ->
         # A question counts as a step, so that a frame's budget bounds those too.
@@ -76,53 +75,26 @@ defmodule Taskweft.Runner.Planning do
         end_search(runner, {:error, error}, allowed, allowed)
 
       :stale ->
-        search(%{runner | search: {nil, trigger, nil}}, allowed)
+        search(%{runner | search: {nil, trigger, :present}}, allowed)
     end
   end
 
-  defp end_search(%{search: {_pending, trigger, doubted}} = runner, outcome, used, allowed) do
-    case conclude(%{runner | search: nil}, trigger, doubted, outcome) do
-      %{search: nil} = runner -> {runner, used}
-      checking -> checking |> search(allowed - used) |> plus(used)
+  defp end_search(%{search: {_pending, trigger, stage}} = runner, outcome, used, allowed) do
+    runner = %{runner | search: nil}
+
+    case Resuming.judge(runner, trigger, stage, outcome) do
+      {:search, next} ->
+        %{runner | search: {nil, trigger, next}} |> search(allowed - used) |> plus(used)
+
+      {:weigh, {:ok, plan}, skipped} ->
+        {offer(runner, trigger, plan, skipped), used}
+
+      {:weigh, {:error, error}, _skipped} ->
+        {fail(runner, trigger, error), used}
     end
   end
 
   defp plus({runner, used}, more), do: {runner, used + more}
-
-  # A plan that begins with finished steps may mean the same ones, or more of their kind. To tell
-  # which, the runner plans again with what they wrote undone, and skips them only if they come again.
-  defp conclude(runner, trigger, nil, {:ok, {steps, record} = plan} = outcome) do
-    shared = runner.finished |> Finished.shared(steps) |> Finished.ended()
-
-    if (runner.record && record >= runner.record) || Finished.reversal(shared) == [],
-      do: offer(runner, trigger, plan, shared),
-      else: doubt(runner, trigger, shared, outcome)
-  end
-
-  # There may be no plan only because the finished steps have used up what they needed.
-  defp conclude(runner, trigger, nil, {:error, error} = outcome) do
-    ended = Finished.ended(runner.finished)
-
-    if runner.record || error.reason != :no_plan || Finished.reversal(ended) == [],
-      do: fail(runner, trigger, error),
-      else: doubt(runner, trigger, ended, outcome)
-  end
-
-  defp conclude(runner, trigger, {undone, doubted}, outcome) do
-    with {:ok, {steps, _record} = plan} <- outcome,
-         true <- length(Finished.shared(runner.finished, steps)) >= length(undone) do
-      offer(runner, trigger, plan, Finished.ended(undone))
-    else
-      _other ->
-        case doubted do
-          {:ok, plan} -> offer(runner, trigger, plan, [])
-          {:error, error} -> fail(runner, trigger, error)
-        end
-    end
-  end
-
-  defp doubt(runner, trigger, steps, outcome),
-    do: %{runner | search: {nil, trigger, {Finished.undoable(runner.finished, steps), outcome}}}
 
   defp offer(%{record: old} = runner, trigger, {steps, record}, skipped) do
     cond do
@@ -149,7 +121,10 @@ defmodule Taskweft.Runner.Planning do
         runner
         | status: :running,
           steps: Enum.drop(steps, position),
+          plan: steps,
           record: record,
+          # What came during the search is still to be weighed.
+          news: if(runner.wanted, do: runner.news, else: %{}),
           finished: skipped,
           position: position,
           next_backoff: 1

@@ -14,15 +14,20 @@ defmodule Taskweft.Runner.State do
     :running,
     # The traversal record of the plan, while there is one.
     :record,
-    # A paused search (or nil for one that must start again), its trigger, and the outcome that it checks, if any.
+    # A paused search (or nil for one that must start again), its trigger, and its stage.
     :search,
     status: :planning,
     wanted: :start,
     writes: [],
     revision: 0,
+    # The last plan whole, and its steps that are left.
+    plan: [],
     steps: [],
     position: 0,
     finished: [],
+    news: %{},
+    # A step's conditions have failed, and no step has begun since.
+    balked: false,
     # Ticks spent waiting for a share of the budget.
     waited: 0,
     # Ticks left before planning again, and the length of the next such wait.
