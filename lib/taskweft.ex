@@ -30,7 +30,7 @@ defmodule Taskweft do
           | {:fast, boolean()}
           | {:predicates, %{optional(String.t() | atom()) => (list() -> boolean())}}
           | {:origin, String.t()}
-          | {:reference_date, String.t() | Date.t()}
+          | {:reference_date, String.t() | Date.t() | NaiveDateTime.t() | DateTime.t()}
           | Limits.option()
 
   @doc """

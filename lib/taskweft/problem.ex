@@ -48,6 +48,10 @@ defmodule Taskweft.Problem do
   defp put({:reference_date, date}, problem, _) when is_binary(date) or is_struct(date, Date),
     do: asked(problem, reference_date: to_string(date))
 
+  defp put({:reference_date, %struct{} = time}, problem, _)
+       when struct in [NaiveDateTime, DateTime],
+       do: asked(problem, reference_date: NaiveDateTime.to_iso8601(time))
+
   defp put({key, value}, _problem, _)
        when key in [:minimize, :seed, :fast, :origin, :reference_date],
        do: raise(ArgumentError, "invalid value for #{inspect(key)}: #{inspect(value)}")

@@ -19,8 +19,10 @@ defmodule Taskweft.Repair do
   def run(plan, fail_step, options) do
     options = Keyword.validate!(options, @options ++ Limits.keys())
 
-    unless is_list(options[:removed]) and is_list(options[:finished] || []),
-      do: raise(ArgumentError, "removed and finished must be lists")
+    unless is_list(options[:removed]), do: raise(ArgumentError, "removed must be a list")
+
+    unless is_list(options[:finished] || []) or is_struct(options[:finished], Range),
+      do: raise(ArgumentError, "finished must be a list or a range")
 
     unless is_integer(options[:elapsed]) and options[:elapsed] >= 0,
       do: raise(ArgumentError, "elapsed must be a non-negative integer")
@@ -39,7 +41,9 @@ defmodule Taskweft.Repair do
     do: {:ok, if(fail_step == -1, do: count, else: fail_step), []}
 
   defp progress(count, fail_step, finished) do
-    case Enum.reject(finished, &(&1 in 0..(count - 1)//1 and &1 != fail_step)) do
+    case finished
+         |> Stream.reject(&(&1 in 0..(count - 1)//1 and &1 != fail_step))
+         |> Enum.take(1) do
       [] ->
         numbered = finished |> Enum.sort() |> Enum.dedup() |> Enum.with_index()
         {ran, ahead} = Enum.split_while(numbered, fn {step, place} -> step == place end)

@@ -225,4 +225,48 @@ defmodule Taskweft.FormatTest do
              tasks: [["nav.step", "b"], %{goal: [%{pointer: "/at/me", eq: "c"}]}]
            }) == [~w(nav.step b), ~w(nav.step c)]
   end
+
+  test "a pointer leads into the list that an unset key reads as" do
+    variables = [
+      %{name: :queue, default: []},
+      %{name: :log},
+      %{name: :at, type: :float2, default: [1, 2]},
+      %{name: :home, type: :float2, default: [1, 2]},
+      %{name: :grid, init: %{0 => %{0 => [7, 7]}}, default: [1, 2]}
+    ]
+
+    body = [
+      set("/queue/{who}/-", 1),
+      set("/queue/{who}/-", 2),
+      set("/log/-", get("/at/{who}/1")),
+      set("/log/-", get("/grid/1/1")),
+      add("/at/{who}/0", 8),
+      set("/home/1", 5)
+    ]
+
+    domain =
+      Taskweft.compile!(%{variables: variables, actions: %{go: %{params: [:who], body: body}}})
+
+    plan = Taskweft.solve!(domain, tasks: [%{goal: [%{pointer: "/home/0", eq: 1}]}, [:go, :ann]])
+
+    assert Map.delete(Plan.final_state(plan), "grid") == %{
+             "queue" => %{"ann" => [1, 2]},
+             "log" => [2, [1, 2]],
+             "at" => %{"ann" => [9, 2]},
+             "home" => [1, 5]
+           }
+
+    runner = Runner.new(domain, tasks: [])
+    assert {Runner.get(runner, "/at/1"), Runner.get(runner, "/at/bo/1")} == {[1, 2], 2}
+
+    writes = [{"/at/1", [3, 4]}, {"/at/bo/0", 6}, {"/queue/bo/-", [1]}, {"/queue/bo/-", 2}]
+
+    runner =
+      Enum.reduce(writes, runner, fn {pointer, value}, runner ->
+        Runner.put(runner, pointer, value)
+      end)
+
+    assert {Runner.get(runner, "/at"), Runner.get(runner, "/queue")} ==
+             {%{"1" => [3, 4], "bo" => [6, 2]}, %{"bo" => [[1], 2]}}
+  end
 end

@@ -101,7 +101,20 @@ defmodule Taskweft.GoalsTest do
     }
 
     assert steps(Map.put(document, :tasks, [[:m]])) == [["up"], ["up"]]
-    assert steps(Map.put(document, :tasks, [goal])) =~ "a top-level goal is taken as it stands"
+
+    keyed = %{document | variables: vars(n: 0, v: %{a: 0})}
+    two = %{v: %{a: math(:add, 1, 1)}}
+
+    for task <- [
+          goal,
+          %{achieve: two},
+          %{multigoal: two},
+          %{goal: [%{pointer: "/v/a", eq: two.v.a}]}
+        ],
+        do:
+          assert(
+            steps(Map.put(keyed, :tasks, [task])) =~ "a top-level goal is taken as it stands"
+          )
   end
 
   test "a range may grow on the way" do

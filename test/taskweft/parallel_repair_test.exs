@@ -88,6 +88,11 @@ defmodule Taskweft.ParallelRepairTest do
 
     assert error.reason == :no_plan
     assert Enum.any?(error.diagnostics, &(&1.message =~ "`/open/ford` is false"))
+
+    late = vans(2, %{cross: %{deadline: "PT25M"}, post: %{deadline: "PT15M"}})
+    options = [finished: 0..2//2, elapsed: 16 * @minute, explain: true]
+    assert {:error, %{diagnostics: reasons}} = Taskweft.repair(late, 1, options)
+    assert Enum.any?(reasons, &(&1.message =~ "after its deadline of PT25M"))
   end
 
   test "steps that cannot have finished are refused" do

@@ -183,4 +183,21 @@ defmodule Taskweft.TimeTest do
 
     assert total(["PT2H", "P1M"], ["PT0S", "2023-02-28T23:00:00Z"]) == "PT#{2 + 31 * 24}H"
   end
+
+  test "a reference date may be any of Elixir's" do
+    domain =
+      Taskweft.compile!(%{
+        actions: %{nap: %{duration: "PT2H"}, wait: %{duration: "P1M"}},
+        tasks: [[:nap], [:wait]]
+      })
+
+    for {date, days} <- [
+          {~D[2023-02-28], 28},
+          {~N[2023-02-28 23:00:00], 31},
+          {~U[2023-02-28 23:00:00Z], 31}
+        ] do
+      [_nap, wait] = Plan.schedule(Taskweft.solve!(domain, reference_date: date))
+      assert wait.duration == days * 86_400_000
+    end
+  end
 end

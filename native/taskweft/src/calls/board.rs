@@ -34,7 +34,11 @@ impl<'d> Board<'d> {
 
     pub fn get(&mut self, cell: Cell) -> Result<Value> {
         let state = &mut self.world.state;
-        let value = state.read(cell)?.or(self.domain.names.variable_of(cell, state).default);
+        let names = &self.domain.names;
+        // Directly under a variable, a caller's number is more likely a key than an index.
+        let item = names.list_above(cell, state).filter(|_| state.origin(cell).depth > 2);
+        let value =
+            state.read(cell)?.or(item.map_or(names.variable_of(cell, state).default, |(_, item)| item));
         state.spend(state.weight(value) / 2).map(|()| value)
     }
 

@@ -7,7 +7,7 @@ use super::templates::Use;
 use crate::json::Json;
 use crate::model::{Action, Effect, Expr, Guard, Measures, Operation, Phase, Step, Timing};
 use crate::nodes::find_node;
-use crate::state::Symbol;
+use crate::state::{Cell, Symbol};
 use crate::time::Span;
 
 impl<'j> Reader<'j, '_> {
@@ -28,7 +28,11 @@ impl<'j> Reader<'j, '_> {
             }
         }
         for step in steps {
-            body.extend(self.step(step));
+            let step = self.step(step);
+            if let Some(Step::Effect(effect)) = &step {
+                body.extend(self.list_for(effect).map(Step::Effect));
+            }
+            body.extend(step);
         }
 
         let (duration, computed) = match duration.and_then(|json| self.timing(json, "duration")) {
@@ -109,6 +113,15 @@ impl<'j> Reader<'j, '_> {
         let phase =
             phase.map_or(Phase::OnSuccess, |at| [Phase::PlanOnly, Phase::OnStart, Phase::OnSuccess][at]);
         Some(Step::Effect(Effect { pointer, operation, phase }))
+    }
+
+    /// Before an item is written, its list is set to what it reads as, in case its key is unset.
+    fn list_for(&mut self, effect: &Effect) -> Option<Effect> {
+        let is_set = matches!(effect.operation, Operation::Set(_)) && effect.pointer.start != Cell::ROOT;
+        let (mut pointer, _) = is_set.then(|| self.names.list_of(&effect.pointer, &self.state))??;
+        pointer.default = self.first_list(&pointer);
+        let operation = Operation::Set(Expr::Read(Box::new(pointer.clone())));
+        Some(Effect { pointer, operation, phase: effect.phase })
     }
 
     fn resource(&mut self, json: Json<'j>) -> Expr {

@@ -91,15 +91,7 @@ impl<'j> Reader<'j, '_> {
         }
         let mut bindings = Vec::new();
         for (variable, keys) in json.entries() {
-            let is_node = keys.entries().len() > 1
-                && keys.get("type").and_then(Json::text).and_then(find_node).is_some();
-            if is_node && self.is_scalar(variable) {
-                if level == Level::Top {
-                    self.error(
-                        keys.place,
-                        "a top-level goal is taken as it stands; only a subtask's can hold a node",
-                    );
-                }
+            if node_in(keys).is_some() && self.is_scalar(variable) {
                 bindings.extend(self.binding(variable, SmallVec::new(), keys, keys.key_place(), level));
                 continue;
             } else if !keys.is_object() && (form == "achieve" || self.is_scalar(variable)) {
@@ -126,7 +118,12 @@ impl<'j> Reader<'j, '_> {
         for (key, value) in json.entries() {
             let keys: SmallVec<_> =
                 above.iter().cloned().chain([self.goal_key(key, value.key_place(), level)]).collect();
-            if descends && value.entries().len() > 0 && (level == Level::Top || value.get("type").is_none()) {
+            let is_value = if level == Level::Top {
+                node_in(value).is_some_and(|node| node.contains('/'))
+            } else {
+                value.get("type").is_some()
+            };
+            if descends && value.entries().len() > 0 && !is_value {
                 self.bind_keys((variable, &keys), value, descends, level, bindings);
             } else {
                 bindings.extend(self.binding(variable, keys, value, value.key_place(), level));
@@ -159,13 +156,22 @@ impl<'j> Reader<'j, '_> {
             Target::Relation(symbol)
         } else {
             let mut pointer = self.variable_pointer(name, place, Use::Read);
-            let target = Target::Variable { cell: pointer.start, default: pointer.default };
+            let cell = pointer.start;
+            keys.iter().for_each(|key| pointer.push(key.clone(), &mut self.state));
             if self.mode != Mode::Request {
-                keys.iter().for_each(|key| pointer.push(key.clone(), &mut self.state));
                 self.note_read(&pointer);
             }
-            target
+            Target::Variable { cell, default: self.names.default_at(&pointer, &self.state) }
         };
+        // Data may have a `type` such as "length", but hardly one with a family.
+        if level == Level::Top
+            && node_in(value).is_some_and(|node| node.contains('/') || self.is_scalar(name))
+        {
+            self.error(
+                value.place,
+                "a top-level goal is taken as it stands; only a subtask's can hold a node",
+            );
+        }
         self.pace(4).then(|| Binding { target, keys, value: self.operand(value, level), method: None, place })
     }
 
@@ -204,4 +210,9 @@ impl<'j> Reader<'j, '_> {
         }
         Box::new(Form::Goal(Goal { bindings, any_order }))
     }
+}
+
+/// The name of the node that a value looks like.
+fn node_in(value: Json<'_>) -> Option<&str> {
+    value.get("type")?.text().filter(|name| value.entries().len() > 1 && find_node(name).is_some())
 }

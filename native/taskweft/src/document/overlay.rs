@@ -24,11 +24,18 @@ impl<'j> Reader<'j, '_> {
         let Some(cell) = self.literal_pointer(pointer) else { return Patch::new() };
         let declared_type = self.names.variable_of(cell, &self.state).declared_type;
         let in_list = self.state.lineage(cell).skip(1).any(|above| self.state.raw(above).kind == Kind::List);
-        if let (true, Some(value)) = (in_list, value) {
-            if declared_type.is_some() && self.state.text(self.state.origin(cell).key) == "-" {
+        let appends = self.state.text(self.state.origin(cell).key) == "-";
+        // A caller's keys are often numbers, and a whole list is meant for such a key.
+        let is_item = |value: Json| !in_list && (appends || !value.is_list());
+        let unset_list = (self.names.list_above(cell, &self.state))
+            .filter(|(list, _)| value.is_some_and(is_item) && self.state.raw(list.start).is_absent());
+        if let (true, Some(value)) = (in_list || unset_list.is_some(), value) {
+            if declared_type.is_some() && appends {
                 self.error(pointer.place, "a vector has a fixed length, so nothing can be appended to it");
             }
-            return vec![(cell, self.fitting(value, cell, declared_type.and(Some(Type::Float))))];
+            let first = unset_list.map(|(list, _)| (list.start, self.first_list(&list)));
+            let item = (cell, self.fitting(value, cell, declared_type.and(Some(Type::Float))));
+            return first.into_iter().chain([item]).collect();
         }
         let mut patch = Patch::new();
         match value.filter(|value| !value.is_object()) {

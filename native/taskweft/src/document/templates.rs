@@ -6,7 +6,7 @@ use super::reader::{Mode, Reader};
 use crate::diagnostics::{Finding, Place, did_you_mean};
 use crate::json::Json;
 use crate::model::{Expr, Key, Piece, Pointer, Slot, Template, Variable};
-use crate::state::{Cell, Value};
+use crate::state::{Cell, Kind, Value};
 
 /// What a pointer is for, which decides what is checked of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -172,7 +172,15 @@ impl<'j> Reader<'j, '_> {
         if matches!(usage, Use::Read | Use::Order) {
             self.note_read(&pointer);
         }
+        pointer.default = self.names.default_at(&pointer, &self.state);
         pointer
+    }
+
+    /// What a list that is written into starts as, while its key is unset.
+    pub(super) fn first_list(&mut self, list: &Pointer) -> Value {
+        let first =
+            if list.default == Value::NULL { self.state.compound(Kind::List, &[]) } else { Ok(list.default) };
+        self.attempt(first, list.place).unwrap_or(Value::NULL)
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 //! The enums that it matches on most have `repr(u8)`, since a tag that is hidden in a field takes longer to read.
 
 mod action;
+mod defaults;
 mod domain;
 mod expr;
 mod guard;

@@ -85,9 +85,11 @@ impl Search<'_> {
         self.furthest = self.furthest.max(self.progress());
     }
 
+    /// Tasks that were reached by skipping others do not count.
     #[inline]
     pub(super) fn progress(&self) -> (u32, u32) {
-        (self.agenda.nodes.get(self.head as usize).map_or(END, |node| node.top), self.steps.len() as u32)
+        let next = self.waiting().first().map_or(self.head, |skipped| skipped.first);
+        (self.agenda.nodes.get(next as usize).map_or(END, |node| node.top), self.steps.len() as u32)
     }
 
     /// Takes up the head of the agenda.

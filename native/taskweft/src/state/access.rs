@@ -36,7 +36,7 @@ impl State<'_> {
     }
 
     /// Where a list or an object holds the value of a key. An index has no sign and no leading zero (RFC 6901).
-    fn position(&self, holder: Value, key: Symbol) -> Option<usize> {
+    pub(crate) fn position(&self, holder: Value, key: Symbol) -> Option<usize> {
         let (items, text) = (self.items(holder), self.text(key));
         if holder.kind == Kind::Object {
             return items.iter().step_by(2).position(|known| *known == key.into()).map(|at| 2 * at + 1);

@@ -21,7 +21,7 @@ impl Clock {
         if !reference_date.is_empty() {
             let invalid = |_| {
                 Error::argument(format!(
-                    "invalid reference date \"{reference_date}\": write a day of the calendar as YYYY-MM-DD"
+                    "invalid reference date \"{reference_date}\": write a day of the calendar as YYYY-MM-DD, or a time as YYYY-MM-DDThh:mm:ss"
                 ))
             };
             // Months are measured on the clock that the date is written in, whatever its offset.
