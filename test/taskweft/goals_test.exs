@@ -103,7 +103,7 @@ defmodule Taskweft.GoalsTest do
     assert steps(Map.put(document, :tasks, [[:m]])) == [["up"], ["up"]]
 
     keyed = %{document | variables: vars(n: 0, v: %{a: 0})}
-    two = %{v: %{a: math(:add, 1, 1)}}
+    two = %{v: %{a: %{type: "add", a: 1, b: 1}}}
 
     for task <- [
           goal,

@@ -118,11 +118,8 @@ impl<'j> Reader<'j, '_> {
         for (key, value) in json.entries() {
             let keys: SmallVec<_> =
                 above.iter().cloned().chain([self.goal_key(key, value.key_place(), level)]).collect();
-            let is_value = if level == Level::Top {
-                node_in(value).is_some_and(|node| node.contains('/'))
-            } else {
-                value.get("type").is_some()
-            };
+            let is_value =
+                if level == Level::Top { is_plainly_node(value) } else { value.get("type").is_some() };
             if descends && value.entries().len() > 0 && !is_value {
                 self.bind_keys((variable, &keys), value, descends, level, bindings);
             } else {
@@ -163,9 +160,8 @@ impl<'j> Reader<'j, '_> {
             }
             Target::Variable { cell, default: self.names.default_at(&pointer, &self.state) }
         };
-        // Data may have a `type` such as "length", but hardly one with a family.
         if level == Level::Top
-            && node_in(value).is_some_and(|node| node.contains('/') || self.is_scalar(name))
+            && (is_plainly_node(value) || (node_in(value).is_some() && self.is_scalar(name)))
         {
             self.error(
                 value.place,
@@ -215,4 +211,9 @@ impl<'j> Reader<'j, '_> {
 /// The name of the node that a value looks like.
 fn node_in(value: Json<'_>) -> Option<&str> {
     value.get("type")?.text().filter(|name| value.entries().len() > 1 && find_node(name).is_some())
+}
+
+/// Data may have a `type` such as "length", but hardly with a family or a first input.
+fn is_plainly_node(value: Json) -> bool {
+    node_in(value).is_some_and(|node| node.contains('/') || value.get("a").is_some())
 }
