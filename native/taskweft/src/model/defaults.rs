@@ -16,6 +16,7 @@ impl Names {
         };
         let variable = self.variable_of(pointer.start, state);
         let item = match variable.default.kind {
+            Kind::Null if variable.declared_type.is_some() => return None,
             Kind::List | Kind::Null if state.text(key) == "-" => variable.default,
             Kind::List => state.items(variable.default)[state.position(variable.default, key)?],
             _ => return None,
