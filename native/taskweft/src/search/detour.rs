@@ -54,6 +54,12 @@ impl Search<'_> {
         self.course.as_ref().map_or(&[], |course| course.detours.waiting())
     }
 
+    /// The head, unless it was reached by skipping others.
+    #[cold]
+    pub(super) fn first_undone(&self) -> u32 {
+        self.waiting().first().map_or(self.head, |skipped| skipped.first)
+    }
+
     pub(super) fn skipped_print(&self) -> Fingerprint {
         self.waiting().last().map_or(Fingerprint::EMPTY, |last| last.print)
     }

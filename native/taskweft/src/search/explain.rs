@@ -42,7 +42,7 @@ impl Search<'_> {
         outcome.err().filter(|error| !matches!(error.cause(), Cause::TimeBudget)).map_or(Ok(reasons), Err)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn watch(&mut self) {
         if let Some(witness) = &self.witness {
             self.world.doubts = (self.progress() == witness.at).then(Vec::new);

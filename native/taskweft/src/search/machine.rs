@@ -85,10 +85,9 @@ impl Search<'_> {
         self.furthest = self.furthest.max(self.progress());
     }
 
-    /// Tasks that were reached by skipping others do not count.
-    #[inline]
+    #[inline(always)]
     pub(super) fn progress(&self) -> (u32, u32) {
-        let next = self.waiting().first().map_or(self.head, |skipped| skipped.first);
+        let next = if self.course.is_none() { self.head } else { self.first_undone() };
         (self.agenda.nodes.get(next as usize).map_or(END, |node| node.top), self.steps.len() as u32)
     }
 
