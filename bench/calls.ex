@@ -46,7 +46,7 @@ defmodule Bench.Calls do
     peer = peer(options)
 
     mean(
-      for orders <- [9, 20, 45, 80, 110] do
+      for orders <- [10, 20, 45, 80, 110] do
         document = text(kitchen(orders))
         steps = length(Taskweft.solve!(Taskweft.compile!(document)).steps)
         fresh = for n <- 1..41, do: [String.replace(document, ~s("kitchen"), ~s("kitchen#{n}"))]

@@ -204,4 +204,37 @@ defmodule Taskweft.SearchTest do
     assert %{"operands" => [48, 40], "pointer" => "/actions/load/body/0/eval", "line" => 1} =
              by_van
   end
+
+  test "among many keys, a loop takes just those that pass, whatever they hold" do
+    held = %{1500 => 1, 1501 => 1.0, 2900 => %{a: 1}, 2901 => [1], 2902 => nil, 2903 => 1}
+    weights = 1..3000 |> Map.new(&{&1, 0}) |> Map.merge(held) |> Map.delete(2999)
+
+    passing = fn check ->
+      loop = %{for_each: %{name: :box, in: "/box"}, check: check, subtasks: [[:take, "{box}"]]}
+
+      variables = [
+        %{name: :weight, init: weights, default: 1} | vars(box: Map.new(1..3000, &{&1, &1}))
+      ]
+
+      document = %{variables: variables, actions: %{take: %{params: [:box]}}, tasks: [loop]}
+      for [_take, box] <- steps(document), do: String.to_integer(box)
+    end
+
+    assert passing.([need("/weight/{box}", 1)]) == [1500, 1501, 2903, 2999]
+
+    assert passing.([need("/weight/{box}", 0, :neq), need("/box/{box}", 2903, :neq)]) ==
+             [1500, 1501, 2900, 2901, 2902, 2999]
+  end
+
+  test "each check of an action sees the names that it binds, in whatever order they are needed" do
+    bind = for name <- ~w(a b c), do: %{name: name, pointer: "/v/#{name}"}
+    checks = [need("/v/a", 1), need("/v/b", "{b}"), need("/v/a", "{a}"), need("/w/{c}", true)]
+
+    for order <- [checks, Enum.reverse(checks)] do
+      action = %{bind: bind, body: order ++ [set("/sum", math(:add, "{a}", "{b}"))]}
+      variables = vars(v: %{a: 1, b: 2, c: "k"}, w: %{k: true})
+      domain = Taskweft.compile!(%{variables: variables, actions: %{go: action}, tasks: [[:go]]})
+      assert Plan.final_state(Taskweft.solve!(domain))["sum"] == 3
+    end
+  end
 end

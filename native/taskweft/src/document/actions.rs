@@ -34,6 +34,7 @@ impl<'j> Reader<'j, '_> {
             }
             body.extend(step);
         }
+        put_off_reads(&mut body);
 
         let (duration, computed) = match duration.and_then(|json| self.timing(json, "duration")) {
             Some(Timing::Fixed(span, _)) => (span, None),
@@ -162,5 +163,22 @@ impl<'j> Reader<'j, '_> {
         };
         self.error(json.place, fault);
         None
+    }
+}
+
+/// Moves each of the opening checks ahead of the reads that it does not need, so that a call which fails is spared them.
+fn put_off_reads(body: &mut [Step]) {
+    let reads = body.iter().take_while(|step| matches!(step, Step::Bind(_, Expr::Read(_)))).count();
+    let mut first = 0;
+    for at in reads..body.len() {
+        let (Step::Check(expr, _), true) = (&body[at], first < at) else { return };
+        let mut needed = 0;
+        expr.visit_slots(&mut |slot| needed = needed.max(slot + 1));
+        first += body[first..at]
+            .iter()
+            .take_while(|read| matches!(read, Step::Bind(slot, _) if *slot < needed))
+            .count();
+        body[first..=at].rotate_right(1);
+        first += 1;
     }
 }

@@ -13,7 +13,7 @@ impl<'j> Reader<'j, '_> {
     }
 
     /// The values of an object's keys, in the order of `names`. Any other key but a note is an error.
-    #[inline]
+    #[inline(always)]
     pub(super) fn fields<const N: usize>(
         &mut self,
         json: Json<'j>,

@@ -29,7 +29,7 @@ impl World<'_> {
                 let Some(previous) = at.checked_sub(1) else { return Ok(false) };
                 if let Guard::Each(slot, _) = &guards[previous] {
                     self.state.spend(guards.len() - previous)?;
-                    passed = self.advance(*slot);
+                    passed = self.advance(*slot, &guards[at..])?;
                 }
                 at -= usize::from(!passed);
             }
@@ -126,14 +126,23 @@ impl World<'_> {
         Ok(found)
     }
 
+    /// `rest` are the guards after the choice.
     #[inline(always)]
-    fn advance(&mut self, slot: Slot) -> bool {
+    fn advance(&mut self, slot: Slot, rest: &[Guard]) -> Result<bool> {
         let (items, position) = (self.slots[slot as usize + 1], self.slots[slot as usize + 2].bits);
-        if items.kind == Kind::Branch {
-            self.stand_on_key(slot, self.state.next_sibling(Cell(position as u32)))
-        } else {
-            self.stand_on_item(slot, items, position + if items.kind == Kind::Object { 2 } else { 1 })
+        if items.kind != Kind::Branch {
+            return Ok(self.stand_on_item(
+                slot,
+                items,
+                position + if items.kind == Kind::Object { 2 } else { 1 },
+            ));
         }
+        let mut cell = self.state.next_sibling(Cell(position as u32));
+        // An explanation and a schedule must hear of every key.
+        if cell.is_some() && !rest.is_empty() && self.doubts.is_none() && self.accesses.is_none() {
+            cell = self.sift(cell, slot, rest)?;
+        }
+        Ok(self.stand_on_key(slot, cell))
     }
 
     #[inline]

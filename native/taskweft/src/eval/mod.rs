@@ -9,6 +9,7 @@ mod guards;
 mod host;
 mod pointer;
 mod random;
+mod sieve;
 
 pub(crate) use action::Measured;
 pub(crate) use describe::Doubt;

@@ -36,12 +36,19 @@ impl Writer {
         self.raw(",\"total\":")
             .time(slots.iter().map(|slot| slot.end().0).max().unwrap_or(0))
             .raw(",\"steps\":");
+        // A step mostly starts when the last one ended, and lasts as long as the last of its action did.
+        let (mut ended, mut openings) = (None, [None; 16]);
         self.list(slots.iter().enumerate().skip(first), |out, (step, slot)| {
-            out.raw("{\"action\":")
-                .value(state.text(search.named_step(step).0))
-                .raw(",\"duration\":")
-                .time(slot.duration.0);
-            out.raw(",\"start\":").time(origin + slot.start.0).raw(",\"end\":").time(origin + slot.end().0);
+            let (action, (name, _)) = (search.step(step).0, search.named_step(step));
+            out.once(&mut openings[action as usize % openings.len()], (name, slot.duration), |out| {
+                out.raw("{\"action\":")
+                    .value(state.text(name))
+                    .raw(",\"duration\":")
+                    .time(slot.duration.0)
+                    .raw(",\"start\":");
+            });
+            out.once(&mut ended, slot.start, |out| _ = out.time(origin + slot.start.0)).raw(",\"end\":");
+            out.once(&mut ended, slot.end(), |out| _ = out.time(origin + slot.end().0));
             if let Some(slack) = &slot.slack {
                 out.raw(",\"latest_start\":").time(origin + slack.latest_start.0).raw(",\"after\":");
                 out.list(

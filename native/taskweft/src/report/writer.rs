@@ -84,6 +84,27 @@ impl Writer {
         self.raw("]")
     }
 
+    /// Has `write` write what `key` stands for, unless that is what `last` holds the place of.
+    #[inline(always)]
+    pub(super) fn once<K: PartialEq>(
+        &mut self,
+        last: &mut Option<(K, usize, usize)>,
+        key: K,
+        write: impl FnOnce(&mut Self),
+    ) -> &mut Self {
+        match *last {
+            Some((ref known, start, end)) if *known == key && self.len() + end - start <= self.room => {
+                self.bytes.extend_from_within(start..end)
+            }
+            _ => {
+                let start = self.len();
+                write(self);
+                *last = Some((key, start, self.len()));
+            }
+        }
+        self
+    }
+
     #[inline]
     pub(crate) fn call(&mut self, state: &State, name: Symbol, args: &[Value]) {
         self.raw("[").value(state.text(name));

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hasher};
 use std::sync::LazyLock;
 
-use hashbrown::HashTable;
+use hashbrown::hash_table::{Entry, HashTable};
 
 use super::{State, Symbol};
 use crate::limits::bytes_of;
@@ -26,12 +26,25 @@ impl Symbols {
 
     #[inline(always)]
     fn find(&self, hash: u32, text: &str) -> Option<u32> {
-        let is_text = |index: u32| {
-            let (start, end) = self.spans[index as usize];
-            self.text.as_bytes().get(start as usize..end as usize) == Some(text.as_bytes())
-        };
         let table = Some(&self.table).filter(|table| !table.is_empty())?;
-        table.find(spread(hash), |entry| entry.0 == hash && is_text(entry.1)).map(|entry| entry.1)
+        table.find(spread(hash), is_of(&self.text, &self.spans, hash, text)).map(|entry| entry.1)
+    }
+
+    #[inline(always)]
+    fn find_or_add(&mut self, hash: u32, text: &str) -> u32 {
+        match self
+            .table
+            .entry(spread(hash), is_of(&self.text, &self.spans, hash, text), |entry| spread(entry.0))
+        {
+            Entry::Occupied(known) => known.get().1,
+            Entry::Vacant(room) => {
+                let (index, start) = (self.spans.len() as u32, self.text.len() as u32);
+                room.insert((hash, index));
+                self.text.push_str(text);
+                self.spans.push((start, self.text.len() as u32));
+                index
+            }
+        }
     }
 
     pub(super) fn reserve(&mut self, count: usize) {
@@ -42,6 +55,22 @@ impl Symbols {
 
     pub(super) fn bytes(&self) -> usize {
         self.text.capacity() + bytes_of(&self.spans) + self.table.allocation_size()
+    }
+}
+
+/// A test of whether an entry of the table stands for `text`.
+#[inline(always)]
+fn is_of<'a>(
+    all: &'a str,
+    spans: &'a [(u32, u32)],
+    hash: u32,
+    text: &'a str,
+) -> impl Fn(&(u32, u32)) -> bool + use<'a> {
+    move |&(known, index)| {
+        known == hash && {
+            let (start, end) = spans[index as usize];
+            all.as_bytes().get(start as usize..end as usize) == Some(text.as_bytes())
+        }
     }
 }
 
@@ -58,25 +87,17 @@ fn hash_of(text: &str) -> u32 {
 }
 
 impl State<'_> {
-    #[inline(always)]
-    fn find_hashed(&self, hash: u32, text: &str) -> Option<Symbol> {
-        let own = || Some(self.own.symbols.find(hash, text)? + self.base.symbols.spans.len() as u32);
-        self.base.symbols.find(hash, text).or_else(own).map(Symbol)
-    }
-
     pub(crate) fn find(&self, text: &str) -> Option<Symbol> {
-        self.find_hashed(hash_of(text), text)
+        let (hash, base) = (hash_of(text), &self.base.symbols);
+        let own = || Some(self.own.symbols.find(hash, text)? + base.spans.len() as u32);
+        base.find(hash, text).or_else(own).map(Symbol)
     }
 
     pub(crate) fn intern(&mut self, text: &str) -> Symbol {
-        let hash = hash_of(text);
-        self.find_hashed(hash, text).unwrap_or_else(|| {
-            let symbols = &mut self.own.symbols;
-            let (index, start) = (symbols.spans.len() as u32, symbols.text.len() as u32);
-            symbols.text.push_str(text);
-            symbols.spans.push((start, symbols.text.len() as u32));
-            symbols.table.insert_unique(spread(hash), (hash, index), |entry| spread(entry.0));
-            Symbol(index + self.base.symbols.spans.len() as u32)
+        let (hash, base) = (hash_of(text), &self.base.symbols);
+        Symbol(match base.find(hash, text) {
+            Some(index) => index,
+            None => self.own.symbols.find_or_add(hash, text) + base.spans.len() as u32,
         })
     }
 
