@@ -168,9 +168,24 @@ impl Meter {
     }
 }
 
-/// The memory that a vector holds.
+/// The memory that a vector holds, or is about to.
+#[inline]
 pub(crate) fn bytes_of<T>(items: &Vec<T>) -> usize {
-    items.capacity() * size_of::<T>()
+    items.capacity() * size_of::<T>() + growth_of(items)
+}
+
+/// As `bytes_of`, for a vector whose spare room is mostly never touched.
+#[inline]
+pub(crate) fn bytes_in<T>(items: &Vec<T>) -> usize {
+    size_of_val(&items[..]) + growth_of(items)
+}
+
+/// What a large vector will take if it may double before the next poll, which is too late to refuse it.
+#[inline]
+fn growth_of<T>(items: &Vec<T>) -> usize {
+    const NEAR: usize = 8 * POLL_INTERVAL as usize;
+    let is_doubling = items.len() > 16 * NEAR && (1..NEAR).contains(&(items.capacity() - items.len()));
+    if is_doubling { items.capacity() * size_of::<T>() } else { 0 }
 }
 
 /// Frees something large on another thread, or here if no thread can be had.

@@ -16,6 +16,7 @@ pub(crate) use frontier::Forward;
 
 use crate::error::Result;
 use crate::eval::World;
+use crate::limits::bytes_in;
 use crate::model::{Achieve, Call, Domain};
 use crate::state::{FingerprintMap, Value};
 
@@ -52,7 +53,7 @@ fn successors(
         while world.matches(&ranges.now, count > 0)? {
             args.extend_from_slice(&world.slots[..arity]);
             count += 1;
-            world.state.afford(2, size_of_val(&args[..]))?;
+            world.state.afford(2, bytes_in(&args))?;
         }
         for args in (0..count).map(|call| &args[call * arity..][..arity]) {
             let mark = world.state.mark();
@@ -70,10 +71,11 @@ fn successors(
 
 /// The calls that can run now, of the actions whose parameters all have ranges.
 pub fn applicable(domain: &Domain, world: &mut World) -> Result<Vec<Call>> {
-    let mut calls = Vec::new();
+    let (mut calls, mut arguments) = (Vec::new(), 0);
     successors(domain, world, |world, action, args| {
         calls.push(Call { action, args: args.into() });
-        world.state.afford(2, size_of_val(&calls[..]))
+        arguments += size_of_val(args);
+        world.state.afford(2, bytes_in(&calls) + arguments)
     })?;
     Ok(calls)
 }

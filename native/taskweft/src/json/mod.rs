@@ -62,7 +62,7 @@ impl<'a> Tape<'a> {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(self.nodes.as_slice())
+        crate::limits::bytes_in(&self.nodes)
     }
 
     pub fn root(&self) -> Json<'_> {

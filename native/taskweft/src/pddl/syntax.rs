@@ -2,7 +2,7 @@
 
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
-use crate::limits::Meter;
+use crate::limits::{Meter, bytes_in};
 
 /// A word, or a list of the `size` nodes that follow. A list's text is its opening bracket.
 pub(super) struct Token<'a> {
@@ -50,7 +50,7 @@ pub(super) fn tokenize<'a>(
 ) -> Result<()> {
     let (mut rest, mut open) = (skip_blanks(text), Vec::new());
     while !rest.is_empty() {
-        meter.spend(2, size_of_val(&tokens[..]))?;
+        meter.spend(2, bytes_in(tokens))?;
         let ((word, after), place) =
             (rest.split_at(token_length(rest)), Place(start + (text.len() - rest.len()) as u32));
         if word == ")" {
