@@ -280,6 +280,7 @@ defmodule Taskweft.GoalsTest do
             {"(:predicates (p ?x))", "(:objects apple) (:goal (p aple))",
              "unknown object `aple`; did you mean `apple`? (at line 1, column 60)"},
             {"(:predicates (p ?x)) (:action a :effect (p))", "", "p expects 1 arg(s), got 0"},
+            {"(:types fruit)", "(:objects apple – fruit)", "this is a typographic dash"},
             {"(:action a :effect (p", "", "this `(` is never closed"}
           ] do
         assert {:error, %{reason: :invalid_document, message: message}} = pddl(domain, problem)

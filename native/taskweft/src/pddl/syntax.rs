@@ -56,6 +56,9 @@ pub(super) fn tokenize<'a>(
         if word == ")" {
             let list: usize = open.pop().ok_or_else(|| Error::at(place, "this `)` closes nothing"))?;
             tokens[list].size = (tokens.len() - list - 1) as u32;
+        } else if word.starts_with(|first| matches!(first, '‐'..='―' | '−' | '－')) {
+            // As a name, it would make the type after it one more object.
+            return Err(Error::at(place, "this is a typographic dash; a type follows a plain `-`"));
         } else {
             open.extend((word == "(").then_some(tokens.len()));
             tokens.push(Token { text: word, size: 0, place });
