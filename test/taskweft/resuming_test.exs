@@ -33,7 +33,7 @@ defmodule Taskweft.ResumingTest do
       runner =
         Enum.reduce(1..60, turn.(runner), fn _, runner -> Runner.tick(runner, budget: budget) end)
 
-      {Enum.join(begun(), ", "), runner}
+      {Enum.join(received(), ", "), runner}
     end)
     |> elem(0)
   end
@@ -42,14 +42,6 @@ defmodule Taskweft.ResumingTest do
     whole = run(document, slow, turns, 2048)
     assert run(document, slow, turns, 2) == whole
     whole
-  end
-
-  defp begun do
-    receive do
-      step -> [step | begun()]
-    after
-      0 -> []
-    end
   end
 
   defp tell(news), do: &Runner.merge(&1, Map.new(news))
@@ -182,7 +174,7 @@ defmodule Taskweft.ResumingTest do
         |> Stream.take(5000)
         |> Enum.find(&(Runner.status(&1) == :done))
 
-        assert {seed, begun()} == {seed, steps}
+        assert {seed, received()} == {seed, steps}
       end
 
     assert length(planned) > 100

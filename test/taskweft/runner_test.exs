@@ -13,14 +13,6 @@ defmodule Taskweft.RunnerTest do
   defp ticked(runner, count),
     do: Enum.reduce(1..count, runner, fn _, runner -> Runner.tick(runner) end)
 
-  defp calls do
-    receive do
-      call -> [call | calls()]
-    after
-      0 -> []
-    end
-  end
-
   test "the blackboard is typed, has defaults, and counts its writes" do
     runner =
       sentry(0, state: %{arrows: 9})
@@ -48,7 +40,7 @@ defmodule Taskweft.RunnerTest do
     walking = Runner.tick(sentry(1))
     assert {Runner.get(walking, "/moving"), Runner.get(walking, "/at")} == {true, "tower"}
     assert Runner.get(Runner.tick(walking), "/at") == "gate"
-    assert [{:begin, ["gate"]}, {:begin, ["tower"]}] = calls()
+    assert [{:begin, ["gate"]}, {:begin, ["tower"]}] = received()
 
     shot = sentry(0) |> Runner.put("/intruder", "fox") |> ticked(5)
 
@@ -67,7 +59,7 @@ defmodule Taskweft.RunnerTest do
 
     runner = runner |> Runner.clear("/noise") |> Runner.tick() |> Runner.replan() |> ticked(3)
 
-    assert calls() == [begin: ["gate"], abort: ["gate"], begin: ["barn"]]
+    assert received() == [begin: ["gate"], abort: ["gate"], begin: ["barn"]]
 
     assert Runner.trace(runner) == [
              {:planned, :start, [3]},
@@ -184,9 +176,9 @@ defmodule Taskweft.RunnerTest do
       runner =
         Runner.tick(Runner.new(domain, operators: %{wait: slow, leave: slow}, notify: notify))
 
-      assert calls() == [first | old]
+      assert received() == [first | old]
       runner |> Runner.merge(Map.put(news, :alarm, true)) |> Runner.tick()
-      assert calls() == again ++ [["hide"]]
+      assert received() == again ++ [["hide"]]
     end
   end
 
@@ -364,7 +356,7 @@ defmodule Taskweft.RunnerTest do
              Runner.tick(Runner.new(domain, predicates: %{clear: &(send(test, &1) == [])}))
            ) == :done
 
-    assert calls() == [[], []]
+    assert received() == [[], []]
 
     assert [{:plan_failed, :start, %{reason: :predicate}}] =
              Runner.trace(
