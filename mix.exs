@@ -1,47 +1,80 @@
 defmodule Mix.Tasks.Compile.TaskweftCrate do
   @moduledoc false
   # Builds the Rust crate with Cargo. Defined here so that the package needs no dependency.
+
   use Mix.Task.Compiler
+
+  @sources ~w(.cargo/config.toml Cargo.toml Cargo.lock native/*/Cargo.toml native/*/src)
+
+  def sources, do: @sources
 
   @impl true
   def run(_args) do
-    cargo = System.find_executable("cargo") || Mix.raise("Taskweft needs Rust: https://rustup.rs")
-    # One build serves every Mix environment.
-    target = Path.join(Path.dirname(Mix.Project.build_path()), "cargo")
-    args = ~w(build --release --locked --quiet --package taskweft_nif --target-dir) ++ [target]
-    built = Path.join([target, "release", library_name()])
-
-    unless File.exists?(built), do: IO.puts(:stderr, "Compiling the Taskweft planner (Rust)")
-
-    case System.cmd(cargo, args, cd: __DIR__, stderr_to_stdout: true) do
-      {_output, 0} -> install(built)
-      {output, _status} -> Mix.raise("cargo build failed:\n" <> output)
+    cond do
+      cargo = System.find_executable("cargo") -> cargo |> build() |> install()
+      # A host that starts the app, such as an MCP client, often gives it a bare PATH.
+      File.exists?(installed()) and File.read(stamp()) == {:ok, digest()} -> {:noop, []}
+      true -> Mix.raise("Taskweft needs Rust 1.91 or later, and cargo on PATH: https://rustup.rs")
     end
   end
 
-  # `priv` in a build is a link into the sources, and `ebin` is not. Writing over a loaded library
-  # crashes the VM, so the new one is renamed into place.
-  defp install(built) do
-    extension = if match?({:win32, _}, :os.type()), do: ".dll", else: ".so"
-    installed = Path.join(Mix.Project.compile_path(), "taskweft_nif" <> extension)
+  # Gives the library's path, which depends on Cargo's own settings.
+  defp build(cargo) do
+    # One build serves every Mix environment.
+    target = Path.join(Path.dirname(Mix.Project.build_path()), "cargo")
 
-    if File.read(installed) == File.read(built) do
+    args =
+      ~w(build --release --locked --quiet --package taskweft_nif --message-format json-render-diagnostics)
+
+    unless File.exists?(target), do: IO.puts(:stderr, "Compiling the Taskweft planner (Rust)")
+
+    {output, status} =
+      System.cmd(cargo, args ++ ["--target-dir", target], cd: __DIR__, stderr_to_stdout: true)
+
+    case Regex.run(~r/"((?:[^"\\\n]|\\.)*taskweft_nif\.(?:so|dylib|dll))"/, output) do
+      [_quoted, path] when status == 0 ->
+        Macro.unescape_string(path)
+
+      _none ->
+        said = String.replace(output, ~r/^\{"reason".*\n/m, "")
+
+        hint =
+          if said =~ "cdylib",
+            do: "If you set RUSTFLAGS, add `-C target-feature=-crt-static` to it.\n"
+
+        Mix.raise("cargo built no library:\n#{said}#{hint}")
+    end
+  end
+
+  # Writing over a loaded library crashes the VM, so the new one is renamed into place.
+  defp install(built) do
+    Enum.each([installed(), stamp()], &File.mkdir_p!(Path.dirname(&1)))
+    File.write!(stamp(), digest())
+
+    if File.read(installed()) == {:ok, File.read!(built)} do
       {:noop, []}
     else
-      staged = "#{installed}.#{System.pid()}"
-      File.mkdir_p!(Path.dirname(installed))
+      staged = "#{installed()}.#{System.pid()}"
       File.cp!(built, staged)
-      File.rename!(staged, installed)
+      File.rename!(staged, installed())
       {:ok, []}
     end
   end
 
-  defp library_name do
-    case :os.type() do
-      {:win32, _} -> "taskweft_nif.dll"
-      {:unix, :darwin} -> "libtaskweft_nif.dylib"
-      {:unix, _} -> "libtaskweft_nif.so"
-    end
+  # `priv` in a build is a link into the sources, and `ebin` is not.
+  defp installed do
+    extension = if match?({:win32, _}, :os.type()), do: ".dll", else: ".so"
+    Path.join(Mix.Project.compile_path(), "taskweft_nif" <> extension)
+  end
+
+  defp stamp, do: Path.join(Mix.Project.manifest_path(), "compile.taskweft_crate")
+
+  # Mix compiles a project from its own folder.
+  defp digest do
+    files =
+      Enum.flat_map(@sources, &(Path.wildcard(&1, match_dot: true) ++ Path.wildcard(&1 <> "/**")))
+
+    :erlang.md5(for file <- files, File.regular?(file), do: [file, File.read!(file)])
   end
 end
 
@@ -79,8 +112,9 @@ defmodule Taskweft.MixProject do
     [
       licenses: ["MIT"],
       links: %{},
-      files: ~w(lib priv docs native/*/src native/*/Cargo.toml Cargo.toml Cargo.lock
-                mix.exs README.md CHANGELOG.md LICENSE)
+      files:
+        ~w(lib priv docs mix.exs README.md CHANGELOG.md LICENSE) ++
+          Mix.Tasks.Compile.TaskweftCrate.sources()
     ]
   end
 

@@ -34,7 +34,7 @@ defmodule Taskweft do
           | Limits.option()
 
   @doc """
-  Reads and checks a domain. With `base_dir:`, its `imports` may name files.
+  Reads and checks a domain. With `base_dir:`, its `imports` may name files inside that folder.
 
   A map's keys are taken in sorted order, and atoms as strings.
 
@@ -46,15 +46,15 @@ defmodule Taskweft do
   def compile(source, options \\ []) do
     limits = limits(options, [:base_dir])
 
-    with {:ok, documents} <- Sources.given(source, options[:base_dir], limits),
-         do: Domain.compile(documents, limits)
+    with {:ok, sources} <- Sources.given(source, options[:base_dir], limits),
+         do: Domain.compile(sources)
   end
 
   @doc "As `compile/2`, from one or more `.jsonld`, `.pddl` or `.hddl` files."
   @spec compile_file(Path.t() | [Path.t()], [Limits.option()]) :: result(Domain.t())
   def compile_file(paths, options \\ []) do
     limits = limits(options, [])
-    with {:ok, documents} <- Sources.files(paths, limits), do: Domain.compile(documents, limits)
+    with {:ok, sources} <- Sources.files(paths, limits), do: Domain.compile(sources)
   end
 
   @doc """
@@ -66,14 +66,14 @@ defmodule Taskweft do
   @spec check(source(), [{:base_dir, Path.t()} | Limits.option()]) :: [Diagnostic.t()]
   def check(source, options \\ []) do
     limits = limits(options, [:base_dir])
-    source |> Sources.given(options[:base_dir], limits) |> Sources.check(limits)
+    source |> Sources.given(options[:base_dir], limits) |> Sources.check()
   end
 
   @doc "As `check/2`, for files."
   @spec check_file(Path.t() | [Path.t()], [Limits.option()]) :: [Diagnostic.t()]
   def check_file(paths, options \\ []) do
     limits = limits(options, [])
-    paths |> Sources.files(limits) |> Sources.check(limits)
+    paths |> Sources.files(limits) |> Sources.check()
   end
 
   @doc """

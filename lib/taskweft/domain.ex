@@ -43,11 +43,13 @@ defmodule Taskweft.Domain do
   end
 
   @doc false
-  @spec compile([Sources.source()], Limits.t()) :: {:ok, t()} | {:error, Error.t()}
-  def compile(documents, limits) do
-    with {:ok, {{handle, name, warnings}, imported}} <- Sources.run(:compile, documents, limits) do
+  @spec compile(Sources.t()) :: {:ok, t()} | {:error, Error.t()}
+  def compile(sources) do
+    with {:ok, {{handle, name, warnings}, sources}} <- Sources.run(sources, :compile) do
       # As one binary, the sources are shared between processes and not copied.
-      stored = :erlang.term_to_binary({documents, imported, limits})
+      stored =
+        :erlang.term_to_binary({sources.documents, sources.imported, sources.budget.limits})
+
       {:ok, %__MODULE__{name: name, handle: handle, stored: stored, warnings: warnings}}
     end
   end

@@ -11,11 +11,11 @@ defmodule Taskweft.Many do
     {own, shared} = Keyword.split(options, [:nodes, :max_concurrency, :chunk_size])
     nodes = if own[:nodes] in [nil, []], do: [node()], else: own[:nodes]
     concurrency = own[:max_concurrency] || System.schedulers_online() * length(nodes)
-    Solving.job(shared, [])
+    job(shared)
 
     chunks =
       problems
-      |> Stream.map(&Solving.job(&1 ++ shared, []))
+      |> Stream.map(&job(&1 ++ shared))
       |> Stream.chunk_every(own[:chunk_size] || chunk_size(problems, concurrency))
       |> Stream.with_index()
 
@@ -32,6 +32,8 @@ defmodule Taskweft.Many do
     )
     |> Stream.flat_map(fn {:ok, results} -> Enum.map(results, &with_domain(&1, domain)) end)
   end
+
+  defp job(options), do: {Solving.job(options, [:explain]), !!options[:explain]}
 
   # A task costs more than a small problem does, so problems go in chunks where there are many.
   defp chunk_size(problems, concurrency) when is_list(problems),
@@ -59,9 +61,9 @@ defmodule Taskweft.Many do
   def solve(domain, chunk) do
     local = Domain.localize(domain)
 
-    for job <- chunk do
+    for {job, explain?} <- chunk do
       with {:ok, domain} <- local,
-           do: domain |> Solving.solve(job, false) |> with_domain(nil)
+           do: domain |> Solving.solve(job, explain?) |> with_domain(nil)
     end
   end
 

@@ -16,7 +16,16 @@ defmodule Taskweft.NIF do
     # Old code that still holds the library would make a recompiled module fail to load it.
     :code.purge(__MODULE__)
     ebin = Path.dirname(:code.where_is_file(~c"Elixir.Taskweft.NIF.beam"))
-    :erlang.load_nif(String.to_charlist(Path.join(ebin, "taskweft_nif")), 0)
+    library = String.to_charlist(Path.join(ebin, "taskweft_nif"))
+    :erlang.load_nif(library, :persistent_term.get(__MODULE__, nil))
+  end
+
+  @doc false
+  # A library that is loaded again starts with fresh memory, so the limits are kept outside it too.
+  @spec keep_limits(Limits.t()) :: :ok
+  def keep_limits(limits) do
+    :persistent_term.put(__MODULE__, limits)
+    configure(limits)
   end
 
   @doc """

@@ -2,7 +2,7 @@ defmodule Taskweft.Predicates do
   @moduledoc false
   # The caller's functions for `host/check`, and the dialogue in which a call asks them.
 
-  alias Taskweft.{Domain, Error, Limits, NIF, Problem}
+  alias Taskweft.{Budget, Domain, Error, Limits, NIF, Problem}
 
   @type t :: %{optional(String.t()) => function()}
   @type question :: {name :: String.t(), args :: list(), epoch :: non_neg_integer()}
@@ -24,20 +24,17 @@ defmodule Taskweft.Predicates do
   """
   @spec run(Domain.t(), tuple(), t(), Limits.t()) :: {term(), Problem.t()}
   def run(domain, request, predicates, limits) do
-    case Domain.call(domain, request, limits) do
-      {:question, _question, _pending} = reply ->
-        deadline = now() + Limits.get(limits, :time_limit)
-        converse(reply, request, {domain, predicates, limits, deadline})
+    budget = if predicates != %{}, do: Budget.start(limits)
 
-      reply ->
-        {reply, elem(request, 2)}
-    end
+    domain
+    |> Domain.call(request, limits)
+    |> converse(request, {domain, predicates, limits, budget})
   end
 
   defp converse(
          {:question, question, pending},
          request,
-         {_domain, predicates, limits, _deadline} = talk
+         {_domain, predicates, limits, _budget} = talk
        ) do
     case {answer(predicates, question), pending} do
       # A search keeps its own clock, so that it can stop in time to give its best plan.
@@ -59,21 +56,10 @@ defmodule Taskweft.Predicates do
   defp knowing(request, answer),
     do: put_elem(request, 2, Problem.answered(elem(request, 2), answer))
 
-  defp ask_again(request, {domain, predicates, limits, deadline}) do
-    case deadline - now() do
-      left when left > 0 ->
-        limits = Limits.from([time_limit: left], limits)
-
-        domain
-        |> Domain.call(request, limits)
-        |> converse(request, {domain, predicates, limits, deadline})
-
-      _none ->
-        {Error.result(:time_limit, "planner_time_budget_exceeded"), nil}
-    end
+  defp ask_again(request, {domain, _predicates, _limits, budget} = talk) do
+    with({:ok, limits} <- Budget.left(budget), do: Domain.call(domain, request, limits))
+    |> converse(request, talk)
   end
-
-  defp now, do: System.monotonic_time(:millisecond)
 
   @spec answer(t(), question()) :: {:ok, list()} | {:error, Error.t()}
   def answer(predicates, {name, _args, _epoch}) when not is_map_key(predicates, name),
@@ -82,12 +68,12 @@ defmodule Taskweft.Predicates do
   def answer(predicates, {name, args, epoch}) do
     case predicates[name].(args) do
       holds when is_boolean(holds) -> {:ok, [name, args, epoch, holds]}
-      other -> fault(name, "must give true or false, got: #{inspect(other)}")
+      other -> fault(name, "must give true or false, got: #{inspect(other, limit: 8)}")
     end
   catch
     kind, reason ->
       banner = Exception.format_banner(kind, reason, __STACKTRACE__)
-      fault(name, "failed on #{inspect(args)}: #{banner}")
+      fault(name, "failed on #{inspect(args, limit: 8)}: #{banner}")
   end
 
   defp fault(name, what), do: Error.result(:predicate, "the predicate #{inspect(name)} #{what}")

@@ -141,7 +141,7 @@ defmodule Taskweft.Runner do
 
   @doc """
   Plans if there is cause to, within `budget:` decomposition steps (#{@budget} by default), and then
-  runs steps until an operator is still running or the plan ends.
+  runs steps until an operator is still running, the plan ends, or the time limit has passed.
   """
   @spec tick(t(), [{:budget, pos_integer()}]) :: t()
   def tick(%State{} = runner, options \\ []) do
@@ -172,7 +172,10 @@ defmodule Taskweft.Runner do
 
   @doc false
   @spec wants_tick?(t()) :: boolean()
-  def wants_tick?(%State{} = runner), do: runner.wanted != nil or runner.search != nil
+  def wants_tick?(%State{} = runner),
+    do:
+      runner.wanted != nil or runner.search != nil or
+        (runner.status == :running and runner.running == nil)
 
   @doc false
   @spec operator_state(t()) :: term()

@@ -1,102 +1,129 @@
 defmodule Taskweft.Sources do
   @moduledoc false
-  # Gathers the texts of a domain. Rust reads no file: it names the one that it needs, and is called again.
+  # Gathers the texts of a domain, within one budget. Rust reads no file: it says which ones a text names.
 
-  alias Taskweft.{Error, Limits, NIF}
+  alias Taskweft.{Budget, Error, Files, Limits}
+
+  @enforce_keys [:budget]
+  defstruct @enforce_keys ++ [:base_dir, documents: [], imported: []]
 
   @type source :: {file :: String.t() | nil, text :: binary()}
+  @type t :: %__MODULE__{budget: Budget.t(), documents: [source()], imported: [source()]}
   @type result(value) :: {:ok, value} | {:error, Error.t()}
 
   @most_files 256
 
-  @doc "Texts or maps. With a `base_dir`, they may name files."
-  @spec given(term(), Path.t() | nil, Limits.t()) :: result([source()])
+  @doc "Texts or maps. With a `base_dir`, they may name files inside that folder."
+  @spec given(term(), Path.t() | nil, Limits.t()) :: result(t())
   def given(documents, base_dir, limits) do
     file = base_dir && Path.join(base_dir, "-")
 
-    all(documents, fn
-      text when is_binary(text) ->
+    source = fn
+      text, _budget when is_binary(text) ->
         {:ok, {file, text}}
 
-      %{} = map ->
-        with {:ok, text} <- NIF.call({:to_json, map}, limits), do: {:ok, {file, text}}
+      %{} = map, budget ->
+        with {:ok, text} <- Budget.call(budget, {:to_json, map}), do: {:ok, {file, text}}
 
-      other ->
+      other, _budget ->
         Error.result(
           :invalid_argument,
           "expected JSON text or a map, got: #{inspect(other, limit: 5)}"
         )
-    end)
+    end
+
+    with {:ok, sources} <- all(documents, limits, source),
+         do: {:ok, %{sources | base_dir: base_dir}}
   end
 
-  @spec files(Path.t() | [Path.t()], Limits.t()) :: result([source()])
+  @spec files(Path.t() | [Path.t()], Limits.t()) :: result(t())
   def files([character | _] = path, limits) when is_integer(character), do: files([path], limits)
-  def files(paths, limits), do: all(paths, &read(&1, limits))
+  def files(paths, limits), do: all(paths, limits, &read/2)
 
-  @spec read(Path.t(), Limits.t()) :: result(source())
-  def read(path, limits) do
+  @spec read(Path.t(), Budget.t(), Path.t() | nil) :: result(source())
+  def read(path, budget, base_dir \\ nil) do
     path = IO.chardata_to_string(path)
-
-    case File.open(path, [:read, :raw, :binary], &read_device(&1, limits)) do
-      {:ok, {:ok, text}} -> {:ok, {path, text}}
-      {:ok, {:error, reason}} -> unreadable(path, reason)
-      {:error, reason} -> unreadable(path, reason)
-    end
+    with {:ok, text} <- Files.read(path, Budget.room(budget), base_dir), do: {:ok, {path, text}}
   end
 
-  @doc "One byte past the limit is enough for the refusal, so a device that never ends is safe to name."
-  @spec read_device(IO.device() | :file.io_device(), Limits.t()) ::
-          {:ok, binary()} | {:error, term()}
-  def read_device(device, limits),
-    do: read_up_to(device, Limits.get(limits, :input_limit) + 1, [])
+  @doc "The source of each, or the first error."
+  @spec all(term(), Limits.t(), (term(), Budget.t() -> result(source()))) :: result(t())
+  def all([], _limits, _source), do: Error.result(:invalid_argument, "no document was given")
+  def all(one, limits, source) when not is_list(one), do: all([one], limits, source)
+  def all(many, limits, source), do: gather(many, source, Budget.start(limits), [])
 
-  defp read_up_to(device, left, read) do
-    case left > 0 && IO.binread(device, min(left, 1_048_576)) do
-      bytes when is_binary(bytes) -> read_up_to(device, left - byte_size(bytes), [read, bytes])
-      {:error, _reason} = error -> error
-      _end -> {:ok, IO.iodata_to_binary(read)}
-    end
+  defp gather([], _source, budget, documents),
+    do: {:ok, %__MODULE__{budget: budget, documents: Enum.reverse(documents)}}
+
+  defp gather([next | rest], source, budget, documents) do
+    with {:ok, {_file, text} = document} <- source.(next, budget),
+         {:ok, budget} <- Budget.take(budget, text),
+         do: gather(rest, source, budget, [document | documents])
   end
 
-  @doc "Runs an operation, reading each file that it asks for. Gives its result and those files."
-  @spec run(atom(), [source()], Limits.t(), [source()]) :: result({term(), [source()]})
-  def run(operation, documents, limits, imported \\ []) do
-    case NIF.call({operation, documents, imported}, limits) do
-      {:ok, value} ->
-        {:ok, {value, imported}}
+  @doc "Runs an operation. If it needs a file, reads all that the documents lead to, and runs it again."
+  @spec run(t(), :compile | :check | :load) :: result({term(), t()})
+  def run(sources, operation) do
+    kinds = if operation == :load, do: [:imports, :context], else: [:imports]
 
-      {:needs_file, path} when length(imported) < @most_files ->
-        with {:ok, source} <- read(path, limits),
-             do: run(operation, documents, limits, imported ++ [source])
+    run =
+      &with(
+        {:ok, value} <- Budget.call(&1.budget, {operation, &1.documents, &1.imported}),
+        do: {:ok, {value, &1}}
+      )
 
-      {:needs_file, _path} ->
+    with {:needs_file, _path} <- run.(sources),
+         {:ok, sources} <-
+           follow(
+             for(document <- sources.documents, kind <- kinds, do: {document, kind}),
+             %{},
+             sources
+           ),
+         {:needs_file, path} <- run.(sources),
+         do: Error.result(:file, "failed to read #{inspect(path)}")
+  end
+
+  # Each entry is a source and the key in which to look for paths, or a path that was found there.
+  defp follow([], _seen, sources), do: {:ok, sources}
+
+  defp follow([{path, _kind} = entry | rest], seen, sources)
+       when is_binary(path) and is_map_key(seen, entry), do: follow(rest, seen, sources)
+
+  defp follow([{{nil, _text}, _kind} | rest], seen, sources), do: follow(rest, seen, sources)
+
+  defp follow([{{file, text}, kind} | rest], seen, sources) do
+    with {:ok, paths} <- Budget.call(sources.budget, {:references, file, text, kind == :context}),
+         do: follow(Enum.map(paths, &{&1, kind}) ++ rest, seen, sources)
+  end
+
+  defp follow([{path, kind} = entry | rest], seen, sources) do
+    with {:ok, source, sources} <- fetch(sources, path),
+         do: follow([{source, kind} | rest], Map.put(seen, entry, true), sources)
+  end
+
+  defp fetch(%{imported: imported} = sources, path) do
+    cond do
+      source = List.keyfind(imported, path, 0) ->
+        {:ok, source, sources}
+
+      length(imported) >= @most_files ->
         Error.result(:file, "the document names more than #{@most_files} files")
 
-      {:error, _error} = error ->
-        error
+      true ->
+        with {:ok, {_path, text} = source} <- read(path, sources.budget, sources.base_dir),
+             {:ok, budget} <- Budget.take(sources.budget, text),
+             do: {:ok, source, %{sources | budget: budget, imported: imported ++ [source]}}
     end
   end
 
   @doc "Every error and warning, where a file that cannot be read is an error like any other."
-  @spec check(result([source()]), Limits.t()) :: [Taskweft.Diagnostic.t()]
-  def check(sources, limits) do
-    with {:ok, documents} <- sources,
-         {:ok, {found, _imported}} <- run(:check, documents, limits) do
+  @spec check(result(t())) :: [Taskweft.Diagnostic.t()]
+  def check(sources) do
+    with {:ok, sources} <- sources, {:ok, {found, _sources}} <- run(sources, :check) do
       found
     else
+      {:error, %{diagnostics: [_ | _] = found}} -> found
       {:error, error} -> [%Taskweft.Diagnostic{severity: :error, message: error.message}]
     end
   end
-
-  @doc "The source of each, or the first error."
-  @spec all(term(), (term() -> result(source()))) :: result([source()])
-  def all([], _source), do: Error.result(:invalid_argument, "no document was given")
-
-  def all(one_or_more, source) do
-    results = Enum.map(if(is_list(one_or_more), do: one_or_more, else: [one_or_more]), source)
-    List.keyfind(results, :error, 0) || {:ok, Enum.map(results, &elem(&1, 1))}
-  end
-
-  defp unreadable(path, reason),
-    do: Error.result(:file, "failed to read #{inspect(path)}: #{:file.format_error(reason)}")
 end

@@ -4,7 +4,7 @@ defmodule Taskweft.Starter do
 
   @impl true
   def start(_type, _args) do
-    Taskweft.NIF.configure(Taskweft.Limits.configured())
+    Taskweft.NIF.keep_limits(Taskweft.Limits.configured())
     Task.Supervisor.start_link(name: Taskweft.Many.Tasks)
   end
 end

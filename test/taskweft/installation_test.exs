@@ -5,11 +5,11 @@ defmodule Taskweft.InstallationTest do
   @moduletag :tmp_dir
   @moduletag timeout: :timer.minutes(20)
 
-  defp run!(dir, [command | args]) do
+  defp run!(dir, [command | args], env \\ []) do
     {output, status} =
       System.cmd(command, args,
         cd: dir,
-        env: [{"MIX_ENV", "prod"}, {"RELEASE_DISTRIBUTION", "none"}],
+        env: [{"MIX_ENV", "prod"}, {"RELEASE_DISTRIBUTION", "none"} | env],
         stderr_to_stdout: true
       )
 
@@ -18,7 +18,8 @@ defmodule Taskweft.InstallationTest do
   end
 
   defp packaged(dir) do
-    for pattern <- Mix.Project.config()[:package][:files], path <- Path.wildcard(pattern) do
+    for pattern <- Mix.Project.config()[:package][:files],
+        path <- Path.wildcard(pattern, match_dot: true) do
       File.mkdir_p!(Path.dirname(Path.join([dir, "package", path])))
       File.cp_r!(path, Path.join([dir, "package", path]))
     end
@@ -26,7 +27,7 @@ defmodule Taskweft.InstallationTest do
     Path.join(dir, "package")
   end
 
-  defp assert_plans_from_a_moved_release(dir, source) do
+  defp assert_plans_from_a_moved_release(dir, source, env) do
     app = Path.join(dir, "app")
     File.mkdir_p!(Path.join(app, "_build"))
     # The crates that the planner depends on are built already.
@@ -45,7 +46,9 @@ defmodule Taskweft.InstallationTest do
     """)
 
     run!(app, ~w(mix deps.get))
-    run!(app, ~w(mix release --path built))
+    run!(app, ~w(mix release --path built), env)
+    run!(app, ~w(mix compile --force), [{"PATH", path_without_cargo()}])
+    run!(app, ~w(mix deps.compile), [{"PATH", path_without_cargo()}])
     File.rename!(Path.join(app, "built"), Path.join(dir, "moved"))
     Enum.each([app, Path.join(dir, "package")], &File.rm_rf!/1)
 
@@ -58,8 +61,14 @@ defmodule Taskweft.InstallationTest do
     File.rm_rf!(dir)
   end
 
-  test "from the files that the package lists", %{tmp_dir: dir} do
-    assert_plans_from_a_moved_release(dir, path: packaged(dir))
+  defp path_without_cargo do
+    folders = String.split(System.get_env("PATH"), ":")
+    folders |> Enum.reject(&File.exists?(Path.join(&1, "cargo"))) |> Enum.join(":")
+  end
+
+  test "from the files that the package lists, for a target that is named", %{tmp_dir: dir} do
+    [_line, host] = Regex.run(~r/host: (.+)/, run!(dir, ~w(rustc -vV)))
+    assert_plans_from_a_moved_release(dir, [path: packaged(dir)], [{"CARGO_BUILD_TARGET", host}])
   end
 
   test "from a git URL", %{tmp_dir: dir} do
@@ -72,6 +81,6 @@ defmodule Taskweft.InstallationTest do
         ],
         do: run!(package, ["git" | args])
 
-    assert_plans_from_a_moved_release(dir, git: "file://" <> package)
+    assert_plans_from_a_moved_release(dir, [git: "file://" <> package], [])
   end
 end

@@ -105,6 +105,35 @@ defmodule Taskweft.LimitsTest do
              {:error, "planner_memory_budget_exceeded"}
   end
 
+  # Each case would take gigabytes if its memory went uncounted, and so would end a VM with this cap.
+  if :os.type() == {:unix, :linux} do
+    test "inputs that ask for too much end at the limit, in a VM whose memory is capped" do
+      ebin = Application.app_dir(:taskweft_nif, "ebin")
+
+      script =
+        ~s(ulimit -d 1500000 && exec elixir --erl "+S 2 +MIscs 64" -pa "$0" test/support/capped.exs)
+
+      assert {output, 0} = System.cmd("sh", ["-c", script, ebin], stderr_to_stdout: true)
+      endings = for line <- String.split(output, "\n", trim: true), do: String.split(line)
+      assert length(endings) == 10
+      assert Enum.reject(endings, &match?([_name, "memory_limit"], &1)) == []
+    end
+  end
+
+  test "a library that is loaded again keeps the configured limits" do
+    script = """
+    Application.put_env(:taskweft_nif, :input_limit, 5)
+    {:ok, _started} = Application.ensure_all_started(:taskweft_nif)
+    :code.delete(Taskweft.NIF)
+    :code.purge(Taskweft.NIF)
+    Taskweft.NIF.plan(~s({"tasks": []}))
+    """
+
+    ebin = Application.app_dir(:taskweft_nif, "ebin")
+    assert {output, 1} = System.cmd("elixir", ["-pa", ebin, "-e", script], stderr_to_stdout: true)
+    assert output =~ "over 5 bytes"
+  end
+
   test "a term that shares its parts counts at its full size" do
     assert {:error, %{reason: :memory_limit}} =
              Taskweft.compile(%{tasks: nest(100, [], &[&1, &1])}, memory_limit: 1_000_000)

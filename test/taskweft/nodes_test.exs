@@ -43,7 +43,7 @@ defmodule Taskweft.NodesTest do
           {"lsl", [a: 1, b: 63], -(2 ** 31)},
           {"asr", [a: -8, b: 1], -4},
           {"clz", [a: 0], 32},
-          {"floatToInt", [a: 2.0 ** 32 + 5.9], 5},
+          {"floatToInt", [a: 2.0 ** 32 + 5.9], 2 ** 32 + 5},
           {"floatToInt", [a: @nan], 0},
           {"floatToBool", [a: @nan], false},
           {"select", [a: false, b: 1, c: 2], 2},

@@ -15,10 +15,10 @@ defmodule Mix.Tasks.Taskweft.Check do
 
   @impl true
   def run(args) do
-    {options, limits, sources} =
+    {options, _limits, sources} =
       CLI.read(args, [warnings_as_errors: :boolean], "mix taskweft.check DOMAIN [PROBLEM...]")
 
-    found = Taskweft.Sources.check(sources, limits)
+    found = Taskweft.Sources.check(sources)
     Enum.each(found, &IO.puts(:stderr, "#{&1}\n"))
     errors = Enum.count(found, &(&1.severity == :error))
     summary = "#{errors} error(s), #{length(found) - errors} warning(s)"

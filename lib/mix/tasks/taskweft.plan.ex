@@ -53,8 +53,8 @@ defmodule Mix.Tasks.Taskweft.Plan do
       Keyword.take(options, Keyword.keys(@solve_switches)) ++
         for(key <- Limits.keys(), do: {key, Limits.get(limits, key)})
 
-    with {:ok, documents} <- sources,
-         {:ok, domain} <- Domain.compile(documents, limits),
+    with {:ok, sources} <- sources,
+         {:ok, domain} <- Domain.compile(sources),
          :ok <- Enum.each(domain.warnings, &IO.puts(:stderr, "#{&1}\n")),
          {:ok, plan} <-
            Progress.during(solve_options[:time_limit], fn ->

@@ -2,7 +2,7 @@ defmodule Mix.Taskweft.CLI do
   @moduledoc false
   # What the Mix tasks share: reading files and options, and failing.
 
-  alias Taskweft.{Error, Limits, Sources}
+  alias Taskweft.{Error, Files, Limits, Sources}
 
   @limit_switches [time_limit: :string, memory_limit: :string, input_limit: :string]
   @time_units %{"" => 1, "ms" => 1, "s" => 1000, "m" => 60_000}
@@ -10,7 +10,7 @@ defmodule Mix.Taskweft.CLI do
 
   @doc "The options, the limits among them, and the sources that the other arguments name."
   @spec read([String.t()], keyword(), String.t()) ::
-          {keyword(), Limits.t(), Sources.result([Sources.source()])}
+          {keyword(), Limits.t(), Sources.result(Sources.t())}
   def read(args, switches, usage) do
     {options, paths} = OptionParser.parse!(args, strict: switches ++ @limit_switches)
     if paths == [], do: Mix.raise("Usage: " <> usage)
@@ -24,7 +24,11 @@ defmodule Mix.Taskweft.CLI do
       |> Enum.map(&limit/1)
       |> Limits.from()
 
-    {options, limits, Sources.all(paths, &source(&1, limits))}
+    # The clock starts once the input is there, however long a pipe takes.
+    piped = if "-" in paths, do: piped(Limits.get(limits, :input_limit))
+
+    {options, limits,
+     Sources.all(paths, limits, &if(&1 == "-", do: piped, else: Sources.read(&1, &2)))}
   end
 
   defp limit({key, text}) do
@@ -46,9 +50,9 @@ defmodule Mix.Taskweft.CLI do
   end
 
   # Bytes are read as they are, so that the planner can say what is wrong with them.
-  defp source("-", limits) do
+  defp piped(room) do
     :io.setopts(:standard_io, encoding: :latin1)
-    read = Sources.read_device(:standard_io, limits)
+    read = Files.read_device(:standard_io, room)
     :io.setopts(:standard_io, encoding: :unicode)
 
     case read do
@@ -56,8 +60,6 @@ defmodule Mix.Taskweft.CLI do
       {:error, reason} -> Error.result(:file, "failed to read standard input: #{inspect(reason)}")
     end
   end
-
-  defp source(path, limits), do: Sources.read(path, limits)
 
   @doc "Prints to standard error, and ends the task with a status of 1."
   @spec fail(String.t()) :: no_return()

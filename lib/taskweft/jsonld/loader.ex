@@ -24,7 +24,7 @@ defmodule Taskweft.JSONLD.Loader do
 
   @doc """
   Validates JSON text, and gives it back with its `@context` and its `imports` written in. Keys
-  keep their order. Files are read only with `base_dir:`, and the network is never used.
+  keep their order. Files are read only from inside `base_dir:`, and the network is never used.
 
       iex> Taskweft.JSONLD.Loader.load_string(~s({"@context": [{"a": "b"}], "@type": "domain:Problem", "name": "p"}))
       {:ok, ~s({"@context":{"a":"b"},"@type":"domain:Problem","name":"p"})}
@@ -33,19 +33,18 @@ defmodule Taskweft.JSONLD.Loader do
           {:ok, String.t()} | {:error, String.t()}
   def load_string(json, options \\ []) do
     limits = options |> Keyword.validate!([:base_dir | Limits.keys()]) |> Limits.from()
-    [json] |> Sources.given(options[:base_dir], limits) |> load(limits)
+    [json] |> Sources.given(options[:base_dir], limits) |> load()
   end
 
   @doc "As `load_string/2`, for a file. The files that it names are found from its folder."
   @spec load_file(Path.t()) :: {:ok, String.t()} | {:error, String.t()}
   def load_file(path) do
     limits = Limits.configured()
-    [path] |> Sources.files(limits) |> load(limits)
+    [path] |> Sources.files(limits) |> load()
   end
 
-  defp load(sources, limits) do
-    with {:ok, documents} <- sources,
-         {:ok, {json, _imported}} <- Sources.run(:load, documents, limits) do
+  defp load(sources) do
+    with {:ok, sources} <- sources, {:ok, {json, _sources}} <- Sources.run(sources, :load) do
       {:ok, json}
     end
     |> Error.to_text()

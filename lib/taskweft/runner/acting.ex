@@ -2,24 +2,26 @@ defmodule Taskweft.Runner.Acting do
   @moduledoc false
   # Carries out a runner's plan.
 
-  alias Taskweft.Operator
+  alias Taskweft.{Budget, Error, Limits, Operator}
   alias Taskweft.Runner.{Board, Finished, News, State}
 
   @spec run(State.t()) :: State.t()
-  def run(%{running: {operator, bound}} = runner) do
-    case Operator.poll(operator) do
-      {:running, ^operator} -> runner
-      {:running, operator} -> %{runner | running: {operator, bound}}
-      result -> runner |> complete(result) |> go_on()
-    end
-  end
+  def run(%{running: {_operator, _bound}} = runner), do: poll(runner, nil)
 
   def run(%{status: :waiting, backoff: ticks} = runner) when ticks > 0,
     do: %{runner | backoff: ticks - 1}
 
-  def run(runner), do: go_on(runner)
+  def run(runner), do: go_on(runner, nil)
 
-  defp go_on(%{status: :running, steps: []} = runner) do
+  defp poll(%{running: {operator, bound}} = runner, budget) do
+    case Operator.poll(operator) do
+      {:running, ^operator} -> runner
+      {:running, operator} -> %{runner | running: {operator, bound}}
+      result -> runner |> complete(result) |> go_on(budget)
+    end
+  end
+
+  defp go_on(%{status: :running, steps: []} = runner, _budget) do
     runner = runner |> drop_plan() |> State.notify(:plan_finished)
 
     if runner.setup.continuous,
@@ -28,7 +30,26 @@ defmodule Taskweft.Runner.Acting do
   end
 
   # No step begins while a search is under way, or the plan that it finds might do that step again.
-  defp go_on(%{status: :running, search: nil, steps: [[action | args] = step | _]} = runner) do
+  # The steps of one tick share one time limit, and those of one plan one memory limit.
+  defp go_on(%{status: :running, search: nil, setup: %{limits: limits}} = runner, budget) do
+    runner = if runner.finished == [], do: %{runner | kept: 0}, else: runner
+
+    cond do
+      budget && match?({:error, _}, Budget.left(budget)) ->
+        runner
+
+      2 * runner.kept > Limits.get(limits, :memory_limit) ->
+        error = %Error{reason: :memory_limit, message: "planner_memory_budget_exceeded"}
+        fail(runner, :recheck_failures, :recheck_failed, error)
+
+      true ->
+        begin(runner, budget || Budget.start(limits))
+    end
+  end
+
+  defp go_on(runner, _budget), do: runner
+
+  defp begin(%{steps: [[action | args] = step | _]} = runner, budget) do
     case Board.begin(runner, step) do
       {:ok, _runner, _reversal, nil} ->
         balk(runner, :conditions_failed)
@@ -44,16 +65,14 @@ defmodule Taskweft.Runner.Acting do
         operator = runner.setup.operators[action]
 
         case if(operator, do: Operator.start(operator, args, runner.setup.context), else: :ok) do
-          {:ok, started} -> run(%{runner | running: {started, bound}})
-          result -> runner |> conclude(bound, result) |> go_on()
+          {:ok, started} -> poll(%{runner | running: {started, bound}}, budget)
+          result -> runner |> conclude(bound, result) |> go_on(budget)
         end
 
       {:error, reason} ->
         balk(runner, reason)
     end
   end
-
-  defp go_on(runner), do: runner
 
   @spec complete(State.t(), :ok | {:error, term()}) :: State.t()
   def complete(%{running: {_operator, bound}} = runner, result),

@@ -42,18 +42,23 @@ defmodule Taskweft.Runner.Board do
 
   defp change(runner, operation, args) do
     case call(runner, operation, args) do
-      {:ok, {writes, reversal, false, result}} ->
-        {:ok, %{runner | writes: writes}, reversal, result}
+      {:ok, {writes, reversal, bytes, settles?, result}} ->
+        # The reversals of steps are kept until their plan ends.
+        kept = if operation in [:begin, :finish], do: runner.kept + bytes, else: runner.kept
 
-      {:ok, {writes, reversal, true, result}} ->
-        with {:ok, domain} <- Domain.settle(runner.setup.domain, writes, runner.setup.limits),
-             do:
-               {:ok, %{runner | writes: [], setup: %{runner.setup | domain: domain}}, reversal,
-                result}
+        with {:ok, runner} <- keep(%{runner | kept: kept}, writes, settles?),
+             do: {:ok, runner, reversal, result}
 
       error ->
         error
     end
+  end
+
+  defp keep(runner, writes, false), do: {:ok, %{runner | writes: writes}}
+
+  defp keep(%{setup: setup} = runner, writes, true) do
+    with {:ok, domain} <- Domain.settle(setup.domain, writes, setup.limits),
+         do: {:ok, %{runner | writes: [], setup: %{setup | domain: domain}}}
   end
 
   defp call(%{setup: setup} = runner, operation, args) do

@@ -25,6 +25,8 @@ defmodule Taskweft.Runner.State do
     steps: [],
     position: 0,
     finished: [],
+    # The bytes that it takes to undo the finished steps.
+    kept: 0,
     news: %{},
     # A step's conditions have failed, and no step has begun since.
     balked: false,

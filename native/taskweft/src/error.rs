@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::diagnostics::{Diagnostic, Finding, Place};
+use crate::diagnostics::{Diagnostic, Finding, Place, printable};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -56,7 +56,7 @@ impl Error {
 
     #[cold]
     pub fn argument(message: impl Into<String>) -> Self {
-        Cause::Argument(message.into()).into()
+        Cause::Argument(printable(&message.into())).into()
     }
 
     #[cold]
@@ -77,7 +77,7 @@ impl Error {
     #[cold]
     pub(crate) fn within(self, argument: &str) -> Self {
         match self.cause() {
-            Cause::Document(_) | Cause::Argument(_) => Self::argument(format!("{argument}: {self}")),
+            Cause::Document(_) | Cause::Argument(_) => Cause::Argument(format!("{argument}: {self}")).into(),
             _ => self,
         }
     }

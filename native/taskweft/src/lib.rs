@@ -22,7 +22,7 @@ mod state;
 mod time;
 
 pub use diagnostics::{Diagnostic, Position, Severity, Source, Sources, printable};
-pub use document::{Ask, Request, load, schema, validate};
+pub use document::{Ask, Request, load, references, schema, validate};
 pub use error::{Cause, Error, Result};
 pub use eval::World;
 pub use forward::DeadEnds;

@@ -1,9 +1,15 @@
 //! What one call may spend, and the meter that holds it to that.
+//!
+//! Work is charged in units. Every few thousand units the meter *polls*: it reads the clock and the allocator's
+//! count. So memory needs no bookkeeping, and a loop is within every limit as long as it calls `spend`.
+//! Code that cannot fail, such as interning a string, calls `charge`, and the next `spend` settles the debt.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use crate::diagnostics::{Diagnostic, Finding};
 use crate::error::{Cause, Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,6 +35,7 @@ impl Limits {
 
 /// Units of work between two looks at the clock. A unit is about ten nanoseconds.
 const POLL_INTERVAL: isize = 2048;
+const BYTES_PER_UNIT: usize = 16;
 /// Within a slice, a piece of work larger than this is not begun.
 const LARGEST_PIECE_IN_SLICE: usize = 20_000;
 /// The least time between two offers of the core to other threads.
@@ -42,11 +49,13 @@ pub struct Meter {
     earlier: Duration,
     slice: Option<Duration>,
     cancelled: Option<Arc<AtomicBool>>,
-    credit: isize,
+    credit: Cell<isize>,
     reserved: f32,
-    gives_way_at: Duration,
-    /// Bytes in use that whoever polls cannot see.
-    pub(crate) held: usize,
+    gives_way_at: Cell<Duration>,
+    /// The allocator's count at which the call holds nothing.
+    heap_base: isize,
+    /// The bytes that the call held when it last polled or paused.
+    held: Cell<usize>,
 }
 
 impl Meter {
@@ -60,10 +69,11 @@ impl Meter {
             earlier: Duration::ZERO,
             slice: None,
             cancelled: None,
-            credit: POLL_INTERVAL,
+            credit: Cell::new(POLL_INTERVAL),
             reserved: 0.0,
-            gives_way_at: TURN,
-            held: 0,
+            gives_way_at: Cell::new(TURN),
+            heap_base: taskweft_heap::in_use(),
+            held: Cell::new(0),
         }
     }
 
@@ -90,9 +100,30 @@ impl Meter {
         self.started.elapsed()
     }
 
+    /// Notes what the call holds, before it leaves this thread.
+    pub fn pause(&self) {
+        self.held.set(self.in_use());
+    }
+
     /// Becomes `next`, for a search that has had `earlier` of its time in earlier calls.
     pub fn continue_as(&mut self, next: Self, earlier: Duration) {
-        *self = Self { held: self.held, credit: 0, earlier, ..next };
+        let heap_base = next.heap_base.wrapping_sub_unsigned(self.held.get());
+        *self = Self { heap_base, held: self.held.clone(), credit: Cell::new(0), earlier, ..next };
+    }
+
+    /// The bytes that the call holds now.
+    pub(crate) fn in_use(&self) -> usize {
+        taskweft_heap::in_use().wrapping_sub(self.heap_base).max(0) as usize
+    }
+
+    /// As `in_use` was at the last poll or pause. It can be asked on any thread.
+    pub(crate) fn last_held(&self) -> usize {
+        self.held.get()
+    }
+
+    /// Counts memory from nothing again, so that a search which has used it all can still give its answer.
+    pub(crate) fn forgive_memory(&mut self) {
+        self.heap_base = taskweft_heap::in_use();
     }
 
     /// Ends what follows early enough to leave `share` of the time for the answer.
@@ -100,24 +131,38 @@ impl Meter {
         self.reserved = share;
     }
 
-    /// Counts work that is about to be done, and says whether a poll is due.
+    /// Counts work, and says whether a poll is due.
     #[inline]
-    pub(crate) fn due(&mut self, units: usize) -> bool {
-        self.credit -= units as isize;
-        self.credit < 0
+    pub(crate) fn charge(&self, units: usize) -> bool {
+        self.credit.set(self.credit.get().saturating_sub_unsigned(units));
+        self.credit.get() < 0
     }
 
-    /// Counts work that is about to be done while `bytes` are in use.
+    /// Counts work that is about to be done.
     #[inline]
-    pub fn spend(&mut self, units: usize, bytes: usize) -> Result<()> {
-        if self.due(units) { self.poll(bytes) } else { Ok(()) }
+    pub fn spend(&self, units: usize) -> Result<()> {
+        if self.charge(units) { self.poll(0) } else { Ok(()) }
+    }
+
+    /// Comes before work that fills `bytes` in one piece.
+    #[inline]
+    pub fn afford(&self, bytes: usize) -> Result<()> {
+        if self.charge(bytes / BYTES_PER_UNIT) { self.poll(bytes) } else { Ok(()) }
+    }
+
+    /// Comes before making `bytes` of terms for the caller. They count twice, since the VM will copy them.
+    #[inline]
+    pub fn export(&self, bytes: usize) -> Result<()> {
+        let bytes = bytes.saturating_mul(2);
+        self.afford(bytes).map(|()| taskweft_heap::count(bytes as isize))
     }
 
     #[cold]
-    pub(crate) fn poll(&mut self, bytes: usize) -> Result<()> {
-        let piece = std::mem::replace(&mut self.credit, POLL_INTERVAL).min(0).unsigned_abs();
+    pub(crate) fn poll(&self, bytes: usize) -> Result<()> {
+        let piece = self.credit.replace(POLL_INTERVAL).min(0).unsigned_abs();
         let elapsed = self.elapsed();
-        let cause = if bytes.saturating_add(self.held) > self.limits.memory {
+        self.pause();
+        let cause = if bytes.saturating_add(self.held.get()) > self.limits.memory {
             Cause::MemoryBudget
         } else if (self.earlier + elapsed).as_secs_f32()
             >= self.limits.time.as_secs_f32() * (1.0 - self.reserved)
@@ -136,11 +181,11 @@ impl Meter {
 
     /// An idle BEAM scheduler yields its core some thirty times before it looks at its timers. Beside a thread
     /// that never yields back, each costs it a whole turn of the kernel's. A busy neighbour is offered less.
-    fn give_way(&mut self, now: Duration) {
-        if self.cancelled.is_some() && now >= self.gives_way_at {
+    fn give_way(&self, now: Duration) {
+        if self.cancelled.is_some() && now >= self.gives_way_at.get() {
             std::thread::yield_now();
             let back = self.elapsed();
-            self.gives_way_at = back + (8 * (back - now)).clamp(TURN, 200 * TURN);
+            self.gives_way_at.set(back + (8 * (back - now)).clamp(TURN, 200 * TURN));
         }
     }
 
@@ -158,9 +203,27 @@ impl Meter {
     }
 
     /// Refuses input past the size limit, and counts the work of scanning it.
-    pub fn admit(&mut self, bytes: usize) -> Result<()> {
+    pub fn admit(&self, bytes: usize) -> Result<()> {
         self.check_size(bytes)?;
-        self.spend(bytes / 4, 0)
+        self.spend(bytes / 4)
+    }
+
+    /// Finds the places of faults for as long as the budget lasts; the rest go without. The first is always
+    /// placed, since that takes no longer than reading the text did.
+    pub(crate) fn locate_all(
+        &self,
+        findings: Vec<Finding>,
+        text_bytes: usize,
+        locate: impl Fn(Finding) -> Diagnostic,
+    ) -> Vec<Diagnostic> {
+        let mut has_budget = true;
+        let located = |finding| {
+            let diagnostic = if has_budget { locate(finding) } else { Diagnostic::new(finding) };
+            let pointer = diagnostic.pointer.as_ref().map_or(0, String::len);
+            has_budget = has_budget && self.spend(text_bytes).and_then(|()| self.export(pointer)).is_ok();
+            diagnostic
+        };
+        findings.into_iter().map(located).collect()
     }
 
     pub fn too_deep(&self) -> String {
@@ -168,24 +231,10 @@ impl Meter {
     }
 }
 
-/// The memory that a vector holds, or is about to.
-#[inline]
-pub(crate) fn bytes_of<T>(items: &Vec<T>) -> usize {
-    items.capacity() * size_of::<T>() + growth_of(items)
-}
-
-/// As `bytes_of`, for a vector whose spare room is mostly never touched.
-#[inline]
-pub(crate) fn bytes_in<T>(items: &Vec<T>) -> usize {
-    size_of_val(&items[..]) + growth_of(items)
-}
-
-/// What a large vector will take if it may double before the next poll, which is too late to refuse it.
-#[inline]
-fn growth_of<T>(items: &Vec<T>) -> usize {
-    const NEAR: usize = 8 * POLL_INTERVAL as usize;
-    let is_doubling = items.len() > 16 * NEAR && (1..NEAR).contains(&(items.capacity() - items.len()));
-    if is_doubling { items.capacity() * size_of::<T>() } else { 0 }
+/// What `make` gives, and the bytes that it holds.
+pub(crate) fn weighed<T>(make: impl FnOnce() -> Result<T>) -> Result<(T, usize)> {
+    let before = taskweft_heap::in_use();
+    make().map(|made| (made, taskweft_heap::in_use().wrapping_sub(before).max(0) as usize))
 }
 
 /// Frees something large on another thread, or here if no thread can be had.

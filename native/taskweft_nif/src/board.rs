@@ -17,13 +17,26 @@ fn open<'a, 'j, T>(
     job.inform(&mut board.world).map(|()| (board, read))
 }
 
-/// `{:ok, {writes, reversal, should_settle, result}}`
+/// `{:ok, {writes, reversal, its bytes, should_settle, result}}`
 fn changed<'a>(job: &Job<'a>, board: &mut Board, reversal: Patch, result: impl Encoder) -> Result<Term<'a>> {
     let writes = board.world.state.difference()?;
-    let mut values = Values::new(job.env, &board.world.state, 0);
+    let state = &board.world.state;
+    let keys = |cell| state.path(cell).into_iter().map(Into::into);
+    let bytes: usize = reversal
+        .iter()
+        .flat_map(|&(cell, value)| keys(cell).chain([value]))
+        .map(|part| state.weight(part))
+        .sum();
+    let mut values = Values::new(job.env, state, 0);
     Ok(ok(
         job.env,
-        (values.writes(&writes), values.writes(&reversal), job.start.should_settle(writes.len()), result),
+        (
+            values.writes(&writes)?,
+            values.writes(&reversal)?,
+            bytes,
+            job.start.should_settle(writes.len()),
+            result,
+        ),
     ))
 }
 
@@ -36,7 +49,7 @@ pub fn get<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     let pointer = job.tape("pointer")?;
     let (mut board, cell) = open(job, |request| request.cell(pointer.root()))?;
     let value = board.get(cell)?;
-    Ok(ok(job.env, Values::new(job.env, &board.world.state, 0).value(value)))
+    Ok(ok(job.env, Values::new(job.env, &board.world.state, 0).value(value)?))
 }
 
 /// Takes a pointer, and a list of its value or of nothing.
@@ -56,7 +69,7 @@ pub fn begin<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     let (mut board, steps) = open(job, |request| request.steps(steps.root()))?;
     let reply = board.begin(&steps, index).and_then(|begun| match begun {
         Some((reversal, bound)) => {
-            let bound = Values::new(job.env, &board.world.state, 0).values(&bound);
+            let bound = Values::new(job.env, &board.world.state, 0).values(&bound)?;
             changed(job, &mut board, reversal, bound)
         }
         None => changed(job, &mut board, Patch::new(), crate::nil()),
@@ -77,7 +90,7 @@ pub fn finish<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
 pub fn snapshot<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     let (mut board, ()) = open(job, |_| Ok(()))?;
     let writes = board.world.state.snapshot()?;
-    Ok(ok(job.env, Values::new(job.env, &board.world.state, 0).writes(&writes)))
+    Ok(ok(job.env, Values::new(job.env, &board.world.state, 0).writes(&writes)?))
 }
 
 /// `{:ok, {handle, writes}}`: the domain with the given writes in its initial state, and the fewest that do the same.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rustler::types::tuple::get_tuple;
-use rustler::{Binary, Decoder, NifResult, Term, TermType};
+use rustler::{Binary, Decoder, ListIterator, NifResult, Term, TermType};
 use taskweft::{Clock, Error, Limits, Meter, Result, Source, Sources};
 
 /// For a request that Taskweft's own Elixir code could not have made from sound structs.
@@ -31,7 +31,7 @@ impl<'a> Args<'a> {
         bytes(self.term()?, what)
     }
 
-    pub fn text(&mut self, what: &str, meter: &mut Meter) -> Result<&'a str> {
+    pub fn text(&mut self, what: &str, meter: &Meter) -> Result<&'a str> {
         let bytes = self.bytes(what)?;
         meter.admit(bytes.len())?;
         str::from_utf8(bytes).map_err(|_| Error::argument(format!("{what} is not UTF-8")))
@@ -42,19 +42,26 @@ impl<'a> Args<'a> {
     }
 
     /// An origin, and a reference date.
-    pub fn clock(&mut self, meter: &mut Meter) -> Result<Clock> {
+    pub fn clock(&mut self, meter: &Meter) -> Result<Clock> {
         Clock::new(self.text("origin", meter)?, self.text("the reference date", meter)?)
     }
 
     /// Reads the documents, then those that they import.
-    pub fn with_sources<T>(&mut self, run: impl FnOnce(Sources) -> Result<T>) -> Result<T> {
-        run(Sources { documents: &self.sources()?, imported: &self.sources()? })
+    pub fn with_sources<T>(
+        &mut self,
+        meter: Meter,
+        run: impl FnOnce(Sources, Meter) -> Result<T>,
+    ) -> Result<T> {
+        run(Sources { documents: &self.sources(&meter)?, imported: &self.sources(&meter)? }, meter)
     }
 
     /// A list of `{file | nil, text}`.
-    fn sources(&mut self) -> Result<Vec<Source<'a>>> {
-        let pairs: Vec<(Option<&str>, Binary)> = self.take()?;
-        Ok(pairs.into_iter().map(|(file, text)| Source { file, bytes: text.as_slice() }).collect())
+    fn sources(&mut self, meter: &Meter) -> Result<Vec<Source<'a>>> {
+        let source = |pair: Term<'a>| {
+            let (file, text): (Option<&str>, Binary) = pair.decode().map_err(|_| malformed())?;
+            meter.spend(16 + file.map_or(0, str::len)).map(|()| Source { file, bytes: text.as_slice() })
+        };
+        self.take::<ListIterator>()?.map(source).collect()
     }
 }
 

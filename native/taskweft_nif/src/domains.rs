@@ -8,7 +8,8 @@ use rustler::{Encoder, Env, Resource, ResourceArc, Term};
 use taskweft::{Domain, Meter, Result};
 
 use crate::decode::Args;
-use crate::encode::{diagnostics, ok};
+use crate::encode::{diagnostics, ok, try_list};
+use crate::values::Values;
 
 rustler::atoms! { stale }
 
@@ -47,19 +48,19 @@ pub fn handle<'a>(env: Env<'a>, start: impl Into<Start>) -> Term<'a> {
 }
 
 pub fn compile<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
-    let domain = Arc::new(args.with_sources(|sources| Domain::compile(sources, meter))?);
+    let domain = Arc::new(args.with_sources(meter, Domain::compile)?);
     Ok(ok(env, (handle(env, domain.clone()), domain.name(), diagnostics(env, &domain.warnings))))
 }
 
 /// `{action names, number of methods, number of variables}`
 pub fn describe<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
     let Some(Start { domain, .. }) = start(args.term()?) else { return Ok(stale().to_term(env)) };
-    let ((actions, methods, variables), mut state) = (domain.counts(), domain.state(meter));
-    state.spend(4 * actions)?;
-    Ok(ok(env, (domain.action_names().map(|name| state.text(name)).collect::<Vec<_>>(), methods, variables)))
+    let ((methods, variables), state) = (domain.counts(), domain.state(meter));
+    let mut values = Values::new(env, &state, 0);
+    Ok(ok(env, (try_list(env, domain.action_names().map(|name| values.symbol(name)))?, methods, variables)))
 }
 
 /// Compiles a domain that has travelled. It may well be asked for again, so this goes through the cache.
-pub fn revive<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
-    Ok(ok(env, handle(env, args.with_sources(|sources| Domain::cached(sources, &mut meter))?)))
+pub fn revive<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
+    Ok(ok(env, handle(env, args.with_sources(meter, |sources, meter| Domain::cached(sources, &meter))?)))
 }

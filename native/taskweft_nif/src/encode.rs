@@ -19,6 +19,13 @@ pub fn list<'a>(env: Env<'a>, items: impl DoubleEndedIterator<Item = Term<'a>>) 
     items.rfold(Term::list_new_empty(env), Term::list_prepend)
 }
 
+pub fn try_list<'a>(
+    env: Env<'a>,
+    items: impl DoubleEndedIterator<Item = Result<Term<'a>>>,
+) -> Result<Term<'a>> {
+    items.rev().try_fold(Term::list_new_empty(env), |rest, item| Ok(rest.list_prepend(item?)))
+}
+
 pub fn result<'a>(env: Env<'a>, result: Result<Term<'a>>) -> Term<'a> {
     result.unwrap_or_else(|error| {
         let (reason, faults) = match error.cause() {

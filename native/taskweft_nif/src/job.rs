@@ -23,7 +23,7 @@ struct Asked<'a> {
 }
 
 impl<'a> Asked<'a> {
-    fn decode(term: Term<'a>, meter: &mut Meter) -> Result<Self> {
+    fn decode(term: Term<'a>, meter: &Meter) -> Result<Self> {
         let mut args = Args::of(term)?;
         let _tag = args.term()?;
         Ok(Self {
@@ -54,12 +54,12 @@ impl<'a> Job<'a> {
     pub fn run(
         env: Env<'a>,
         mut args: Args<'a>,
-        mut meter: Meter,
+        meter: Meter,
         operation: fn(&mut Self) -> Result<Term<'a>>,
     ) -> Result<Term<'a>> {
         let Some(start) = domains::start(args.term()?) else { return Ok(stale().to_term(env)) };
         let asked = Some(args.term()?).filter(|asked| crate::nil() != *asked);
-        let asked = asked.map(|asked| Asked::decode(asked, &mut meter)).transpose()?;
+        let asked = asked.map(|asked| Asked::decode(asked, &meter)).transpose()?;
         let mut job = Self { env, start, asked, args, meter };
         operation(&mut job).map_err(|error| start.domain.locate(error, &job.meter))
     }
@@ -79,7 +79,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn tape(&mut self, what: &str) -> Result<Tape<'a>> {
-        self.args.tape(what, &mut self.meter)
+        self.args.tape(what, &self.meter)
     }
 
     pub fn request<'j>(&self) -> Request<'j, 'a> {

@@ -17,8 +17,4 @@ mod views;
 
 use rustler::types::atom::{error, nil, ok};
 
-/// The C library's allocator gives its pages back after each mid-sized call, which doubles that call's time.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-rustler::init!("Elixir.Taskweft.NIF");
+rustler::init!("Elixir.Taskweft.NIF", load = schedulers::load);

@@ -16,7 +16,7 @@ pub fn recall<'a, T>(
     run: impl FnOnce(&mut Search, Vec<Observation>) -> Result<T>,
     reply: impl FnOnce(Session, T) -> Result<Term<'a>>,
 ) -> Result<Term<'a>> {
-    let (mut stored, meter) = (Args::of(job.args.term()?)?, &mut job.meter);
+    let (mut stored, meter) = (Args::of(job.args.term()?)?, &job.meter);
     let (steps, trace) = (stored.tape("steps", meter)?, stored.take::<Binary>()?);
     meter.admit(trace.len())?;
     let (seen, banned, news) =
@@ -58,7 +58,8 @@ fn observations<'j>(request: &mut Request<'j, '_>, listed: Json<'j>) -> Result<V
         let [after_steps, state, removed, elapsed] =
             seen.items().collect::<Vec<_>>().try_into().map_err(|_| malformed())?;
         let number = |json: Json| json.number().ok_or_else(malformed);
-        let (after_steps, elapsed) = (number(after_steps)? as u32, Millis(number(elapsed)? as i64));
+        let (after_steps, elapsed) =
+            (number(after_steps)? as u32, Millis::checked("elapsed", number(elapsed)?)?);
         Observation::read(request, after_steps, state, removed, elapsed)
     };
     listed.items().map(read).collect()

@@ -3,7 +3,7 @@
 use rustler::{Env, Term};
 use taskweft::{Call, Domain, Problem, Result, World, calls};
 
-use crate::encode::{list, ok};
+use crate::encode::{ok, try_list};
 use crate::job::Job;
 use crate::values::{Values, asking};
 
@@ -36,7 +36,6 @@ fn with_world<'a>(
 }
 
 fn steps<'a>(env: Env<'a>, domain: &Domain, world: &mut World, calls: &[Call]) -> Result<Term<'a>> {
-    world.state.spend(8 * calls.len())?;
     let mut values = Values::new(env, &world.state, calls.len());
-    Ok(list(env, calls.iter().map(|call| values.call((domain.action_name(call), &call.args)))))
+    try_list(env, calls.iter().map(|call| values.call((domain.action_name(call), &call.args))))
 }

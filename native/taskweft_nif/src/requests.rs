@@ -1,5 +1,7 @@
 //! A request is a tuple of an operation's name and its arguments.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use rustler::{Atom, Env, Term};
 use taskweft::{Meter, Result};
 
@@ -12,7 +14,7 @@ macro_rules! operations {
     (on_domain: $($job_module:ident::$job:ident),*; plain: $($module:ident::$name:ident),*;) => {
         rustler::atoms! { $($job,)* $($name),* }
 
-        pub fn carry_out<'a>(env: Env<'a>, request: Term<'a>, meter: Meter) -> Result<Term<'a>> {
+        fn dispatch<'a>(env: Env<'a>, request: Term<'a>, meter: Meter) -> Result<Term<'a>> {
             let mut args = Args::of(request)?;
             match args.take::<Atom>()? {
                 $(name if name == $job() => Job::run(env, args, meter, $job_module::$job),)*
@@ -23,6 +25,11 @@ macro_rules! operations {
     };
 }
 
+/// A request may hold a struct that was changed by hand. Whatever that breaks is an error of the call.
+pub fn carry_out<'a>(env: Env<'a>, request: Term<'a>, meter: Meter) -> Result<Term<'a>> {
+    catch_unwind(AssertUnwindSafe(|| dispatch(env, request, meter))).unwrap_or_else(|_| Err(malformed()))
+}
+
 operations! {
     on_domain:
         solving::solve, solving::solve_within, views::inspect, plans::repair,
@@ -31,6 +38,6 @@ operations! {
     plain:
         text_calls::plan, text_calls::replan, text_calls::check_temporal, text_calls::execute,
         text_calls::rebac_check, text_calls::rebac_expand, text_calls::rebac_add_edge, text_calls::relation_edges,
-        text_calls::validate, text_calls::load, text_calls::check, text_calls::to_json,
+        text_calls::validate, text_calls::load, text_calls::check, text_calls::to_json, text_calls::references,
         solving::resume, domains::compile, domains::describe, domains::revive;
 }

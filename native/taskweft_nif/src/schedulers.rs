@@ -58,8 +58,18 @@ fn fully<'a>(env: Env<'a>, request: Term<'a>, limits: Term<'a>) -> NifResult<Ter
 
 #[rustler::nif]
 fn configure(limits: Term) -> NifResult<rustler::Atom> {
-    *CONFIGURED.write().unwrap_or_else(PoisonError::into_inner) = decode::limits(limits)?;
+    keep(decode::limits(limits)?);
     Ok(crate::ok())
+}
+
+/// `limits` are those that an earlier copy of the library was given, if there was one.
+pub fn load(_: Env, limits: Term) -> bool {
+    keep(decode::limits(limits).unwrap_or(Limits::DEFAULT));
+    true
+}
+
+fn keep(limits: Limits) {
+    *CONFIGURED.write().unwrap_or_else(PoisonError::into_inner) = limits;
 }
 
 #[rustler::nif(schedule = "DirtyCpu")]

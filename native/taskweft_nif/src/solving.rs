@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use rustler::{Encoder, Env, Resource, ResourceArc, Term};
 use taskweft::calls::{self, Session, Shape};
-use taskweft::json::Tape;
+
 use taskweft::{Cause, Meter, Repair, Repairing, Result, Search, Status};
 
 use crate::decode::Args;
@@ -56,11 +56,11 @@ pub fn begin(env: Env, session: Session, wanted: Wanted) -> Result<Term> {
 }
 
 /// A copy of a runner finds that its search has been taken, and starts another.
-pub fn resume<'a>(env: Env<'a>, mut args: Args<'a>, mut meter: Meter) -> Result<Term<'a>> {
+pub fn resume<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
     let pending = args.take::<&Pending>();
-    let (allowed, answer) = (args.take()?, args.optional_tape("answer", &mut meter)?);
+    let (allowed, answer) = (args.take()?, args.optional_tape("answer", &meter)?);
     // Once the search is taken out, this request cannot be made again.
-    meter.spend(answer.as_ref().map_or(0, Tape::bytes), 0)?;
+    meter.spend(answer.as_ref().map_or(0, |answer| 32 * answer.root().size()))?;
     let Some(mut solving) = pending.ok().and_then(|pending| pending.0.lock().ok()?.take()) else {
         return Ok(stale().to_term(env));
     };
@@ -81,10 +81,14 @@ impl Solving {
             Ok(None) => return Ok((paused(), self.report(), self.pending(env)).encode(env)),
             Err(error) => error,
         };
-        if let Some(question) = self.session.with(|search| question(env, &search.world, &error)) {
-            self.session.ask();
-            return Ok((question_(), question, (self.report(), self.pending(env))).encode(env));
-        }
+        let error = match self.session.with(|search| question(env, &search.world, &error)) {
+            Ok(Some(question)) => {
+                self.session.ask();
+                return Ok((question_(), question, (self.report(), self.pending(env))).encode(env));
+            }
+            Ok(None) => error,
+            Err(stop) => stop,
+        };
         let error = self.session.with(|search| search.locate(error));
         let Cause::SliceSpent = error.cause() else { return Err(error) };
         Ok((slice_spent(), (resume_(), self.pending(env), allowed, crate::nil())).encode(env))
@@ -120,7 +124,7 @@ fn reply<'a>(
         Wanted::Repair { repairing, explains } => match repairing.run(search)? {
             Repair { strategy: Some(strategy), finished, repeats } => {
                 let plan = values::plan(env, search, finished)?;
-                ok(env, (plan, strategy.name(), values::steps(env, search, repeats.into_iter())))
+                ok(env, (plan, strategy.name(), values::steps(env, search, repeats.into_iter())?))
             }
             _ => failure(env, search, *explains)?,
         },
@@ -129,7 +133,7 @@ fn reply<'a>(
             Status::Exhausted => (exhausted(), search.decompositions() - reported).encode(env),
             Status::Found => {
                 search.admit_steps(0)?;
-                let steps = values::steps(env, search, 0..search.step_count());
+                let steps = values::steps(env, search, 0..search.step_count())?;
                 (crate::ok(), steps, values::record(env, search), search.decompositions() - reported)
                     .encode(env)
             }

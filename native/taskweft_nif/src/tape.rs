@@ -10,11 +10,11 @@ use crate::decode::{Args, bytes, integer, kind};
 rustler::atoms! { true_ = "true", false_ = "false", float, struct_ = "__struct__" }
 
 impl<'a> Args<'a> {
-    pub fn tape(&mut self, what: &str, meter: &mut Meter) -> Result<Tape<'a>> {
+    pub fn tape(&mut self, what: &str, meter: &Meter) -> Result<Tape<'a>> {
         read(self.term()?, what, meter)
     }
 
-    pub fn optional_tape(&mut self, what: &str, meter: &mut Meter) -> Result<Option<Tape<'a>>> {
+    pub fn optional_tape(&mut self, what: &str, meter: &Meter) -> Result<Option<Tape<'a>>> {
         Some(self.term()?)
             .filter(|term| crate::nil() != *term)
             .map(|term| read(term, what, meter))
@@ -22,7 +22,7 @@ impl<'a> Args<'a> {
     }
 }
 
-fn read<'a>(term: Term<'a>, what: &str, meter: &mut Meter) -> Result<Tape<'a>> {
+fn read<'a>(term: Term<'a>, what: &str, meter: &Meter) -> Result<Tape<'a>> {
     let mut builder = Builder { tape: Tape::default(), meter, bytes: 0, path: Vec::new() };
     let Err(error) = builder.add(term, 0) else { return Ok(builder.tape) };
     let Cause::Argument(why) = error.cause() else { return Err(error) };
@@ -32,7 +32,7 @@ fn read<'a>(term: Term<'a>, what: &str, meter: &mut Meter) -> Result<Tape<'a>> {
 
 struct Builder<'a, 'm> {
     tape: Tape<'a>,
-    meter: &'m mut Meter,
+    meter: &'m Meter,
     /// About the size of the same input as text. Terms can share parts, and each use counts.
     bytes: usize,
     /// The way to a fault, innermost first.
@@ -55,7 +55,7 @@ impl<'a> Builder<'a, '_> {
     fn count(&mut self, bytes: usize, units: usize) -> Result<()> {
         self.bytes += bytes;
         self.meter.check_size(self.bytes)?;
-        self.meter.spend(units, self.tape.bytes())
+        self.meter.spend(units)
     }
 
     #[inline(never)]

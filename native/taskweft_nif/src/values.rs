@@ -1,9 +1,9 @@
-//! Values, states, steps and questions to terms.
+//! Values, states, steps and questions to terms. Each term is charged to the call before it is made.
 
-use crate::encode::{binary, list};
 use rustler::{Encoder, Env, Term};
-use taskweft::{Cause, Cell, Content, Result, Search, State, Symbol, Value, View};
-use taskweft::{Error, World};
+use taskweft::{Cause, Cell, Content, Error, Result, Search, State, Symbol, Value, View, World};
+
+use crate::encode::{binary, list, try_list};
 
 rustler::atoms! { float, nan, infinity, neg_infinity, question_ = "question" }
 
@@ -20,21 +20,53 @@ impl<'a, 's> Values<'a, 's> {
         Self { env, state, recent: vec![None; if expected > 8 { expected.min(509) } else { 0 }] }
     }
 
+    /// Parts that are shared count each time, since a term that is sent to a process is copied apart.
     #[inline]
-    fn text(&mut self, text: &'s str) -> Term<'a> {
-        let place = (text.as_ptr().addr() as u32).checked_rem(self.recent.len() as u32);
-        match place.map(|place| &mut self.recent[place as usize]) {
-            Some(Some((known, term))) if std::ptr::eq(*known, text) => *term,
-            Some(recent) => recent.insert((text, binary(self.env, text.as_bytes()))).1,
-            None => binary(self.env, text.as_bytes()),
+    pub fn value(&mut self, value: Value) -> Result<Term<'a>> {
+        self.state.meter.export(self.state.weight(value)).map(|()| self.paid_for(value))
+    }
+
+    pub fn symbol(&mut self, symbol: Symbol) -> Result<Term<'a>> {
+        self.value(symbol.into())
+    }
+
+    pub fn values(&mut self, values: &[Value]) -> Result<Term<'a>> {
+        try_list(self.env, values.iter().map(|value| self.value(*value)))
+    }
+
+    pub fn call(&mut self, (name, args): (Symbol, &[Value])) -> Result<Term<'a>> {
+        Ok(self.values(args)?.list_prepend(self.symbol(name)?))
+    }
+
+    /// All that is set under a cell, as nested maps.
+    pub fn contents(&mut self, cell: Cell) -> Result<Term<'a>> {
+        let mut entries = Vec::new();
+        for (key, content) in self.state.entries(cell) {
+            let content = match content {
+                Content::Value(value) => self.value(value)?,
+                Content::Keys(cell) => self.contents(cell)?,
+            };
+            entries.push((self.symbol(key)?, content));
         }
+        Ok(map(self.env, entries.into_iter()))
     }
 
-    pub fn symbol(&mut self, symbol: Symbol) -> Term<'a> {
-        self.text(self.state.text(symbol))
+    /// `[keys, value]` for each key that is set, and `[keys]` for each that is cleared.
+    pub fn writes(&mut self, writes: &[(Cell, Value)]) -> Result<Term<'a>> {
+        let env = self.env;
+        let write = |&(cell, value): &(Cell, Value)| {
+            let keys = try_list(env, self.state.path(cell).into_iter().map(|key| self.symbol(key)))?;
+            let value = match value {
+                _ if value.is_branch() => Some(Term::map_new(env)),
+                _ if value.is_absent() => None,
+                _ => Some(self.value(value)?),
+            };
+            Ok(list(env, value.into_iter()).list_prepend(keys))
+        };
+        try_list(env, writes.iter().map(write))
     }
 
-    pub fn value(&mut self, value: Value) -> Term<'a> {
+    fn paid_for(&mut self, value: Value) -> Term<'a> {
         let env = self.env;
         match self.state.view(value) {
             View::Text(text) => self.text(text),
@@ -46,48 +78,22 @@ impl<'a, 's> Values<'a, 's> {
             View::Float(number) => {
                 (float(), if number > 0.0 { infinity() } else { neg_infinity() }).encode(env)
             }
-            View::List(items) => self.values(items),
-            View::Object(items) => {
-                map(env, items.as_chunks().0.iter().map(|&[key, value]| (self.value(key), self.value(value))))
-            }
+            View::List(items) => list(env, items.iter().map(|item| self.paid_for(*item))),
+            View::Object(items) => map(
+                env,
+                items.as_chunks().0.iter().map(|&[key, value]| (self.paid_for(key), self.paid_for(value))),
+            ),
         }
     }
 
-    pub fn values(&mut self, values: &[Value]) -> Term<'a> {
-        list(self.env, values.iter().map(|value| self.value(*value)))
-    }
-
-    pub fn call(&mut self, (name, args): (Symbol, &[Value])) -> Term<'a> {
-        self.values(args).list_prepend(self.symbol(name))
-    }
-
-    /// All that is set under a cell, as nested maps.
-    pub fn contents(&mut self, cell: Cell) -> Term<'a> {
-        let (env, state) = (self.env, self.state);
-        map(
-            env,
-            state.entries(cell).map(|(key, content)| match content {
-                Content::Value(value) => (self.text(key), self.value(value)),
-                Content::Keys(cell) => (self.text(key), self.contents(cell)),
-            }),
-        )
-    }
-
-    /// `[keys, value]` for each key that is set, and `[keys]` for each that is cleared.
-    pub fn writes(&mut self, writes: &[(Cell, Value)]) -> Term<'a> {
-        let env = self.env;
-        list(
-            env,
-            writes.iter().map(|&(cell, value)| {
-                let keys = list(env, self.state.path(cell).into_iter().map(|key| self.symbol(key)));
-                let value = if value.is_branch() {
-                    Some(Term::map_new(env))
-                } else {
-                    (!value.is_absent()).then(|| self.value(value))
-                };
-                list(env, value.into_iter()).list_prepend(keys)
-            }),
-        )
+    #[inline]
+    fn text(&mut self, text: &'s str) -> Term<'a> {
+        let place = (text.as_ptr().addr() as u32).checked_rem(self.recent.len() as u32);
+        match place.map(|place| &mut self.recent[place as usize]) {
+            Some(Some((known, term))) if std::ptr::eq(*known, text) => *term,
+            Some(recent) => recent.insert((text, binary(self.env, text.as_bytes()))).1,
+            None => binary(self.env, text.as_bytes()),
+        }
     }
 }
 
@@ -96,17 +102,21 @@ fn map<'a>(env: Env<'a>, entries: impl Iterator<Item = (Term<'a>, Term<'a>)>) ->
     Term::map_from_term_arrays(env, &keys, &values).unwrap_or_else(|_| Term::map_new(env))
 }
 
-pub fn steps<'a>(env: Env<'a>, search: &Search, steps: impl DoubleEndedIterator<Item = usize>) -> Term<'a> {
+pub fn steps<'a>(
+    env: Env<'a>,
+    search: &Search,
+    steps: impl DoubleEndedIterator<Item = usize>,
+) -> Result<Term<'a>> {
     let mut values = Values::new(env, &search.world.state, steps.size_hint().0);
-    list(env, steps.map(|step| values.call(search.named_step(step))))
+    try_list(env, steps.map(|step| values.call(search.named_step(step))))
 }
 
 /// `{steps, trace, cost, optimal}` for the steps from `first` on.
 pub fn plan<'a>(env: Env<'a>, search: &mut Search, first: usize) -> Result<Term<'a>> {
     search.admit_steps(first)?;
-    let cost = Values::new(env, &search.world.state, 0).value(search.cost_from(first));
+    let cost = Values::new(env, &search.world.state, 0).value(search.cost_from(first))?;
     let (steps, trace) =
-        (steps(env, search, first..search.step_count()), binary(env, &search.trace().to_bytes()));
+        (steps(env, search, first..search.step_count())?, binary(env, &search.trace().to_bytes()));
     Ok((steps, trace, cost, search.is_optimal()).encode(env))
 }
 
@@ -115,16 +125,16 @@ pub fn record<'a>(env: Env<'a>, search: &Search) -> Term<'a> {
 }
 
 /// `{name, args, epoch}`, if the error is a predicate's question.
-pub fn question<'a>(env: Env<'a>, world: &World, error: &Error) -> Option<Term<'a>> {
-    let Cause::Question { name, .. } = error.cause() else { return None };
+pub fn question<'a>(env: Env<'a>, world: &World, error: &Error) -> Result<Option<Term<'a>>> {
+    let Cause::Question { name, .. } = error.cause() else { return Ok(None) };
     let (args, epoch) = world.asked();
-    Some((name, Values::new(env, &world.state, 0).values(args), epoch).encode(env))
+    Ok(Some((name, Values::new(env, &world.state, 0).values(args)?, epoch).encode(env)))
 }
 
 /// Hands a question to Elixir, which answers it and makes the same call again.
 pub fn asking<'a>(env: Env<'a>, world: &World, result: Result<Term<'a>>) -> Result<Term<'a>> {
     result.or_else(|error| {
-        question(env, world, &error)
+        question(env, world, &error)?
             .map(|question| (question_(), question, crate::nil()).encode(env))
             .ok_or(error)
     })

@@ -3,7 +3,7 @@
 use rustler::{Atom, Encoder, Env, Term};
 use taskweft::{Cell, NodeKind, Picture, Result, Search};
 
-use crate::encode::{list, ok};
+use crate::encode::{list, ok, try_list};
 use crate::job::Job;
 use crate::values::{self, Values};
 
@@ -33,10 +33,7 @@ pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
             None if what == schedule_() => schedule(env, search, first)?,
             None if what == tree_() => tree(env, search, first)?,
             None if what == record() => values::record(env, search),
-            None => {
-                search.world.state.afford_contents(0)?;
-                Values::new(env, &search.world.state, 0).contents(Cell::ROOT)
-            }
+            None => Values::new(env, &search.world.state, 0).contents(Cell::ROOT)?,
         })
     };
     recall(job, show, |_, shown| Ok(ok(env, shown)))
@@ -47,17 +44,24 @@ fn schedule<'a>(env: Env<'a>, search: &mut Search, first: usize) -> Result<Term<
     search.admit_steps(first)?;
     let (slots, origin) = (search.schedule()?, search.origin().0);
     let mut values = Values::new(env, &search.world.state, slots.len());
-    Ok(list(
+    try_list(
         env,
         slots.into_iter().skip(first).map(|slot| {
             let latest_start = slot.slack.as_ref().map(|slack| origin + slack.latest_start.0);
             let slack = slot.slack.unwrap_or_default();
             let after: Vec<_> =
                 slack.after.iter().filter_map(|step| (*step as usize).checked_sub(first)).collect();
-            (origin + slot.start.0, slot.duration.0, latest_start, after, values.values(&slack.resources))
-                .encode(env)
+            search.world.state.meter.export(16 * (8 + after.len()))?;
+            Ok((
+                origin + slot.start.0,
+                slot.duration.0,
+                latest_start,
+                after,
+                values.values(&slack.resources)?,
+            )
+                .encode(env))
         }),
-    ))
+    )
 }
 
 /// `{kind, name, args, alternative, first_step, children}`, built from the leaves so that depth costs no stack.
@@ -73,12 +77,13 @@ fn tree<'a>(env: Env<'a>, search: &mut Search, first: usize) -> Result<Term<'a>>
             NodeKind::MultiGoal => multigoal(),
             NodeKind::Action => action(),
         };
-        let name = node.name.map_or_else(|| search.label_of(node).encode(env), |name| values.symbol(name));
+        let name =
+            node.name.map_or_else(|| Ok(search.label_of(node).encode(env)), |name| values.symbol(name))?;
         let children = list(env, node.children.iter().map(|child| terms[*child as usize]));
         terms[id] = (
             kind,
             name,
-            values.values(search.args_of(node)),
+            values.values(search.args_of(node))?,
             search.alternative_of(node),
             node.first_step,
             children,

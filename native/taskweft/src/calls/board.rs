@@ -37,9 +37,7 @@ impl<'d> Board<'d> {
         let names = &self.domain.names;
         // Directly under a variable, a caller's number is more likely a key than an index.
         let item = names.list_above(cell, state).filter(|_| state.origin(cell).depth > 2);
-        let value =
-            state.read(cell)?.or(item.map_or(names.variable_of(cell, state).default, |(_, item)| item));
-        state.spend(state.weight(value) / 2).map(|()| value)
+        Ok(state.read(cell)?.or(item.map_or(names.variable_of(cell, state).default, |(_, item)| item)))
     }
 
     /// Makes writes from outside, and gives those that undo them; none if they changed nothing.

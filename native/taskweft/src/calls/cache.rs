@@ -55,7 +55,7 @@ impl<T: Compiled> Cache<T> {
     pub(super) fn get(
         &self,
         sources: &[Source],
-        meter: &mut Meter,
+        meter: &Meter,
         compile: impl FnOnce(Meter) -> Result<T>,
     ) -> Result<Arc<T>> {
         let bytes: usize = sources.iter().map(|source| source.bytes.len()).sum();
@@ -63,7 +63,7 @@ impl<T: Compiled> Cache<T> {
         if bytes > LARGEST_TEXT {
             return compile(meter.clone()).map(Arc::new);
         }
-        meter.spend(bytes / 64, 0)?;
+        meter.spend(bytes / 64)?;
         let depth = meter.limits().depth;
         let latest = &self.latest[bytes % self.latest.len()];
         let find = |key: u64| self.kept.get(&(key, depth)).filter(|kept| kept.is_from(sources));

@@ -6,24 +6,27 @@ use super::cache::{Cache, Compiled};
 use crate::diagnostics::{Diagnostic, Source, Sources};
 use crate::document::{self};
 use crate::error::{Cause, Result};
-use crate::limits::Meter;
+use crate::limits::{Meter, weighed};
 use crate::model::Domain;
 use crate::pddl;
 
 impl Domain {
     pub fn compile(sources: Sources, meter: Meter) -> Result<Self> {
-        let mut domain = if pddl::is_pddl(sources) {
-            pddl::compile(sources, meter)?
-        } else {
-            document::compile(sources, meter)?
-        };
-        domain.sources =
-            sources.all().map(|source| (source.file.map(str::to_owned), source.bytes.into())).collect();
-        Ok(domain)
+        let (domain, bytes) = weighed(|| {
+            let domain = if pddl::is_pddl(sources) {
+                pddl::compile(sources, meter)?
+            } else {
+                document::compile(sources, meter)?
+            };
+            let sources =
+                sources.all().map(|source| (source.file.map(str::to_owned), source.bytes.into())).collect();
+            Ok(Self { sources, ..domain })
+        })?;
+        Ok(Self { bytes, ..domain })
     }
 
     /// As `compile`, through a cache that is bounded in bytes.
-    pub fn cached(sources: Sources, meter: &mut Meter) -> Result<Arc<Self>> {
+    pub fn cached(sources: Sources, meter: &Meter) -> Result<Arc<Self>> {
         static DOMAINS: LazyLock<Cache<Domain>> = LazyLock::new(Cache::new);
         let all: smallvec::SmallVec<[_; 2]> = sources.all().collect();
         DOMAINS.get(&all, meter, |meter| Self::compile(sources, meter))

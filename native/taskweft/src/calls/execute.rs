@@ -17,9 +17,9 @@ pub fn execute(
     plan: &[u8],
     probabilities: &[u8],
     seed: u64,
-    mut meter: Meter,
+    meter: Meter,
 ) -> Result<Vec<u8>> {
-    let probabilities = Tape::parse_argument("probabilities", probabilities, &mut meter)?;
+    let probabilities = Tape::parse_argument("probabilities", probabilities, &meter)?;
     with_plan((document, plan), (Clock::default(), Tasks::Optional), meter, |search, steps, out| {
         let (chances, mut random, mut state_json) = (
             chances(probabilities.root(), search, steps)?,
@@ -38,7 +38,7 @@ pub fn execute(
                 failed_at = Some(index);
                 break;
             }
-            search.world.state.afford_contents(2 * out.len())?;
+            search.world.state.afford_contents()?;
             out.value(&state_json.value(&search.world.state.contents()).finish_text()?).raw("}");
         }
         out.raw("],\"completed\":")

@@ -18,3 +18,4 @@ pub use session::Session;
 pub use start::Start;
 
 pub use crate::forward::applicable;
+pub use crate::report::in_lines;

@@ -23,13 +23,13 @@ pub enum Shape {
     Explained,
 }
 
-fn domain_of(document: &[u8], meter: &mut Meter) -> Result<Arc<Domain>> {
+fn domain_of(document: &[u8], meter: &Meter) -> Result<Arc<Domain>> {
     Domain::cached(Sources::of(&[Source::unnamed(document)]), meter)
 }
 
 /// A search for the document's own tasks.
-pub fn open(document: &[u8], clock: Clock, mut meter: Meter) -> Result<Session> {
-    Session::open(domain_of(document, &mut meter)?.into(), Ask { clock, ..Ask::default() }, meter)
+pub fn open(document: &[u8], clock: Clock, meter: Meter) -> Result<Session> {
+    Session::open(domain_of(document, &meter)?.into(), Ask { clock, ..Ask::default() }, meter)
 }
 
 /// Runs the search to its end. After a spent slice it can be called again.
@@ -69,10 +69,10 @@ pub(super) enum Tasks {
 pub(super) fn with_plan(
     (document, plan): (&[u8], &[u8]),
     (clock, tasks): (Clock, Tasks),
-    mut meter: Meter,
+    meter: Meter,
     write: impl FnOnce(&mut Search, &[Call], &mut Writer) -> Result<()>,
 ) -> Result<Vec<u8>> {
-    let (domain, plan) = (domain_of(document, &mut meter)?, Tape::parse_argument("plan", plan, &mut meter)?);
+    let (domain, plan) = (domain_of(document, &meter)?, Tape::parse_argument("plan", plan, &meter)?);
     let answered = (|| {
         let (mut request, mut out) = (Request::new(&domain, meter.clone()), Writer::new(&meter));
         let steps = request.steps(plan.root())?;

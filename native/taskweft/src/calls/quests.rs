@@ -30,7 +30,7 @@ pub fn dead_ends<'d>(domain: &'d Domain, problem: &Problem, world: &mut World<'d
             goal,
             args: &args,
             barred: &FingerprintMap::default(),
-            held: 0,
+
             ceiling: f64::INFINITY,
         },
         problem.traits.random,

@@ -7,7 +7,7 @@ use crate::diagnostics::Source;
 use crate::document::Request;
 use crate::error::{Error, Result};
 use crate::json::{Json, Tape};
-use crate::limits::Meter;
+use crate::limits::{Meter, weighed};
 use crate::model::Names;
 use crate::rebac::{Formula, Graph, relations_in};
 use crate::report::Writer;
@@ -18,6 +18,7 @@ struct Named {
     symbols: Layer,
     names: Names,
     text: Box<[u8]>,
+    bytes: usize,
 }
 
 impl Compiled for Named {
@@ -26,16 +27,16 @@ impl Compiled for Named {
     }
 
     fn bytes(&self) -> usize {
-        self.graph.bytes() + self.symbols.bytes() + self.text.len()
+        self.bytes + self.text.len()
     }
 }
 
-fn read(text: &[u8], meter: &mut Meter) -> Result<Arc<Named>> {
+fn read(text: &[u8], meter: &Meter) -> Result<Arc<Named>> {
     static GRAPHS: LazyLock<Cache<Named>> = LazyLock::new(Cache::new);
-    GRAPHS.get(&[Source::unnamed(text)], meter, |mut meter| {
-        let (graph, symbols, names) =
-            Request::graph(Tape::parse_argument("graph", text, &mut meter)?.root(), meter)?;
-        Ok(Named { graph, symbols, names, text: text.into() })
+    GRAPHS.get(&[Source::unnamed(text)], meter, |meter| {
+        let ((graph, symbols, names), bytes) =
+            weighed(|| Request::graph(Tape::parse_argument("graph", text, &meter)?.root(), meter))?;
+        Ok(Named { graph, symbols, names, text: text.into(), bytes })
     })
 }
 
@@ -46,36 +47,29 @@ pub fn check(
     expression: &[u8],
     object: &str,
     fuel: i64,
-    mut meter: Meter,
+    meter: Meter,
 ) -> Result<bool> {
-    let (named, expression) =
-        (read(graph, &mut meter)?, Tape::parse_argument("expression", expression, &mut meter)?);
+    let (named, expression) = (read(graph, &meter)?, Tape::parse_argument("expression", expression, &meter)?);
     let mut request = Request::over(&named.symbols, &named.names, meter);
     let (formula, state) = (request.formula(expression.root())?, request.state());
     let (Some(subject), Some(object)) = (state.find(subject), state.find(object)) else { return Ok(false) };
     let depth = match named.graph.nearby(subject, &formula, object) {
         Some(depth) => depth,
-        None => named.graph.depths(&[subject], &formula, object, &mut state.meter)?[0],
+        None => named.graph.depths(&[subject], &formula, object, &state.meter)?[0],
     };
     Ok(depth.is_some_and(|depth| i64::from(depth) <= fuel))
 }
 
 /// Every subject for whom `check` is true, sorted.
-pub fn expand(
-    graph: &[u8],
-    relation: &str,
-    object: &str,
-    fuel: i64,
-    mut meter: Meter,
-) -> Result<Vec<String>> {
-    let named = read(graph, &mut meter)?;
+pub fn expand(graph: &[u8], relation: &str, object: &str, fuel: i64, meter: Meter) -> Result<Vec<String>> {
+    let named = read(graph, &meter)?;
     let mut request = Request::over(&named.symbols, &named.names, meter);
     let state = request.state();
     let (Some(relation), Some(object)) = (state.find(relation), state.find(object)) else {
         return Ok(Vec::new());
     };
-    let subjects = named.graph.upstream(object, &mut state.meter)?;
-    let depths = named.graph.depths(&subjects, &Formula::relation(relation), object, &mut state.meter)?;
+    let subjects = named.graph.upstream(object, &state.meter)?;
+    let depths = named.graph.depths(&subjects, &Formula::relation(relation), object, &state.meter)?;
     state.spend(8 * subjects.len())?;
     let holders = subjects
         .into_iter()
@@ -99,8 +93,8 @@ impl Writer {
 }
 
 /// The graph with one more edge, and all else as it was.
-pub fn add_edge(graph: &[u8], edge: [&str; 3], mut meter: Meter) -> Result<Vec<u8>> {
-    let (tape, mut out) = (Tape::parse_argument("graph", graph, &mut meter)?, Writer::new(&meter));
+pub fn add_edge(graph: &[u8], edge: [&str; 3], meter: Meter) -> Result<Vec<u8>> {
+    let (tape, mut out) = (Tape::parse_argument("graph", graph, &meter)?, Writer::new(&meter));
     let graph = tape.root();
     Request::graph(graph, meter)?;
     out.raw("{\"edges\":[");
@@ -116,10 +110,10 @@ pub fn add_edge(graph: &[u8], edge: [&str; 3], mut meter: Meter) -> Result<Vec<u
 }
 
 /// A graph of the relations that facts state in their `content`, leaving out those trusted less than `threshold`.
-pub fn parse_relation_edges(facts: &[u8], threshold: f64, mut meter: Meter) -> Result<Vec<u8>> {
-    meter.spend(facts.len(), 0)?;
+pub fn parse_relation_edges(facts: &[u8], threshold: f64, meter: Meter) -> Result<Vec<u8>> {
+    meter.spend(facts.len())?;
     let (tape, mut out, mut trusted) =
-        (Tape::parse_argument("facts", facts, &mut meter)?, Writer::new(&meter), Vec::new());
+        (Tape::parse_argument("facts", facts, &meter)?, Writer::new(&meter), Vec::new());
     if !tape.root().is_list() {
         return Err(Error::argument(format!(
             "expected the facts to be an array, got {}",

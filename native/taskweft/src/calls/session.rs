@@ -62,7 +62,10 @@ impl Session {
 
     /// Stops its clock until `resume`.
     pub fn pause(&mut self) {
-        let elapsed = self.with(|search| search.world.state.meter.elapsed());
+        let elapsed = self.with(|search| {
+            search.world.state.meter.pause();
+            search.world.state.meter.elapsed()
+        });
         self.spent += elapsed;
     }
 

@@ -13,8 +13,13 @@ use crate::state::{Cell, Layer, State, Value};
 #[derive(Clone)]
 pub struct Start {
     pub domain: Arc<Domain>,
-    /// With the number of the writes.
-    settled: Option<Arc<(Layer, usize)>>,
+    settled: Option<Arc<Settled>>,
+}
+
+struct Settled {
+    layer: Layer,
+    writes: usize,
+    bytes: usize,
 }
 
 impl From<Arc<Domain>> for Start {
@@ -25,7 +30,7 @@ impl From<Arc<Domain>> for Start {
 
 impl Start {
     fn layer(&self) -> &Layer {
-        self.settled.as_ref().map_or(&self.domain.initial, |settled| &settled.0)
+        self.settled.as_ref().map_or(&self.domain.initial, |settled| &settled.layer)
     }
 
     #[inline]
@@ -36,7 +41,7 @@ impl Start {
     /// Each call makes an agent's writes again, and settling makes all that it has ever kept and copies the
     /// initial state. This many writes are worth that.
     pub fn should_settle(&self, writes: usize) -> bool {
-        let settled = self.settled.as_ref().map_or(0, |settled| settled.1);
+        let settled = self.settled.as_ref().map_or(0, |settled| settled.writes);
         writes > 64 && writes * writes > 2 * settled && 16 * writes > self.domain.initial.cell_count()
     }
 
@@ -45,17 +50,18 @@ impl Start {
         &self,
         writes: Json,
         meter: Meter,
-        keep: impl FnOnce(&State, &[(Cell, Value)]) -> T,
+        keep: impl FnOnce(&State, &[(Cell, Value)]) -> Result<T>,
     ) -> Result<(Self, T)> {
-        let mut state = State::copy_of(&self.domain.initial, meter)?;
+        meter.afford(self.domain.bytes())?;
+        let mut state = State::copy_of(&self.domain.initial, meter);
         state.restore(writes)?;
         let fewest = state.difference()?;
-        let kept = keep(&state, &fewest);
-        let settled = Some(Arc::new((state.freeze(), fewest.len())));
+        let (bytes, kept) = (state.meter.in_use(), keep(&state, &fewest)?);
+        let settled = Some(Arc::new(Settled { layer: state.freeze(), writes: fewest.len(), bytes }));
         Ok((Self { domain: self.domain.clone(), settled }, kept))
     }
 
     pub fn bytes(&self) -> usize {
-        self.domain.bytes() + self.settled.as_ref().map_or(0, |settled| settled.0.bytes())
+        self.domain.bytes() + self.settled.as_ref().map_or(0, |settled| settled.bytes)
     }
 }

@@ -8,7 +8,7 @@ use std::fmt;
 use unicode_width::UnicodeWidthStr;
 
 pub use source::{Source, Sources};
-pub(crate) use suggest::{ADDRESS_HINT, ENCODED_TWICE_HINT, did_you_mean, nearest};
+pub(crate) use suggest::{ADDRESS_HINT, ENCODED_TWICE_HINT, FENCE_HINT, did_you_mean, has_fence, nearest};
 
 /// Where something was written: the ordinal of a JSON node or a byte offset, counted over all sources.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,7 +39,7 @@ pub struct Finding {
 
 impl Finding {
     pub(crate) fn error(place: Place, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, place, message: message.into(), help: None }
+        Self { severity: Severity::Error, place, message: printable(&message.into()), help: None }
     }
 
     pub(crate) fn warning(place: Place, message: impl Into<String>) -> Self {
@@ -126,12 +126,18 @@ impl fmt::Display for Diagnostic {
     }
 }
 
+/// Whether a terminal would obey the character, or turn the text round for it.
+pub(crate) fn is_control(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Users' text made safe for a terminal: control and direction characters are spelt out, and its length is bounded.
 pub fn printable(text: &str) -> String {
     const LONGEST: usize = 2000;
     let mut shown = String::new();
     for character in text.chars().take(LONGEST) {
-        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if is_control(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);

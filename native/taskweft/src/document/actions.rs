@@ -2,6 +2,7 @@
 
 use super::guards::EVAL_EXAMPLE;
 use super::keys;
+use super::lookalikes::is_node;
 use super::reader::{Mode, Reader};
 use super::templates::Use;
 use crate::json::Json;
@@ -51,7 +52,7 @@ impl<'j> Reader<'j, '_> {
                 deadline: deadline.and_then(|json| self.timing(json, "deadline")),
                 resources: self
                     .list(resources, "resources")
-                    .map(|resource| self.resource(resource))
+                    .map(|resource| (self.resource(resource), resource.place))
                     .collect(),
             };
             let first_effect =
@@ -110,6 +111,11 @@ impl<'j> Reader<'j, '_> {
             (Some(value), None) => Operation::Set(value),
             (None, _) => Operation::Clear,
         };
+        if let (Operation::Set(value), true) = (&operation, pointer.start != Cell::ROOT) {
+            self.names.to_mut().variables[self.state.origin(pointer.start).variable as usize]
+                .writes
+                .add(value);
+        }
         let phase = phase.and_then(|phase| self.choice(phase, "phase", &keys::PHASES));
         let phase =
             phase.map_or(Phase::OnSuccess, |at| [Phase::PlanOnly, Phase::OnStart, Phase::OnSuccess][at]);
@@ -152,7 +158,7 @@ impl<'j> Reader<'j, '_> {
                 Ok(span) => return Some(Timing::Fixed(span, json.place)),
                 Err(why) => why,
             },
-            None if json.get("type").is_none() => {
+            None if !is_node(json) => {
                 let example = json.number().map_or("PT5M".to_owned(), |seconds| format!("PT{seconds}S"));
                 format!(
                     "{key} must be an ISO 8601 duration, such as \"{example}\", or a node; got {}",

@@ -61,6 +61,7 @@ pub(super) fn read(modules: &[Module], mode: Mode, meter: Meter) -> Result<(Opti
     if mode != Mode::Alone {
         reader.check_variables();
         reader.check_relations();
+        reader.check_comparisons();
         awaited = reader.check_reads(&actions);
     }
     if mode == Mode::Lint {

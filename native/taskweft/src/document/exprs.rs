@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::inputs::{Inputs, case_of, option};
+use super::lookalikes::{looks_like_node, short_read};
 use super::reader::Reader;
 use super::templates::Use;
 use crate::diagnostics::Finding;
@@ -21,10 +22,25 @@ impl<'j> Reader<'j, '_> {
             json::Node::List { .. } => self.collection(json),
             json::Node::Object { .. } => match json.get("type") {
                 Some(name) => self.node(json, name),
-                None => self.collection(json),
+                None => self.untyped(json),
             },
             _ => Expr::Literal(self.import(json)),
         }
+    }
+
+    #[inline(never)]
+    fn untyped(&mut self, json: Json<'j>) -> Expr {
+        if let Some(pointer) = short_read(json) {
+            return Expr::Read(Box::new(self.pointer(pointer, Use::Read)));
+        } else if looks_like_node(json) {
+            let help = r#"a node has a "type", as in {"type": "math/add", "a": …, "b": …}, and a read is {"pointer/get": "/x"}; data of this shape goes in a variable's "init""#;
+            self.report(
+                Finding::error(json.place, "this object looks like a node, but is not one")
+                    .help(help.to_owned()),
+            );
+            return FAULTY;
+        }
+        self.collection(json)
     }
 
     /// An expression that must give a boolean.
@@ -76,7 +92,9 @@ impl<'j> Reader<'j, '_> {
         match node.rule {
             Rule::Constant(constant) => Expr::Literal(constant.into()),
             Rule::Read(Reading::Equal(wanted)) => {
-                equality(self.expr(given[0].1), self.expr(given[1].1), wanted)
+                let (a, b) = (self.expr(given[0].1), self.expr(given[1].1));
+                self.compare(&a, &b, true, json.place);
+                equality(a, b, wanted)
             }
             Rule::Read(Reading::Switch) => self.switch(json, &given),
             Rule::Read(Reading::Host) => self.host(json, given[0].1),
@@ -86,6 +104,9 @@ impl<'j> Reader<'j, '_> {
                 let mut inputs = Vec::with_capacity(given.len());
                 for (_, input) in &given {
                     inputs.push(self.expr(*input));
+                }
+                if let (Rule::Order(..), [a, b]) = (&node.rule, &inputs[..]) {
+                    self.compare(a, b, false, json.place);
                 }
                 inputs.extend(self.selector(node, json, &given));
                 Expr::Call { node, inputs: inputs.into(), place: json.place }

@@ -3,12 +3,13 @@
 use smallvec::SmallVec;
 
 use super::keys;
+use super::lookalikes::{is_node, is_plainly_node, looks_like_node, short_read};
 use super::reader::{Mode, Reader};
 use super::tasks::{Level, OBJECT_TASKS};
 use super::templates::Use;
 use crate::diagnostics::{Finding, Place, did_you_mean};
 use crate::json::Json;
-use crate::model::{Achieve, Binding, Callee, Form, Goal, Key, Target};
+use crate::model::{Achieve, Binding, Callee, Expr, Form, Goal, Key, Target};
 use crate::nodes::find_node;
 use crate::state::{Cell, Value};
 
@@ -91,7 +92,7 @@ impl<'j> Reader<'j, '_> {
         }
         let mut bindings = Vec::new();
         for (variable, keys) in json.entries() {
-            if node_in(keys).is_some() && self.is_scalar(variable) {
+            if (node_in(keys).is_some() || short_read(keys).is_some()) && self.is_scalar(variable) {
                 bindings.extend(self.binding(variable, SmallVec::new(), keys, keys.key_place(), level));
                 continue;
             } else if !keys.is_object() && (form == "achieve" || self.is_scalar(variable)) {
@@ -118,8 +119,11 @@ impl<'j> Reader<'j, '_> {
         for (key, value) in json.entries() {
             let keys: SmallVec<_> =
                 above.iter().cloned().chain([self.goal_key(key, value.key_place(), level)]).collect();
-            let is_value =
-                if level == Level::Top { is_plainly_node(value) } else { value.get("type").is_some() };
+            let is_value = if level == Level::Top {
+                is_plainly_node(value)
+            } else {
+                is_node(value) || looks_like_node(value)
+            };
             if descends && value.entries().len() > 0 && !is_value {
                 self.bind_keys((variable, &keys), value, descends, level, bindings);
             } else {
@@ -168,7 +172,13 @@ impl<'j> Reader<'j, '_> {
                 "a top-level goal is taken as it stands; only a subtask's can hold a node",
             );
         }
-        self.pace(4).then(|| Binding { target, keys, value: self.operand(value, level), method: None, place })
+        let wanted = self.pace(4).then(|| {
+            if level == Level::Top { Expr::Literal(self.argument(value)) } else { self.expr(value) }
+        })?;
+        if let (Target::Variable { cell, .. }, Expr::Literal(literal)) = (target, &wanted) {
+            self.compare_cell(cell, *literal, true, value.place);
+        }
+        Some(Binding { target, keys, value: wanted, method: None, place })
     }
 
     /// Gives each binding its method: the one named after its variable, in `goals` or else in `methods`.
@@ -191,6 +201,9 @@ impl<'j> Reader<'j, '_> {
             let Some((method, arity)) = method_named(own).or_else(|| method_named(variable)) else {
                 continue;
             };
+            if self.mode == Mode::Lint {
+                self.called.insert(own);
+            }
             // A scalar has no key; a method of two parameters gets null for it.
             if arity as usize == binding.keys.len() + 1 || (arity, binding.keys.len()) == (2, 0) {
                 binding.method = Some(method);
@@ -211,9 +224,4 @@ impl<'j> Reader<'j, '_> {
 /// The name of the node that a value looks like.
 fn node_in(value: Json<'_>) -> Option<&str> {
     value.get("type")?.text().filter(|name| value.entries().len() > 1 && find_node(name).is_some())
-}
-
-/// Data may have a `type` such as "length", but hardly with a family or a first input.
-fn is_plainly_node(value: Json) -> bool {
-    node_in(value).is_some_and(|node| node.contains('/') || value.get("a").is_some())
 }

@@ -43,7 +43,13 @@ impl<'j> Reader<'j, '_> {
                 Expr::Literal(Value::NULL)
             }
         };
-        Some(Guard::Bind(self.declare(name, 1, json.place), value))
+        let slot = self.declare(name, 1, json.place);
+        if let Expr::Read(pointer) = &value
+            && self.is_typed(pointer.start)
+        {
+            self.typed_slots.push((slot, pointer.start));
+        }
+        Some(Guard::Bind(slot, value))
     }
 
     fn check(&mut self, json: Json<'j>) -> Option<(Expr, Place)> {

@@ -6,6 +6,7 @@ use super::sources::Parsed;
 use crate::diagnostics::Place;
 use crate::error::{Cause, Error, Result};
 use crate::json::Json;
+use crate::limits::Meter;
 
 /// Documents and their imports are counted each time they are used.
 const MOST_DOCUMENTS: usize = 1000;
@@ -25,11 +26,12 @@ pub(super) fn modules<'j>(
     parsed: &'j [Parsed],
     documents: usize,
     with_files: bool,
+    meter: &Meter,
 ) -> Result<Vec<Module<'j>>> {
     let mut modules = Vec::new();
     for document in &parsed[..documents] {
         let module = Module { json: document.root(), prefix: String::new(), file: document.file() };
-        gather(module, Some(parsed).filter(|_| with_files), &mut Vec::new(), &mut modules)?;
+        gather(module, Some(parsed).filter(|_| with_files), &mut Vec::new(), &mut modules, meter)?;
     }
     Ok(modules)
 }
@@ -39,8 +41,11 @@ fn gather<'j>(
     files: Option<&'j [Parsed]>,
     open: &mut Vec<Place>,
     modules: &mut Vec<Module<'j>>,
+    meter: &Meter,
 ) -> Result<()> {
+    meter.spend(16 + module.json.entries().len())?;
     for (alias, source) in module.json.get("imports").into_iter().flat_map(Json::entries) {
+        meter.afford(256 + module.prefix.len() + alias.len())?;
         let (json, file) = match (source.text(), files) {
             (Some(path), Some(files)) => {
                 file_at(module.file, path, source.place, files).map(|found| (found.root(), found.file()))?
@@ -59,7 +64,13 @@ fn gather<'j>(
             return Err(Error::at(source.place, format!("cannot import `{alias}`: {fault}")));
         }
         open.push(json.place);
-        gather(Module { json, prefix: format!("{}{alias}.", module.prefix), file }, files, open, modules)?;
+        gather(
+            Module { json, prefix: format!("{}{alias}.", module.prefix), file },
+            files,
+            open,
+            modules,
+            meter,
+        )?;
         open.pop();
     }
     modules.push(module);
@@ -73,18 +84,33 @@ pub(super) fn file_at<'j, 'a>(
     place: Place,
     parsed: &'j [Parsed<'a>],
 ) -> Result<&'j Parsed<'a>> {
-    let Some(from) = from.filter(|_| !path.contains("://")) else {
-        let why = if path.contains("://") {
-            "the network is never used"
-        } else {
-            "files are read only by load_file, compile_file or with base_dir"
-        };
-        return Err(Error::at(place, format!("cannot read \"{path}\": {why}")));
-    };
-    let wanted = normal(&Path::new(from).parent().unwrap_or(Path::new("")).join(path));
-    let found =
-        parsed.iter().find(|known| known.file().is_some_and(|file| normal(Path::new(file)) == wanted));
-    found.ok_or_else(|| Cause::NeedsFile(wanted.to_string_lossy().into_owned()).into())
+    let wanted =
+        seen_from(from, path).map_err(|why| Error::at(place, format!("cannot read \"{path}\": {why}")))?;
+    let found = parsed
+        .iter()
+        .find(|known| known.file().is_some_and(|file| normal(Path::new(file)) == Path::new(&wanted)));
+    found.ok_or_else(|| Cause::NeedsFile(wanted).into())
+}
+
+/// The file that `path` names in the file `from`, or why it cannot be read.
+pub(super) fn seen_from(from: Option<&str>, path: &str) -> std::result::Result<String, &'static str> {
+    const LONGEST_PATH: usize = 4096;
+    match from {
+        _ if path.len() > LONGEST_PATH => Err("the path is too long"),
+        _ if path.contains("://") => Err("the network is never used"),
+        None => Err("files are read only by load_file, compile_file or with base_dir"),
+        Some(from) => Ok(normal(&Path::new(from).parent().unwrap_or(Path::new("")).join(path))
+            .to_string_lossy()
+            .into_owned()),
+    }
+}
+
+/// Adds the paths in a document's `imports`, and in those of the documents that are written there.
+pub(super) fn named_files<'j>(document: Json<'j>, paths: &mut Vec<&'j str>) {
+    for (_, source) in document.get("imports").into_iter().flat_map(Json::entries) {
+        paths.extend(source.text());
+        named_files(source, paths);
+    }
 }
 
 fn normal(path: &Path) -> PathBuf {

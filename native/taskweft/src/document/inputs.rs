@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 
 use super::keys;
 use super::reader::Reader;
-use crate::diagnostics::{Finding, Place, did_you_mean};
+use crate::diagnostics::{Finding, Place};
 use crate::json::Json;
 use crate::model::Expr;
-use crate::nodes::{NODES, Node, ROTATION_ORDERS, Reading, Rule, find_node, letters};
+use crate::nodes::{Node, ROTATION_ORDERS, Reading, Rule, find_node, letters, meant_node};
 
 pub(super) type Inputs<'j> = SmallVec<[(&'static str, Json<'j>); 3]>;
 
@@ -96,13 +96,7 @@ impl<'j> Reader<'j, '_> {
         let help = if is_flow {
             Some("flow, event and animation nodes have no value and are not supported; effects are steps of an action's body".to_owned())
         } else {
-            let same_name = find_node(short).map(|node| format!("did you mean `{}`?", node.name));
-            same_name.or_else(|| {
-                did_you_mean(
-                    name,
-                    NODES.iter().map(|node| if family.is_empty() { node.short_name() } else { node.name }),
-                )
-            })
+            meant_node(name).map(|node| format!("did you mean `{}`?", node.name))
         };
         self.report(Finding::error(place, format!("unknown node `{name}`")).help(help));
     }

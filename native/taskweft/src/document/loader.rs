@@ -12,7 +12,7 @@ use crate::limits::Meter;
 const MOST_CONTEXTS: usize = 256;
 
 /// The document's text, with its keys in their written order.
-pub(super) fn inline(parsed: &[Parsed], meter: &mut Meter) -> Result<String> {
+pub(super) fn inline(parsed: &[Parsed], meter: &Meter) -> Result<String> {
     let (document, mut out) = (&parsed[0], String::from("{\"@context\":"));
     let mut context = Context {
         parsed,
@@ -40,7 +40,7 @@ fn write_entries(
     file: Option<&str>,
     parsed: &[Parsed],
     out: &mut String,
-    meter: &mut Meter,
+    meter: &Meter,
 ) -> Result<()> {
     let open_entry = |out: &mut String, key: &str| {
         out.extend((!out.ends_with('{')).then_some(','));
@@ -49,10 +49,10 @@ fn write_entries(
     for (key, value) in document.entries().filter(|(key, _)| *key != "@context") {
         open_entry(out, key);
         if key != "imports" {
-            meter.spend(2 * value.size(), 0)?;
+            meter.spend(2 * value.size())?;
             let text = value.to_string();
             meter.check_size(out.len() + text.len())?;
-            meter.spend(text.len() / 8, 3 * out.len())?;
+            meter.afford(out.len() + text.len())?;
             *out += &text;
             continue;
         }
@@ -75,6 +75,14 @@ fn write_entries(
     Ok(())
 }
 
+/// Adds the paths in a document's `@context`.
+pub(super) fn named_files<'j>(document: Json<'j>, paths: &mut Vec<&'j str>) {
+    let context = document.get("@context").unwrap_or(Json::NULL);
+    paths.extend(
+        context.items().chain([context]).filter_map(|entry| entry.get("@import").unwrap_or(entry).text()),
+    );
+}
+
 struct Context<'j, 'a> {
     parsed: &'j [Parsed<'a>],
     terms: Map<String, Value>,
@@ -92,7 +100,7 @@ impl<'j> Context<'j, '_> {
             Some(path) => {
                 let found = file_at(file, path, json.place, self.parsed)?;
                 self.files += 1;
-                self.meter.spend(found.text_length() / 4, 0)?;
+                self.meter.spend(found.text_length() / 4)?;
                 if self.open.contains(&found.file()) || self.files > MOST_CONTEXTS || self.open.len() > 32 {
                     return Err(Error::at(
                         json.place,
@@ -109,7 +117,7 @@ impl<'j> Context<'j, '_> {
             }
             None if json.is_object() && json.get("@import").is_none_or(|import| import.text().is_some()) => {
                 json.get("@import").map_or(Ok(()), |import| self.add(import, file))?;
-                self.meter.spend(16 * json.size(), 128 * (self.terms.len() + json.size()))?;
+                self.meter.spend(16 * json.size())?;
                 let terms = json.entries().filter(|(term, _)| *term != "@import");
                 self.terms.extend(terms.map(|(term, definition)| (term.to_owned(), json!(definition))));
             }

@@ -5,11 +5,12 @@ use std::borrow::Cow;
 
 use hashbrown::HashSet;
 
+use super::types::Comparison;
 use crate::diagnostics::{Finding, MOST_FINDINGS, Place, Severity, did_you_mean};
 use crate::error::{Cause, Error, Result};
 use crate::json::Json;
 use crate::model::{Names, Pointer, Slot, Traits};
-use crate::state::{State, Symbol, Value};
+use crate::state::{Cell, State, Symbol, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -43,6 +44,9 @@ pub(super) struct Reader<'j, 'd> {
     /// Each relation that an expression names, and whether its absence could grant.
     pub(super) relation_uses: Vec<(Symbol, bool, Place)>,
     pub(super) called: HashSet<Symbol>,
+    /// Comparisons with typed variables, and the names in scope that are bound to such a variable.
+    pub(super) comparisons: Vec<Comparison>,
+    pub(super) typed_slots: Vec<(Slot, Cell)>,
     pub(super) achieves: bool,
     pub(super) findings: Vec<Finding>,
     errors: usize,
@@ -64,6 +68,8 @@ impl<'j, 'd> Reader<'j, 'd> {
             doubtful_reads: Vec::new(),
             relation_uses: Vec::new(),
             called: HashSet::new(),
+            comparisons: Vec::new(),
+            typed_slots: Vec::new(),
             achieves: false,
             findings: Vec::new(),
             errors: 0,
@@ -74,9 +80,6 @@ impl<'j, 'd> Reader<'j, 'd> {
     /// Counts the work of reading `json`'s first `nodes` nodes, and says whether to go on.
     #[inline]
     pub(super) fn pace(&mut self, nodes: usize) -> bool {
-        // The model is not measured; this is about what it takes for a node.
-        const MODEL_BYTES: usize = 16;
-        self.state.meter.held += MODEL_BYTES * nodes;
         let spent = self.state.spend(3 * nodes);
         self.attempt(spent, Place::NOWHERE);
         self.halt.is_none() && self.errors < MOST_FINDINGS
@@ -218,6 +221,9 @@ impl<'j, 'd> Reader<'j, 'd> {
         (self.next_slot, self.owner) = (0, (owner, 0));
         for param in self.list(params, "params") {
             let name = self.text(param, "a parameter").unwrap_or_default();
+            if !self.pace(1 + self.scope.len() / 8) {
+                break;
+            }
             if self.scope.iter().any(|(known, _)| *known == name) {
                 self.error(param.place, format!("duplicate parameter `{name}`"));
             }
@@ -234,6 +240,7 @@ impl<'j, 'd> Reader<'j, 'd> {
             );
             return 0;
         }
+        self.typed_slots.retain(|(slot, _)| *slot < self.next_slot);
         self.scope.push((name, self.next_slot));
         self.next_slot += slots;
         self.traits.slots = self.traits.slots.max(self.next_slot);

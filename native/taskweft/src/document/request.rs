@@ -45,6 +45,7 @@ impl<'j, 'd> Request<'j, 'd> {
         let json = json.moved_to(REQUEST);
         let read = read(&mut self.0, json);
         self.0.check_relations();
+        self.0.check_comparisons();
         self.0.halted()?;
         if !self.0.has_errors() {
             return Ok(read);

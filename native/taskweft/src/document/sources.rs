@@ -13,13 +13,12 @@ pub(super) struct Parsed<'a> {
 }
 
 impl<'a> Parsed<'a> {
-    pub(super) fn all(sources: impl Iterator<Item = Source<'a>>, meter: &mut Meter) -> Result<Vec<Self>> {
+    pub(super) fn all(sources: impl Iterator<Item = Source<'a>>, meter: &Meter) -> Result<Vec<Self>> {
         let (mut parsed, mut start, mut bytes) = (Vec::new(), Place(0), 0);
         for source in sources {
             bytes += source.bytes.len();
             meter.check_size(bytes)?;
             let tape = Tape::parse(source, meter)?;
-            meter.held += tape.bytes();
             let next = Place(start.0 + tape.root().size() as u32);
             parsed.push(Self { source: Some(source), tape, start: std::mem::replace(&mut start, next) });
         }
@@ -44,28 +43,25 @@ impl<'a> Parsed<'a> {
 }
 
 /// Finds each fault's pointer, line and column, and says which action, method or task it is in.
-pub(super) fn locate(
-    findings: Vec<Finding>,
-    parsed: &[Parsed],
-    meter: &mut Meter,
-) -> Result<Vec<Diagnostic>> {
+pub(super) fn locate(findings: Vec<Finding>, parsed: &[Parsed], meter: &Meter) -> Result<Vec<Diagnostic>> {
     meter.leave_slice()?;
+    let text_bytes = parsed.iter().map(|known| known.text_length().max(known.root().size())).sum();
     let located = |mut finding: Finding| {
         let Some(holder) = parsed.iter().find(|known| known.root().holds(finding.place)) else {
-            return Ok(Diagnostic::new(finding));
+            return Diagnostic::new(finding);
         };
         let (path, node) =
             (holder.root().path_to(finding.place), (finding.place.0 - holder.start.0) as usize);
-        meter.spend(node, 0)?;
+
         finding.message.insert_str(0, &context(&path, &finding));
         let diagnostic = Diagnostic { pointer: Some(json::pointer(&path)), ..Diagnostic::new(finding) };
         let text = holder.source.and_then(|source| source.text().ok());
-        Ok(match text.and_then(|text| Some((text, json::spans(text).nth(node)?))) {
+        match text.and_then(|text| Some((text, json::spans(text).nth(node)?))) {
             Some((text, span)) => diagnostic.located(holder.file(), text, span),
             None => diagnostic,
-        })
+        }
     };
-    findings.into_iter().map(located).collect()
+    Ok(meter.locate_all(findings, text_bytes, located))
 }
 
 pub(super) fn context(mut path: &[String], finding: &Finding) -> String {
@@ -75,6 +71,7 @@ pub(super) fn context(mut path: &[String], finding: &Finding) -> String {
         path = rest;
     }
     let [section, item, ..] = path else { return String::new() };
+    let item = &item[..item.floor_char_boundary(200)];
     let context = match section.as_str() {
         "actions" => format!("action {item}"),
         "methods" => format!("method {item}"),

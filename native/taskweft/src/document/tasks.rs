@@ -1,6 +1,7 @@
 //! Tasks: calls, and the forms that loop or run side by side.
 
 use super::keys;
+use super::lookalikes::is_plainly_node;
 use super::reader::{Mode, Reader};
 use super::templates::Use;
 use crate::json::Json;
@@ -42,7 +43,13 @@ impl<'j> Reader<'j, '_> {
     }
 
     #[inline]
-    pub(super) fn operand(&mut self, json: Json<'j>, level: Level) -> Expr {
+    fn operand(&mut self, json: Json<'j>, level: Level) -> Expr {
+        if level == Level::Top && json.is_object() && is_plainly_node(json) {
+            self.error(
+                json.place,
+                "a top-level task's arguments are taken as they stand; only a subtask's can be nodes",
+            );
+        }
         if level == Level::Top { Expr::Literal(self.argument(json)) } else { self.expr(json) }
     }
 

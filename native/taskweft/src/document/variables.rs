@@ -40,7 +40,7 @@ impl<'j> Reader<'j, '_> {
             let type_names = Type::ALL.map(|(name, _)| name);
             let declared_type = declared_type
                 .and_then(|json| self.choice(json, "type", &type_names))
-                .map(|at| Type::ALL[at].1);
+                .and_then(|at| Type::ALL[at].1);
             let variable = &mut self.names.to_mut().variables[index];
             (variable.declared, variable.has_default, variable.declared_type) =
                 (true, default.is_some(), declared_type);
@@ -90,7 +90,7 @@ impl<'j> Reader<'j, '_> {
         self.fit(json, declared_type).map_err(|wanted| self.misfit(json, cell, wanted)).unwrap_or(Value::NULL)
     }
 
-    /// In a float or a vector an integer becomes a float, so that division is exact.
+    /// In a float or a vector an integer becomes a float, so that division is exact; in an int, 18.0 becomes 18.
     #[inline(always)]
     fn fit(&mut self, json: Json, declared_type: Option<Type>) -> Result<Value, Type> {
         let value = self.import(json);
@@ -98,7 +98,8 @@ impl<'j> Reader<'j, '_> {
             (None, _)
             | (Some(Type::Bool), Kind::Bool)
             | (Some(Type::Int), Kind::Int)
-            | (Some(Type::Ref), Kind::Text | Kind::Int | Kind::Null) => Ok(value),
+            | (Some(Type::Text), Kind::Text) => Ok(value),
+            (Some(Type::Int), Kind::Float) if value.simplified().kind == Kind::Int => Ok(value.simplified()),
             (Some(Type::Float), _) => value.number().map(Value::from).ok_or(Type::Float),
             (Some(Type::Floats(count)), _)
                 if json.items().len() == count && json.items().all(|item| item.number().is_some()) =>
@@ -112,13 +113,7 @@ impl<'j> Reader<'j, '_> {
 
     #[cold]
     fn misfit(&mut self, json: Json, cell: Cell, wanted: Type) {
-        let wanted = match wanted {
-            Type::Bool => "a bool",
-            Type::Int => "an int",
-            Type::Float => "a float",
-            Type::Floats(count) => &format!("a list of {count} numbers"),
-            Type::Ref => "a ref (a string, an integer or null)",
-        };
+        let wanted = wanted.in_words();
         let value = self.import(json);
         let (at, value) = (self.state.pointer(cell), self.state.show(value));
         self.error(json.place, format!("`{at}` must be {wanted} to fit its variable's type, got {value}"));

@@ -1,6 +1,6 @@
 //! What is allowed, but is likely a mistake.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::keys;
 use super::reader::Reader;
@@ -17,6 +17,9 @@ impl Reader<'_, '_> {
             let parts = alternative
                 .entries()
                 .filter(|(key, value)| !keys::is_note(key) && value.size() > usize::from(value.is_list()));
+            if !self.pace(alternative.size()) {
+                return;
+            }
             let mut parts: Vec<_> = parts.map(|(key, value)| (key, value.to_string())).collect();
             parts.sort_unstable();
             let first = *seen.entry(parts).or_insert(index);
@@ -37,7 +40,11 @@ impl Reader<'_, '_> {
                 unused.push((action.place, "action", action.name, "called"));
             }
         }
-        let serves_goal = |method: &Method| method.serves_goal(&self.state, &self.names);
+        let for_goals: HashSet<_> =
+            self.names.goal_methods.values().map(|(method, _)| methods[*method as usize].name).collect();
+        let serves_goal = |method: &Method| {
+            for_goals.contains(&method.name) || method.is_named_after_state(&self.state, &self.names)
+        };
         let idle = methods
             .iter()
             .filter(|method| has_tasks && !self.called.contains(&method.name) && !serves_goal(method));
@@ -58,7 +65,7 @@ impl Reader<'_, '_> {
         place: Place,
     ) {
         let held = graph.objects_of(relation);
-        if self.pace(graph.bytes() / 64) && !held.is_empty() && !held.contains(&capability) {
+        if self.pace(graph.edge_count() / 2) && !held.is_empty() && !held.contains(&capability) {
             let name = self.state.text(capability);
             let help = did_you_mean(name, held.iter().map(|known| self.state.text(*known)));
             self.warn(place, format!("nobody holds the capability `{name}`"), help);

@@ -85,6 +85,7 @@ impl World<'_> {
             let mut resume = false;
             while self.matches(&clause.guards, std::mem::replace(&mut resume, true))? {
                 for (pointers, cells) in [(&clause.removes, &mut removed), (&clause.adds, &mut added)] {
+                    self.state.spend(2 * pointers.len())?;
                     for pointer in pointers {
                         cells.push(self.cell(pointer)?);
                     }
@@ -132,11 +133,23 @@ impl World<'_> {
         self.measured.earliest = earliest.map(|(span, _)| span);
         self.measured.deadline = deadline;
         self.measured.resources.clear();
-        for resource in &measures.resources {
-            let resource = self.evaluate(resource)?;
-            let resource =
-                if resource.is_compound() { resource } else { self.as_key(resource, Place::NOWHERE)?.into() };
-            self.measured.resources.push(resource);
+        for (expr, place) in &measures.resources {
+            let given = self.evaluate(expr)?;
+            let names = if given.kind == Kind::List { self.state.items(given).to_vec() } else { vec![given] };
+            self.state.spend(4 * names.len())?;
+            for name in names {
+                if !matches!(name.simplified().kind, Kind::Text | Kind::Int) {
+                    return Err(self.misfit(
+                        "a resource",
+                        "a name or a list of names",
+                        std::slice::from_ref(expr),
+                        &[given],
+                        *place,
+                    ));
+                }
+                let name = self.as_key(name, *place)?;
+                self.measured.resources.push(name.into());
+            }
         }
         Ok(())
     }
@@ -147,6 +160,7 @@ impl World<'_> {
             Timing::Computed(expr, place) => (expr, *place),
         };
         let value = self.evaluate(expr)?;
+        self.state.spend(self.state.weight(value) / 8)?;
         let span = match (self.state.view(value), value.number().and_then(Span::from_seconds)) {
             (_, Some(span)) => span,
             (View::Text(text), _) => Span::parse(text).map_err(|message| Error::at(place, message))?,

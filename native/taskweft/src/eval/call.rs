@@ -82,6 +82,7 @@ impl World<'_> {
                 ("numbers, or lists of numbers of one length", self.per_component(*function, [a, b, c])?)
             }
             Rule::Order(test, _) => {
+                self.state.spend(self.state.weight(a).min(self.state.weight(b)) / 64)?;
                 let texts =
                     a.symbol().zip(b.symbol()).map(|(a, b)| test(self.state.text(a).cmp(self.state.text(b))));
                 let with_nan = a.number().and(b.number()).map(|_| false);

@@ -126,7 +126,7 @@ impl World<'_> {
         if let Some(holds) = self.verdicts.get(print) {
             return Ok(holds);
         }
-        let holds = self.graph.depths(&[subject], formula, object, &mut self.state.meter)?[0].is_some();
+        let holds = self.graph.depths(&[subject], formula, object, &self.state.meter)?[0].is_some();
         self.verdicts.insert(print, holds);
         Ok(holds)
     }

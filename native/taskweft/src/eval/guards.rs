@@ -108,9 +108,14 @@ impl World<'_> {
         let cell = self.existing_cell(pointer)?;
         let found = match cell.filter(|cell| self.state.raw(*cell) == Value::BRANCH) {
             Some(cell) => self.stand_on_key(slot, self.state.first_child(cell)),
-            None => match self.stored(pointer)? {
+            // A default that is a scalar stands for what the keys hold, and says that there are none.
+            None => match self.stored(pointer)?.or(if pointer.default.is_compound() {
+                pointer.default
+            } else {
+                Value::NULL
+            }) {
                 items if items.is_compound() => self.stand_on_item(slot, items, 0),
-                Value::ABSENT | Value::NULL => false,
+                Value::NULL => false,
                 scalar => {
                     let (at, scalar) = (self.render_pointer(pointer), self.state.show(scalar));
                     return Err(Error::at(

@@ -19,7 +19,7 @@ impl World<'_> {
             return Ok(holds.into());
         }
         // The answer may be slow to come, so none is asked for once the time is up.
-        self.state.poll(0)?;
+        self.state.poll()?;
         self.asked = (args.into_vec(), epoch);
         Err(Cause::Question { name: self.state.text(name).to_owned(), place }.into())
     }

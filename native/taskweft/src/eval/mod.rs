@@ -15,7 +15,6 @@ pub(crate) use action::Measured;
 pub(crate) use describe::Doubt;
 pub(crate) use random::Random;
 
-use crate::limits::bytes_of;
 use crate::model::{Domain, Problem};
 use crate::rebac::Graph;
 use crate::state::{Cell, FingerprintMap, State, Symbol, Value};
@@ -53,8 +52,11 @@ pub struct World<'d> {
 
 impl<'d> World<'d> {
     pub fn new(domain: &'d Domain, problem: &Problem, mut state: State<'d>) -> Self {
-        state.keep_order_of(&domain.traits.ordered);
-        state.keep_order_of(&problem.traits.ordered);
+        state.keep_order_of(
+            domain
+                .names
+                .ordered_variables(domain.traits.ordered.iter().chain(&problem.traits.ordered).copied()),
+        );
         Self {
             state,
             graph: &domain.graph,
@@ -81,9 +83,5 @@ impl<'d> World<'d> {
             ([a, b], [x, y, ..]) => (*x, *y) = (*a, *b),
             (_, slots) => slots.iter_mut().zip(args).for_each(|(slot, arg)| *slot = *arg),
         }
-    }
-
-    pub(crate) fn bytes(&self) -> usize {
-        self.texts.bytes() + self.verdicts.bytes() + self.accesses.as_ref().map_or(0, bytes_of)
     }
 }

@@ -71,6 +71,7 @@ impl World<'_> {
         accesses.extend(lists.map(|list| (list, Access::Read)));
         let mut pending = vec![cell];
         while let Some(cell) = pending.pop() {
+            self.state.meter.charge(1);
             accesses.push((cell, Access::Read));
             pending.extend(self.state.children(cell));
         }
@@ -143,7 +144,7 @@ impl World<'_> {
     #[inline(never)]
     fn spell(&mut self, print: Fingerprint, parts: &[Value], place: Place) -> Result<Symbol> {
         let bytes: usize = parts.iter().map(|part| self.state.weight(*part)).sum();
-        self.state.afford(4 + bytes / 32, 3 * bytes)?;
+        self.state.meter.afford(64 + 3 * bytes)?;
         let mut text = String::with_capacity(bytes);
         for &part in parts {
             match self.state.view(part) {

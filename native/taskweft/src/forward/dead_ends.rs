@@ -4,7 +4,6 @@ use super::Quest;
 use super::relax::relax;
 use super::space::{ROOT, Space};
 use crate::error::Result;
-use crate::limits::bytes_of;
 use crate::model::Call;
 use crate::state::FingerprintMap;
 
@@ -27,8 +26,6 @@ pub(crate) fn dead_ends(quest: &mut Quest, counts_steps: bool) -> Result<DeadEnd
     quest.world.state.meter.reserve(0.1);
     let mut explore = || -> Result<()> {
         while (next as usize) < space.nodes.len() {
-            quest.world.state.meter.held =
-                space.bytes() + numbers.bytes() + bytes_of(&edges) + 2 * bytes_of(&last_edge);
             quest.world.state.spend(16)?;
             space.visit(next, quest)?;
             if quest.is_reached()? {
@@ -54,7 +51,7 @@ pub(crate) fn dead_ends(quest: &mut Quest, counts_steps: bool) -> Result<DeadEnd
         explored => explored.map(|()| true)?,
     };
     quest.world.state.meter.reserve(0.0);
-    quest.world.state.meter.held = 0;
+    quest.world.state.meter.forgive_memory();
 
     // What has not been explored may yet lead to the goal.
     alive.extend(next..space.nodes.len() as u32);

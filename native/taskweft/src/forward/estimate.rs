@@ -4,7 +4,6 @@ use smallvec::SmallVec;
 
 use crate::error::Result;
 use crate::eval::World;
-use crate::limits::bytes_of;
 use crate::model::Call;
 use crate::state::{Cell, Value};
 
@@ -224,10 +223,5 @@ impl Estimator {
         }
         plan.sort_by_key(|(distance, _)| *distance);
         Ok(true)
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        let lists = 2 * (bytes_of(&self.needs.items) + bytes_of(&self.gives.items));
-        bytes_of(&self.facts) + 2 * bytes_of(&self.calls) + lists
     }
 }

@@ -12,7 +12,7 @@ use super::relax::relax;
 use super::space::{ROOT, Space, Successor};
 use crate::error::Result;
 use crate::eval::World;
-use crate::model::{Binding, Call, Target};
+use crate::model::{Binding, Call, Target, rounding};
 use crate::state::{Fingerprint, FingerprintMap, Value};
 
 /// Two keys, then the node. Floats that are not negative sort as their bits do.
@@ -68,7 +68,6 @@ impl Forward {
 
     /// The steps to the next state in which the goal holds. The state is left as it was, even on an error.
     pub(crate) fn next_path(&mut self, quest: &mut Quest) -> Result<Option<Vec<Call>>> {
-        let outside = quest.held.saturating_sub(self.bytes());
         let mut found = Ok(None);
         while let (Ok(None), Some(queue)) = (
             &found,
@@ -78,7 +77,7 @@ impl Forward {
                 |Reverse((bound, ..)): &Waiting| self.is_greedy || f64::from_bits(*bound) < quest.ceiling;
             let Some(waiting) = self.queues[queue].pop().filter(is_of_use) else { break };
             self.turns[queue] += 1;
-            quest.world.state.meter.held = outside + self.bytes();
+
             found = self.take_up(waiting, quest);
             // A goal state stays in line, since the way to another may lead through it.
             if !matches!(found, Ok(None)) {
@@ -216,9 +215,9 @@ impl Forward {
     /// Of the plans that cost no more than `limit`, the first in declared order.
     fn first_as_cheap(&mut self, limit: f64, quest: &mut Quest) -> Result<Option<(u32, Fingerprint)>> {
         let (limit, mut cheapest, mut pending) =
-            (limit * (1.0 + 1e-12), FingerprintMap::<f64>::default(), vec![ROOT]);
+            (limit + rounding(limit), FingerprintMap::<f64>::default(), vec![ROOT]);
         while let Some(node) = pending.pop() {
-            quest.world.state.afford(16, cheapest.bytes() + self.space.bytes())?;
+            quest.world.state.spend(16)?;
             self.space.visit(node, quest)?;
             let (print, cost) = (self.space.print(quest), self.space.nodes[node as usize].cost);
             if cheapest.get(print).is_some_and(|known| known <= cost) {
@@ -232,7 +231,7 @@ impl Forward {
                 });
             }
             let is_dearer =
-                known.is_some_and(|known| self.space.nodes[known.node as usize].cost * (1.0 + 1e-12) < cost);
+                known.is_some_and(|known| self.space.nodes[known.node as usize].cost + rounding(cost) < cost);
             if !is_dearer && cost + self.lower_bound(print, quest)? <= limit {
                 self.space.expand(node, quest, &mut self.successors)?;
                 pending.extend(
@@ -259,14 +258,5 @@ impl Forward {
         self.estimator
             .as_ref()
             .is_some_and(|estimator| estimator.rules_out(world.bound_cell(cell, keys), wanted))
-    }
-
-    pub(crate) fn bytes(&self) -> usize {
-        let queues: usize = self.queues.iter().map(|queue| queue.capacity() * size_of::<Waiting>()).sum();
-        self.space.bytes()
-            + self.known.bytes()
-            + self.familiar.allocation_size()
-            + queues
-            + self.estimator.as_ref().map_or(0, Estimator::bytes)
     }
 }

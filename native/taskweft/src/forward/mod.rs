@@ -16,7 +16,6 @@ pub(crate) use frontier::Forward;
 
 use crate::error::Result;
 use crate::eval::World;
-use crate::limits::bytes_in;
 use crate::model::{Achieve, Call, Domain};
 use crate::state::{FingerprintMap, Value};
 
@@ -27,8 +26,7 @@ pub(crate) struct Quest<'a, 'd> {
     pub(crate) goal: &'a Achieve,
     pub(crate) args: &'a [Value],
     pub(crate) barred: &'a FingerprintMap<()>,
-    /// The memory in use when it was called.
-    pub(crate) held: usize,
+
     /// Steps that cost this much or more are of no use.
     pub(crate) ceiling: f64,
 }
@@ -53,7 +51,7 @@ fn successors(
         while world.matches(&ranges.now, count > 0)? {
             args.extend_from_slice(&world.slots[..arity]);
             count += 1;
-            world.state.afford(2, bytes_in(&args))?;
+            world.state.spend(2 + arity)?;
         }
         for args in (0..count).map(|call| &args[call * arity..][..arity]) {
             let mark = world.state.mark();
@@ -71,11 +69,10 @@ fn successors(
 
 /// The calls that can run now, of the actions whose parameters all have ranges.
 pub fn applicable(domain: &Domain, world: &mut World) -> Result<Vec<Call>> {
-    let (mut calls, mut arguments) = (Vec::new(), 0);
+    let mut calls = Vec::new();
     successors(domain, world, |world, action, args| {
         calls.push(Call { action, args: args.into() });
-        arguments += size_of_val(args);
-        world.state.afford(2, bytes_in(&calls) + arguments)
+        world.state.spend(2 + args.len())
     })?;
     Ok(calls)
 }

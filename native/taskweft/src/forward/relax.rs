@@ -1,5 +1,13 @@
 //! A ground copy of the actions in which a key may hold many values at once, so that nothing is ever undone.
 //! Whatever it cannot express it leaves out, always in the direction of making the goal easier.
+//!
+//! A fact is kept as a need only if every way of making it true is some operator's effect. That assumes:
+//! - A write changes only its own cell and those below. An append changes an index that it does not name.
+//! - Each effect's cell and value are known without the state.
+//! - A cell has one default, whichever pointer names it.
+//!
+//! A variable that breaks one of these is *wild*, and nothing is needed of it. The relaxation also assumes that
+//! its calls are all that there can be, so it is not used where an action can add to a range.
 
 use hashbrown::{HashMap, HashSet};
 
@@ -16,6 +24,7 @@ struct Relaxer<'a, 'd> {
     world: &'a mut World<'d>,
     facts: Vec<Fact>,
     numbers: HashMap<(Cell, Value), u32>,
+    defaults: HashMap<Cell, Value>,
     /// Slots whose values depend on the state.
     unknown: Vec<Slot>,
     /// Variables that get values, or keys, that cannot be foreseen.
@@ -34,6 +43,7 @@ pub(super) fn relax(quest: &mut Quest) -> Result<Option<Estimator>> {
         world: quest.world,
         facts: Vec::new(),
         numbers: HashMap::new(),
+        defaults: HashMap::new(),
         unknown: Vec::new(),
         wild: HashSet::new(),
         written: HashSet::new(),
@@ -55,7 +65,6 @@ pub(super) fn relax(quest: &mut Quest) -> Result<Option<Estimator>> {
     for (action, index, ever) in usable() {
         let mut resume = false;
         while relaxer.world.matches(ever, std::mem::replace(&mut resume, true))? {
-            relaxer.world.state.meter.held = quest.held + 256 * operators.len() + 64 * relaxer.facts.len();
             relaxer.world.state.spend(4 * action.weight as usize)?;
             frame.clone_from(&relaxer.world.slots);
             let call = Call { action: index, args: frame[..action.arity as usize].into() };
@@ -150,6 +159,9 @@ impl Relaxer<'_, '_> {
 
     fn fact(&mut self, cell: Cell, value: Value, default: Value) -> Option<u32> {
         let value = Fact::canonical(value)?;
+        if *self.defaults.entry(cell).or_insert(default) != default {
+            self.wild.insert(self.variable(cell));
+        }
         Some(*self.numbers.entry((cell, value)).or_insert_with(|| {
             self.facts.push(Fact { cell, value, default });
             self.facts.len() as u32 - 1
@@ -226,12 +238,16 @@ impl Relaxer<'_, '_> {
     }
 
     fn give(&mut self, pointer: &Pointer, value: Option<Value>, operator: &mut Operator) -> Result<()> {
+        self.world.state.spend(8)?;
         let (cell, variable) = (self.cell(pointer)?, self.variable(pointer.start));
         if let Some(depth) = self.ranges.get(&variable) {
             let state = &self.world.state;
             self.has_moving_ranges |=
                 cell.is_none_or(|cell| state.raw(cell).is_absent() || state.origin(cell).depth <= *depth);
         }
+        let state = &self.world.state;
+        let cell =
+            cell.filter(|cell| state.lineage(*cell).all(|above| state.text(state.origin(above).key) != "-"));
         match cell.zip(value).and_then(|(cell, value)| Some((cell, self.fact(cell, value, pointer.default)?)))
         {
             Some((cell, fact)) => {

@@ -2,7 +2,6 @@
 
 use super::{Quest, successors};
 use crate::error::Result;
-use crate::limits::bytes_of;
 use crate::model::Call;
 use crate::state::{Fingerprint, FingerprintMap, Value};
 
@@ -104,7 +103,7 @@ impl Space {
                 let node = Node { parent, call, depth: depth + 1, cost: cost + world.measured.cost };
                 found.push(Successor { node, print: world.state.fingerprint().with(step.into(), 0) });
             }
-            world.state.afford(4, bytes_of(found))
+            world.state.spend(4)
         })
     }
 
@@ -150,10 +149,6 @@ impl Space {
             nodes.map(|node| self.calls[self.nodes[node as usize].call as usize].clone()).collect();
         steps.reverse();
         steps
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        bytes_of(&self.nodes) + bytes_of(&self.calls) + self.call_numbers.bytes()
     }
 }
 

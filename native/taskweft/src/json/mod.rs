@@ -61,10 +61,6 @@ impl<'a> Tape<'a> {
         self.nodes[start] = Node::Object { len: len as u32, size: (self.nodes.len() - start - 1) as u32 };
     }
 
-    pub fn bytes(&self) -> usize {
-        crate::limits::bytes_in(&self.nodes)
-    }
-
     pub fn root(&self) -> Json<'_> {
         self.root_at(Place(0))
     }
@@ -91,7 +87,7 @@ impl<'a> Json<'a> {
     }
 
     /// The number of nodes in the value.
-    pub(crate) fn size(self) -> usize {
+    pub fn size(self) -> usize {
         self.nodes.len()
     }
 
@@ -159,16 +155,6 @@ impl<'a> Json<'a> {
             Node::List { .. } => "array",
             Node::Object { .. } => "object",
         }
-    }
-
-    /// The value as text with a line for each part. Indenting could make it many times larger than its input.
-    pub fn in_lines(self) -> String {
-        let mut text = Vec::new();
-        let _ = self.serialize(&mut serde_json::Serializer::with_formatter(
-            &mut text,
-            serde_json::ser::PrettyFormatter::with_indent(b""),
-        ));
-        String::from_utf8(text).unwrap_or_default()
     }
 
     pub(crate) fn moved_to(self, place: Place) -> Self {

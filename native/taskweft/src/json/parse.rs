@@ -7,12 +7,14 @@ use hashbrown::HashSet;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::{Json, Node, Tape, spans};
-use crate::diagnostics::{ADDRESS_HINT, Diagnostic, ENCODED_TWICE_HINT, Finding, Place, Source};
+use crate::diagnostics::{
+    ADDRESS_HINT, Diagnostic, ENCODED_TWICE_HINT, FENCE_HINT, Finding, Place, Source, has_fence,
+};
 use crate::error::{Error, Result};
 use crate::limits::Meter;
 
 impl<'a> Tape<'a> {
-    pub fn parse(source: Source<'a>, meter: &mut Meter) -> Result<Self> {
+    pub fn parse(source: Source<'a>, meter: &Meter) -> Result<Self> {
         meter.admit(source.bytes.len())?;
         let text = source.text()?;
         let tape = Tape { nodes: Vec::with_capacity((text.len() / 8).min(1 << 20)) };
@@ -43,7 +45,7 @@ impl<'a> Tape<'a> {
     }
 
     /// Parses an argument of a call other than its document.
-    pub(crate) fn parse_argument(name: &str, bytes: &'a [u8], meter: &mut Meter) -> Result<Self> {
+    pub(crate) fn parse_argument(name: &str, bytes: &'a [u8], meter: &Meter) -> Result<Self> {
         Self::parse(Source::unnamed(bytes), meter).map_err(|error| error.within(name))
     }
 
@@ -81,6 +83,8 @@ fn hint(text: &str, offset: usize) -> Option<String> {
         start.split_once("://").is_some_and(|(scheme, _)| scheme.bytes().all(|b| b.is_ascii_alphanumeric()));
     let hint = if start.is_empty() {
         "the input is empty"
+    } else if has_fence(text) {
+        FENCE_HINT
     } else if is_address {
         ADDRESS_HINT
     } else if here.starts_with('\\') {
@@ -101,7 +105,7 @@ fn hint(text: &str, offset: usize) -> Option<String> {
 
 struct Parser<'a, 'm> {
     tape: Tape<'a>,
-    meter: &'m mut Meter,
+    meter: &'m Meter,
     depth_left: usize,
     stop: Option<Error>,
     blamed: Option<usize>,
@@ -123,7 +127,7 @@ impl<'a> Parser<'a, '_> {
 
     #[inline]
     fn pace<E: de::Error>(&mut self) -> std::result::Result<(), E> {
-        self.meter.spend(2, self.tape.bytes()).map_err(|stop| {
+        self.meter.spend(2).map_err(|stop| {
             self.stop = Some(stop);
             E::custom("stopped")
         })

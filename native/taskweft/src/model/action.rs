@@ -70,7 +70,7 @@ pub(crate) struct Measures {
     pub(crate) duration: Option<Timing>,
     pub(crate) earliest: Option<Timing>,
     pub(crate) deadline: Option<Timing>,
-    pub(crate) resources: Vec<Expr>,
+    pub(crate) resources: Vec<(Expr, Place)>,
 }
 
 pub(crate) enum Timing {

@@ -3,7 +3,7 @@
 use super::{Action, Call, Method, Names, Task};
 use crate::diagnostics::{Diagnostic, Finding, Source, Sources};
 use crate::error::{Cause, Error, Result};
-use crate::limits::{Limits, Meter};
+use crate::limits::Meter;
 use crate::rebac::Graph;
 use crate::state::{Cell, Layer, State, Symbol};
 
@@ -22,12 +22,13 @@ pub struct Domain {
     /// What the reader had to assume.
     pub warnings: Vec<Diagnostic>,
     pub(crate) locator: Locator,
+    pub(crate) bytes: usize,
     /// The texts, kept to say where a fault is.
     pub(crate) sources: Vec<(Option<String>, Box<[u8]>)>,
 }
 
 /// Finds places in the texts. Only the reader that made a place knows what it counts.
-pub(crate) type Locator = fn(Vec<Finding>, Sources, Meter) -> Result<Vec<Diagnostic>>;
+pub(crate) type Locator = fn(Vec<Finding>, Sources, &Meter) -> Result<Vec<Diagnostic>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Objective {
@@ -66,6 +67,7 @@ impl Domain {
             methods,
             traits,
             locator,
+            bytes: 0,
             graph: Graph::default(),
             tasks: None,
             minimize: None,
@@ -79,9 +81,9 @@ impl Domain {
     /// Finds the places of faults, and keeps their order.
     pub(crate) fn diagnose(&self, findings: Vec<Finding>, meter: &Meter) -> Result<Vec<Diagnostic>> {
         meter.leave_slice()?;
-        // The texts have passed their limits once, and a fault is worth naming even when the budget is spent.
+
         let sources: Vec<_> = self.sources().collect();
-        (self.locator)(findings, Sources::of(&sources), Meter::new(Limits::MOST))
+        (self.locator)(findings, Sources::of(&sources), meter)
     }
 
     /// Says where in the document a fault that was met while planning is.
@@ -99,7 +101,7 @@ impl Domain {
         self.actions[call.action as usize].name
     }
 
-    pub fn action_names(&self) -> impl Iterator<Item = Symbol> {
+    pub fn action_names(&self) -> impl DoubleEndedIterator<Item = Symbol> {
         self.actions.iter().map(|action| action.name)
     }
 
@@ -112,24 +114,18 @@ impl Domain {
         self.name.as_deref()
     }
 
-    /// The numbers of actions, methods and variables.
-    pub fn counts(&self) -> (usize, usize, usize) {
+    /// The numbers of methods and variables.
+    pub fn counts(&self) -> (usize, usize) {
         let methods = self.methods.iter().filter(|method| !method.hidden).count();
-        (
-            self.actions.len(),
-            methods,
-            self.names.variables.iter().filter(|variable| variable.declared).count(),
-        )
+        (methods, self.names.variables.iter().filter(|variable| variable.declared).count())
     }
 
     pub(crate) fn sources(&self) -> impl Iterator<Item = Source<'_>> {
         self.sources.iter().map(|(file, bytes)| Source { file: file.as_deref(), bytes })
     }
 
-    /// About the memory that the domain holds. The model takes a few times the text that it was read from.
+    /// The memory that the domain holds.
     pub fn bytes(&self) -> usize {
-        const MODEL_PER_BYTE: usize = 8;
-        let text: usize = self.sources().map(|source| source.bytes.len()).sum();
-        self.initial.bytes() + self.graph.bytes() + MODEL_PER_BYTE * text
+        self.bytes
     }
 }

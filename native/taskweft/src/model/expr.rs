@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Guard;
 use crate::diagnostics::Place;
-use crate::nodes::Node;
+use crate::nodes::{Node, Rule};
 use crate::rebac::Formula;
 use crate::state::{Cell, State, Symbol, Value};
 
@@ -181,6 +181,15 @@ impl Expr {
             }),
             _ => {}
         });
+    }
+
+    /// Whether its value may be, or hold, one that it has read. Arithmetic and tests make new ones.
+    pub(crate) fn may_pass_on_values(&self) -> bool {
+        match self {
+            Expr::Slot(_) | Expr::Read(_) | Expr::List(_) | Expr::Object(_) | Expr::Switch { .. } => true,
+            Expr::Call { node, .. } => matches!(node.rule, Rule::Select | Rule::Extract),
+            _ => false,
+        }
     }
 
     /// Calls `visit` on every slot that the expression may read.

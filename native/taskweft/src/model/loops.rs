@@ -3,29 +3,29 @@
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
-use super::{Method, Names};
+use super::{Form, Method, Names};
 use crate::state::{Cell, State};
 
 impl Method {
-    /// Whether it is named after a variable or a relation, with or without the prefix of an import.
-    pub(crate) fn serves_goal(&self, state: &State, names: &Names) -> bool {
-        let name = state.text(self.name);
-        let unprefixed = name
-            .bytes()
-            .enumerate()
-            .filter(|(_, byte)| *byte == b'.')
-            .filter_map(|(at, _)| state.find(&name[at + 1..]));
-        unprefixed
-            .chain([self.name])
-            .any(|name| state.child(Cell::ROOT, name).is_some() || names.relations.contains(&name))
+    /// Whether a goal in a call's own tasks could lead to it.
+    pub(crate) fn is_named_after_state(&self, state: &State, names: &Names) -> bool {
+        state.child(Cell::ROOT, self.name).is_some() || names.relations.contains(&self.name)
     }
 }
 
 pub(super) fn mark(methods: &mut [Method], state: &State, names: &Names) {
-    let mut calls = Vec::new();
+    let (mut calls, mut serving_goals) =
+        (Vec::new(), Vec::from_iter(names.goal_methods.values().map(|(method, _)| *method)));
     for (method, caller) in methods.iter().zip(0..) {
         let subtasks = method.alternatives.iter().flat_map(|alternative| &alternative.subtasks);
-        subtasks.for_each(|task| task.visit_methods(&mut |callee| calls.push((caller, callee))));
+        for task in subtasks {
+            task.visit_methods(&mut |callee| calls.push((caller, callee)));
+            task.visit(&mut |inner| {
+                serving_goals.extend(
+                    inner.form().into_iter().flat_map(Form::bindings).filter_map(|binding| binding.method),
+                )
+            });
+        }
     }
     // Calls that all lead one way through the document form no cycle.
     if calls.iter().any(|call| call.0 <= call.1) && calls.iter().any(|call| call.0 >= call.1) {
@@ -36,8 +36,10 @@ pub(super) fn mark(methods: &mut [Method], state: &State, names: &Names) {
         }
     }
     // A goal is tested again after its method, so whatever serves a goal is in a loop too.
-    let loops = |at: &u32| methods[*at as usize].recursive || methods[*at as usize].serves_goal(state, names);
-    let mut looping: Vec<u32> = (0..methods.len() as u32).filter(loops).collect();
+    let loops = |at: &u32| {
+        methods[*at as usize].recursive || methods[*at as usize].is_named_after_state(state, names)
+    };
+    let mut looping: Vec<u32> = (0..methods.len() as u32).filter(loops).chain(serving_goals).collect();
     while let Some(caller) = looping.pop() {
         if !std::mem::replace(&mut methods[caller as usize].in_loop, true) {
             looping.extend(callees(&calls, caller));

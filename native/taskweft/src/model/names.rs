@@ -2,8 +2,9 @@
 
 use hashbrown::HashMap;
 
+use super::Expr;
 use crate::diagnostics::Place;
-use crate::state::{Cell, State, Symbol, Value};
+use crate::state::{Cell, Kind, State, Symbol, Value};
 
 #[derive(Clone, Default)]
 pub(crate) struct Names {
@@ -21,6 +22,19 @@ impl Names {
     #[inline]
     pub(crate) fn variable_of(&self, cell: Cell, state: &State) -> &Variable {
         &self.variables[state.origin(cell).variable as usize]
+    }
+
+    /// The variables whose order of keys can decide a plan, given those that loops go through.
+    /// If an object may be copied into one of those, it may have come from any variable.
+    pub(crate) fn ordered_variables(&self, looped: impl Iterator<Item = u32> + Clone) -> Vec<u32> {
+        let is_copy = |variable: u32| {
+            self.variables.get(variable as usize).is_some_and(|variable| variable.writes.may_copy_objects)
+        };
+        if looped.clone().any(is_copy) {
+            (0..self.variables.len() as u32).collect()
+        } else {
+            looped.collect()
+        }
     }
 
     pub(crate) fn actions(&self) -> Vec<Symbol> {
@@ -48,6 +62,7 @@ pub(crate) struct Variable {
     pub(crate) has_default: bool,
     /// Some action may change it.
     pub(crate) written: bool,
+    pub(crate) writes: Writes,
     pub(crate) read: bool,
     /// Where it is declared, or else first named.
     pub(crate) place: Place,
@@ -68,6 +83,7 @@ impl Variable {
             declared: false,
             has_default: false,
             written: false,
+            writes: Writes::default(),
             read: false,
             place,
             copies: Vec::new(),
@@ -82,20 +98,63 @@ pub(crate) enum Type {
     Float,
     /// A vector or a matrix of this many numbers.
     Floats(usize),
-    Ref,
+    Text,
 }
 
 impl Type {
-    pub(crate) const ALL: [(&str, Type); 10] = [
-        ("bool", Type::Bool),
-        ("int", Type::Int),
-        ("float", Type::Float),
-        ("float2", Type::Floats(2)),
-        ("float3", Type::Floats(3)),
-        ("float4", Type::Floats(4)),
-        ("float2x2", Type::Floats(4)),
-        ("float3x3", Type::Floats(9)),
-        ("float4x4", Type::Floats(16)),
-        ("ref", Type::Ref),
+    /// `ref` takes anything, like a variable with no type.
+    pub(crate) const ALL: [(&str, Option<Type>); 11] = [
+        ("bool", Some(Type::Bool)),
+        ("int", Some(Type::Int)),
+        ("float", Some(Type::Float)),
+        ("float2", Some(Type::Floats(2))),
+        ("float3", Some(Type::Floats(3))),
+        ("float4", Some(Type::Floats(4))),
+        ("float2x2", Some(Type::Floats(4))),
+        ("float3x3", Some(Type::Floats(9))),
+        ("float4x4", Some(Type::Floats(16))),
+        ("string", Some(Type::Text)),
+        ("ref", None),
     ];
+
+    pub(crate) fn in_words(self) -> String {
+        match self {
+            Type::Bool => "a bool".to_owned(),
+            Type::Int => "an int".to_owned(),
+            Type::Float => "a float".to_owned(),
+            Type::Floats(count) => format!("a list of {count} numbers"),
+            Type::Text => "a string".to_owned(),
+        }
+    }
+}
+
+/// What actions put into a variable.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Writes {
+    /// A bit for each kind of literal.
+    literals: u16,
+    computes: bool,
+    /// A value may be an object from elsewhere in the state, which brings the order of its keys along.
+    pub(crate) may_copy_objects: bool,
+}
+
+impl Writes {
+    pub(crate) fn add(&mut self, value: &Expr) {
+        match value {
+            Expr::Literal(literal) => self.literals |= 1 << literal.kind as u16,
+            Expr::Text(_) => self.literals |= 1 << Kind::Text as u16,
+            _ => {
+                self.computes = true;
+                self.may_copy_objects |= value.may_pass_on_values();
+            }
+        }
+    }
+
+    pub(crate) fn has_literal(self, kind: Kind) -> bool {
+        self.literals & 1 << kind as u16 != 0
+    }
+
+    pub(crate) fn computes(self) -> bool {
+        self.computes
+    }
 }

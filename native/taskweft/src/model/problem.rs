@@ -25,6 +25,15 @@ impl Problem {
     }
 }
 
+/// Below this, a float holds every whole number, so sums of whole costs are exact.
+pub(crate) const EXACT_COSTS: f64 = (1u64 << 53) as f64;
+
+/// How far two sums of the same costs may differ by their order of addition. Plans that close count as equal.
+/// It stays below one, so whole costs are compared exactly.
+pub(crate) fn rounding(sum: f64) -> f64 {
+    (16.0 * f64::EPSILON * sum).min(0.25)
+}
+
 /// One step of a plan.
 #[derive(Clone, Default)]
 pub struct Call {

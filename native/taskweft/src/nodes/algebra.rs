@@ -201,7 +201,7 @@ pub(super) fn quat_multiply(inputs: &[Numbers], _: usize) -> Option<Output> {
 }
 
 pub(super) fn angle_between(inputs: &[Numbers], _: usize) -> Option<Output> {
-    give([2.0 * quat(&inputs[0])?.dot(quat(&inputs[1])?).acos()])
+    give([2.0 * quat(&inputs[0])?.dot(quat(&inputs[1])?).clamp(-1.0, 1.0).acos()])
 }
 
 pub(super) fn quat_slerp(inputs: &[Numbers], _: usize) -> Option<Output> {
@@ -230,7 +230,7 @@ pub(super) fn from_axis_angle(inputs: &[Numbers], _: usize) -> Option<Output> {
 
 pub(super) fn to_axis_angle(inputs: &[Numbers], output: usize) -> Option<Output> {
     let rotation = quat(&inputs[0])?;
-    let (axis, angle) = match (rotation.w.abs() - 1.0).abs() < EPSILON {
+    let (axis, angle) = match rotation.w.abs() > 1.0 - EPSILON {
         true => (DVec3::X, 0.0),
         false => (rotation.xyz() / (1.0 - rotation.w * rotation.w).sqrt(), 2.0 * rotation.w.acos()),
     };

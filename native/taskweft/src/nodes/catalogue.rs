@@ -133,8 +133,11 @@ fn xor(a: Value, b: Value) -> Option<Value> {
     if a.kind == Kind::Int { int(bits(a)? ^ bits(b)?) } else { Some((a.truth()? ^ b.truth()?).into()) }
 }
 
-fn wrap_to_int(a: f64) -> i32 {
-    (a.trunc() % 2f64.powi(32)) as i64 as i32
+/// The specification wraps at 32 bits, which would turn a timestamp into another one.
+fn float_to_int(a: Value, _: Value) -> Option<Value> {
+    let float = a.number()?;
+    let fits = (i64::MIN as f64..i64::MAX as f64).contains(&float) || float.is_nan();
+    a.int().or(fits.then_some(float as i64)).map(Value::from)
 }
 
 use Rule::*;
@@ -267,7 +270,7 @@ pub static NODES: &[Node] = &[
     node("type/intToBool", 1, Scalar("a number", |a, _| Some((a.number()? != 0.0).into()))),
     node("type/intToFloat", 1, Scalar("a number", |a, _| Some(a.number()?.into()))),
     node("type/floatToBool", 1, Scalar("a number", |a, _| Some((a.number()?.abs() > 0.0).into()))),
-    node("type/floatToInt", 1, Scalar("a number", |a, _| int(bits(a).unwrap_or(wrap_to_int(a.number()?))))),
+    node("type/floatToInt", 1, Scalar("a number that does not overflow 64 bits", float_to_int)),
 
     giving(VALIDITY, named("pointer/get", &["pointer"], Read(Reading::Pointer))),
     named("pointer/isSet", &["pointer"], Read(Reading::IsSet)),

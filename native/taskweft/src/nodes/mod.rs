@@ -3,7 +3,10 @@
 mod algebra;
 mod catalogue;
 mod colour;
+mod spellings;
 
 pub(crate) use algebra::{Numbers, Output, ROTATION_ORDERS};
 pub use catalogue::{NODES, Node};
 pub(crate) use catalogue::{Reading, Rule, bits, find_node, int, letters};
+
+pub(crate) use spellings::meant_node;

@@ -10,6 +10,14 @@ use crate::model::Callee;
 
 type Read<'a> = fn(&mut Parser<'a>, Sexp<'a>, Items<'a>) -> Result<()>;
 
+/// Keywords of the languages and their dialects. One that is not supported where it stands is no slip of the pen.
+const KEYWORDS: &str = ":action :axiom :condition :constants :constraints :derived :domain :duration :durative-action :effect :event :extends :functions :goal :htn :init :length :method :metric :objects :observe :ordering :parameters :precondition :predicates :process :requirements :safety :situation :task :timeless :types :vars";
+
+fn meant_keyword<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> Option<String> {
+    let is_keyword = KEYWORDS.split(' ').any(|keyword| keyword.eq_ignore_ascii_case(word));
+    if is_keyword { None } else { did_you_mean(word, known) }
+}
+
 /// The values that follow each of `keys`.
 pub(super) fn keyed<'a, const N: usize>(
     mut items: Items<'a>,
@@ -22,7 +30,7 @@ pub(super) fn keyed<'a, const N: usize>(
             keys.iter().position(|known| key.is(known) || (key.is(":order") && *known == ":ordering"))
         else {
             let finding = Finding::error(key.place(), format!("unknown or unsupported keyword `{word}`"));
-            return Err(finding.help(did_you_mean(word, keys)).into());
+            return Err(finding.help(meant_keyword(word, keys)).into());
         };
         let value = items
             .next()
@@ -63,13 +71,14 @@ impl<'a> Parser<'a> {
             (":metric", Self::metric),
         ];
         let sections = self.sections(definitions)?;
+        self.meter.spend(32 * sections.len())?;
         for section in sections
             .iter()
             .filter(|section| readers.iter().all(|(keyword, _)| section.after(keyword).is_none()))
         {
             let keyword = section.items().next().and_then(Sexp::word).or(section.word()).unwrap_or("()");
             let finding = Finding::error(section.place(), format!("`{keyword}` is not supported"));
-            self.recover(Err(finding.help(did_you_mean(keyword, readers.map(|(known, _)| known))).into()))?;
+            self.recover(Err(finding.help(meant_keyword(keyword, readers.map(|(known, _)| known))).into()))?;
         }
         for (keyword, read) in readers {
             for (section, items) in
@@ -216,7 +225,6 @@ impl<'a> Parser<'a> {
     fn facts(&mut self, _: Sexp<'a>, items: Items<'a>) -> Result<()> {
         self.scope.clear();
         for fact in items.flat_map(Sexp::conjuncts).filter(|fact| fact.after("not").is_none()) {
-            self.meter.held += 256;
             let read = self.fact(fact);
             self.recover(read)?;
         }

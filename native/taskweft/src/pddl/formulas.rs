@@ -133,7 +133,7 @@ impl<'a> Parser<'a> {
                     variables: changes[at].variables.clone(),
                     conditions: changes[at].conditions.clone(),
                 };
-                self.meter.held += 128 * inner.conditions.len();
+                self.meter.spend(4 + 16 * sexp.size())?;
                 match part.after("when") {
                     Some(_) => self.conditions(head, true, &mut inner.conditions)?,
                     None => inner.variables.extend(self.variables(head.items())?),

@@ -36,14 +36,14 @@ pub(super) struct Hierarchy<'l> {
 }
 
 impl<'l> Hierarchy<'l> {
-    pub(super) fn new(lifted: &'l Lifted, meter: &mut Meter) -> Result<Self> {
+    pub(super) fn new(lifted: &'l Lifted, meter: &Meter) -> Result<Self> {
         let (count, types) = (lifted.operators.len() + lifted.tasks.len(), lifted.types.len() as u32);
-        meter.spend((types as usize).pow(2), (types as usize).pow(2))?;
+        meter.afford((types as usize).pow(2))?;
         let overlap =
             |(a, b): (u32, u32)| lifted.members(a).iter().any(|object| lifted.has_member(b, *object));
         let mut overlaps = Vec::new();
         for a in 0..types {
-            meter.spend(types as usize * lifted.members(a).len(), 0)?;
+            meter.spend(types as usize * lifted.members(a).len())?;
             overlaps.extend((0..types).map(|b| overlap((a, b))));
         }
         let mut hierarchy =
@@ -73,7 +73,7 @@ impl<'l> Hierarchy<'l> {
         }
     }
 
-    fn spread_outcomes(&mut self, meter: &mut Meter) -> Result<bool> {
+    fn spread_outcomes(&mut self, meter: &Meter) -> Result<bool> {
         let (mut has_grown, mut found) = (false, Vec::new());
         for recipe in self.lifted.recipes.iter().rev() {
             let task = self.index(Callee::Method(recipe.task));
@@ -87,7 +87,7 @@ impl<'l> Hierarchy<'l> {
                 };
                 for (relation, outcomes) in &self.outcomes[self.index(*callee)] {
                     let known = self.outcomes[task].get(relation).map_or(&[][..], |known| known);
-                    meter.spend(outcomes.len() * (2 + known.len()), 0)?;
+                    meter.spend(outcomes.len() * (2 + known.len()))?;
                     let lifted = outcomes.iter().map(|outcome| Outcome {
                         holds: outcome.holds,
                         args: outcome.args.iter().map(arg).collect(),
@@ -99,7 +99,6 @@ impl<'l> Hierarchy<'l> {
                 for (relation, outcome) in found.drain(..) {
                     let known = self.outcomes[task].entry(relation).or_default();
                     known.extend((!known.contains(&outcome)).then_some(outcome));
-                    meter.held += 64;
                     has_grown = true;
                 }
             }
@@ -108,10 +107,10 @@ impl<'l> Hierarchy<'l> {
     }
 
     /// A task needs what all its methods need. Starting from "everything" lets that hold through recursion.
-    fn narrow_needs(&mut self, meter: &mut Meter) -> Result<bool> {
+    fn narrow_needs(&mut self, meter: &Meter) -> Result<bool> {
         let mut has_changed = false;
         for recipe in self.lifted.recipes.iter().rev() {
-            meter.spend(32 * (recipe.conditions.len() + recipe.subtasks.len()), 0)?;
+            meter.spend(32 * (recipe.conditions.len() + recipe.subtasks.len()))?;
             if !self.can_end(recipe) {
                 continue;
             }
@@ -173,12 +172,12 @@ impl<'l> Hierarchy<'l> {
     pub(super) fn last_to<'n>(
         &'n self,
         network: &'n Recipe,
-        meter: &mut Meter,
+        meter: &Meter,
     ) -> Result<impl Fn(&Literal) -> Option<usize> + 'n> {
         let (mut ground, mut open) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         for (at, (callee, args)) in network.subtasks.iter().enumerate() {
             for (relation, outcomes) in &self.outcomes[self.index(*callee)] {
-                meter.spend(8 * outcomes.len(), ground.allocation_size())?;
+                meter.spend(8 * outcomes.len())?;
                 for Outcome { holds, args: pattern } in outcomes {
                     let object = |arg: &Arg| match *arg {
                         Arg::Parameter(at) => {

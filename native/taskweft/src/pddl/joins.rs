@@ -131,7 +131,6 @@ impl Lowering<'_> {
     ) -> Result<Vec<Guard>> {
         let (mut guards, mut pending) = (Vec::new(), conditions.to_vec());
         loop {
-            self.state.meter.held += 128 * pending.len();
             self.state.spend(16 * pending.len() + frame.slots.len())?;
             for condition in
                 pending.extract_if(.., |condition| frame.can_judge(condition)).collect::<Vec<_>>()

@@ -12,7 +12,7 @@ mod networks;
 mod recipes;
 mod syntax;
 
-use crate::diagnostics::{Diagnostic, Finding, Severity, Source, Sources};
+use crate::diagnostics::{Diagnostic, FENCE_HINT, Finding, Place, Severity, Source, Sources, has_fence};
 use crate::error::{Cause, Error, Result};
 use crate::limits::Meter;
 use crate::model::Domain;
@@ -28,7 +28,7 @@ pub(crate) fn is_pddl(sources: Sources) -> bool {
         .is_some_and(|first| is_named(first) || matches!(first_mark(first), Some(b'(' | b';')))
 }
 
-pub(crate) fn compile(sources: Sources, mut meter: Meter) -> Result<Domain> {
+pub(crate) fn compile(sources: Sources, meter: Meter) -> Result<Domain> {
     meter.admit(sources.all().map(|source| source.bytes.len()).sum())?;
     let (mut findings, mut domain) = (Vec::new(), None);
     match read(sources, meter.clone(), &mut findings).map_err(Error::into_cause) {
@@ -40,21 +40,23 @@ pub(crate) fn compile(sources: Sources, mut meter: Meter) -> Result<Domain> {
         meter.leave_slice()?;
     }
     findings.sort_by_key(|finding| (finding.severity, finding.place));
-    let diagnostics = locate(findings, sources, meter)?;
+    let diagnostics = locate(findings, sources, &meter)?;
     match domain {
         Some(domain) => Ok(Domain { warnings: diagnostics, ..domain }),
         None => Err(Cause::Document(diagnostics).into()),
     }
 }
 
-fn read(sources: Sources, mut meter: Meter, findings: &mut Vec<Finding>) -> Result<Option<Domain>> {
+fn read(sources: Sources, meter: Meter, findings: &mut Vec<Finding>) -> Result<Option<Domain>> {
     let (mut tokens, mut start) = (Vec::new(), 0);
     for source in sources.all() {
         let text = source.text()?;
-        syntax::tokenize(text, start, &mut tokens, &mut meter)?;
+        if has_fence(text) {
+            return Err(Error::at(Place(start), FENCE_HINT));
+        }
+        syntax::tokenize(text, start, &mut tokens, &meter)?;
         start += text.len() as u32;
     }
-    meter.held += 2 * size_of_val(&tokens[..]);
     let mut parser = names::Parser::new(meter);
     let read = parser.read(syntax::Items::of(&tokens));
     *findings = parser.findings;
@@ -64,7 +66,7 @@ fn read(sources: Sources, mut meter: Meter, findings: &mut Vec<Finding>) -> Resu
 }
 
 /// A place is an offset into the texts, end to end.
-fn locate(findings: Vec<Finding>, sources: Sources, _: Meter) -> Result<Vec<Diagnostic>> {
+fn locate(findings: Vec<Finding>, sources: Sources, meter: &Meter) -> Result<Vec<Diagnostic>> {
     let texts: Vec<_> = sources
         .all()
         .filter(|_| !findings.is_empty())
@@ -86,5 +88,5 @@ fn locate(findings: Vec<Finding>, sources: Sources, _: Meter) -> Result<Vec<Diag
         }
         Diagnostic::new(finding)
     };
-    Ok(findings.into_iter().map(located).collect())
+    Ok(meter.locate_all(findings, texts.iter().map(|(_, text)| text.len()).sum(), located))
 }

@@ -132,7 +132,7 @@ impl<'a> Parser<'a> {
     ) -> Result<Vec<(Sexp<'a>, u32)>> {
         let (mut typed, mut untyped_from) = (Vec::new(), 0);
         while let Some(item) = items.next() {
-            self.meter.spend(8, 0)?;
+            self.meter.spend(8)?;
             if !item.is("-") {
                 typed.push((item, 0));
                 continue;
@@ -154,8 +154,7 @@ impl<'a> Parser<'a> {
         for (of_type, members) in own.iter().enumerate().filter(|(_, members)| !members.is_empty()) {
             let (mut pending, mut seen) = (self.supertypes[of_type].clone(), hashbrown::HashSet::new());
             while let Some(above) = pending.pop() {
-                self.meter.held += 64 * members.len();
-                self.meter.spend(4 + members.len(), 0)?;
+                self.meter.spend(4 + members.len())?;
                 if seen.insert(above) {
                     self.lifted.types[above as usize].1.extend(members);
                     pending.extend(&self.supertypes[above as usize]);
@@ -217,6 +216,6 @@ impl<'a> Parser<'a> {
             None => Err(unsupported("functions as arguments, and numeric fluents, are", item.place())),
         };
         let terms: Terms = items.map(term).collect::<Result<_>>()?;
-        self.meter.spend(4 + 2 * terms.len(), 0).map(|()| terms)
+        self.meter.spend(4 + 2 * terms.len()).map(|()| terms)
     }
 }

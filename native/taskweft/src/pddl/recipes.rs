@@ -17,7 +17,7 @@ impl Lowering<'_> {
         if lifted.tasks.is_empty() && lifted.network.is_none() {
             return Ok(None);
         }
-        let hierarchy = Hierarchy::new(lifted, &mut self.state.meter)?;
+        let hierarchy = Hierarchy::new(lifted, &self.state.meter)?;
         for task in &lifted.tasks {
             self.methods.push(Method::new(
                 self.state.intern(task.name),
@@ -58,7 +58,7 @@ impl Lowering<'_> {
         let Some(goal) = &self.lifted.goal else { return Ok(Vec::new()) };
         let (count, frame) = (network.subtasks.len(), Frame::new(&goal.types, 0));
         let mut settled: Vec<(Vec<Guard>, bool)> = vec![Default::default(); count + 1];
-        let last = hierarchy.last_to(network, &mut self.state.meter)?;
+        let last = hierarchy.last_to(network, &self.state.meter)?;
         let last_to = |literal: &Literal| last(literal).map_or(0, |last| last + 1);
         for condition in &goal.conditions {
             self.state.spend(count)?;

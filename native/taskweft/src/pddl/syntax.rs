@@ -2,7 +2,7 @@
 
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
-use crate::limits::{Meter, bytes_in};
+use crate::limits::Meter;
 
 /// A word, or a list of the `size` nodes that follow. A list's text is its opening bracket.
 pub(super) struct Token<'a> {
@@ -46,11 +46,11 @@ pub(super) fn tokenize<'a>(
     text: &'a str,
     start: u32,
     tokens: &mut Vec<Token<'a>>,
-    meter: &mut Meter,
+    meter: &Meter,
 ) -> Result<()> {
     let (mut rest, mut open) = (skip_blanks(text), Vec::new());
     while !rest.is_empty() {
-        meter.spend(2, bytes_in(tokens))?;
+        meter.spend(2)?;
         let ((word, after), place) =
             (rest.split_at(token_length(rest)), Place(start + (text.len() - rest.len()) as u32));
         if word == ")" {

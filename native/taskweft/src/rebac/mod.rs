@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use hashbrown::{HashMap, HashSet};
 
 use crate::error::Result;
-use crate::limits::{Meter, bytes_of};
+use crate::limits::Meter;
 use crate::state::Symbol;
 
 pub(crate) const MEMBERSHIP: &str = "IS_MEMBER_OF";
@@ -63,8 +63,8 @@ impl Graph {
         Ok(Self { edges, starts, reversed: OnceLock::new(), membership, terms, strata, definitions })
     }
 
-    pub(crate) fn bytes(&self) -> usize {
-        2 * bytes_of(&self.edges) + bytes_of(&self.starts)
+    pub(crate) fn edge_count(&self) -> usize {
+        self.edges.len()
     }
 
     /// What the edges of a relation lead to; nothing if it has a definition, and so may hold without them.
@@ -112,9 +112,9 @@ impl Graph {
     }
 
     /// Every subject from which some chain of edges leads to `object`: no other can hold a relation to it.
-    pub(crate) fn upstream(&self, object: Symbol, meter: &mut Meter) -> Result<Vec<Symbol>> {
+    pub(crate) fn upstream(&self, object: Symbol, meter: &Meter) -> Result<Vec<Symbol>> {
         if self.reversed.get().is_none() {
-            meter.spend(4 * self.edges.len(), 0)?;
+            meter.spend(4 * self.edges.len())?;
         }
         let reversed = self.reversed.get_or_init(|| {
             let mut reversed: Vec<_> = self.edges.iter().map(|edge| (edge.object, edge.subject)).collect();
@@ -125,7 +125,7 @@ impl Graph {
         while let Some(object) = pending.pop() {
             let start = reversed.partition_point(|pair| pair.0 < object);
             for &(_, subject) in reversed[start..].iter().take_while(|pair| pair.0 == object) {
-                meter.spend(4, 0)?;
+                meter.spend(4)?;
                 if seen.insert(subject) {
                     found.push(subject);
                     pending.push(subject);

@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 
 use super::{Formula, Graph, Term};
 use crate::error::Result;
-use crate::limits::{Meter, bytes_of};
+use crate::limits::Meter;
 use crate::state::Symbol;
 
 const NONE: u32 = u32::MAX;
@@ -53,7 +53,7 @@ impl Graph {
         subjects: &[Symbol],
         formula: &Formula,
         object: Symbol,
-        meter: &mut Meter,
+        meter: &Meter,
     ) -> Result<Vec<Option<u32>>> {
         let mut solver = Solver {
             graph: self,
@@ -64,7 +64,7 @@ impl Graph {
             ready: BinaryHeap::new(),
         };
         let whole = (self.terms.len() + formula.terms.len() - 1) as u32;
-        meter.spend(subjects.len(), 0)?;
+        meter.spend(subjects.len())?;
         let asked: Vec<_> = subjects.iter().map(|subject| solver.claim(*subject, whole)).collect();
         let mut next = 0;
         while next < solver.claims.len() {
@@ -106,7 +106,7 @@ impl Solver<'_> {
         self.graph.strata.get(term as usize).copied().unwrap_or(term + 1)
     }
 
-    fn find_supports(&mut self, claim: u32, object: Symbol, meter: &mut Meter) -> Result<()> {
+    fn find_supports(&mut self, claim: u32, object: Symbol, meter: &Meter) -> Result<()> {
         let (graph, Claim { subject, term: tagged, .. }) = (self.graph, &self.claims[claim as usize]);
         let (subject, tagged, number) = (*subject, *tagged, *tagged & !BY_EDGES);
         let own = number.checked_sub(graph.terms.len() as u32);
@@ -142,13 +142,12 @@ impl Solver<'_> {
                 (&[][..], 0)
             }
         };
-        let bytes = bytes_of(&self.claims) + bytes_of(&self.uses) + self.index.allocation_size();
-        meter.spend(6 + 3 * followed.len(), bytes)?;
+        meter.spend(6 + 3 * followed.len())?;
         followed.iter().for_each(|edge| self.support(claim, edge.object, inner, 1));
         Ok(())
     }
 
-    fn prove(&mut self, meter: &mut Meter) -> Result<()> {
+    fn prove(&mut self, meter: &Meter) -> Result<()> {
         while let Some(Reverse((_, depth, proven))) = self.ready.pop() {
             let Claim { depth: known, excluded_by, mut first_use, .. } = self.claims[proven as usize];
             if known != NONE || self.claims.get(excluded_by as usize).is_some_and(|ban| ban.depth != NONE) {
@@ -156,7 +155,7 @@ impl Solver<'_> {
             }
             self.claims[proven as usize].depth = depth;
             while let Some(&Use { claim, depth: step, next }) = self.uses.get(first_use as usize) {
-                meter.spend(4, 0)?;
+                meter.spend(4)?;
                 let user = &mut self.claims[claim as usize];
                 let offered = user.deepest.max(depth + step);
                 if user.wanted > 1 {

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use super::TreeNode;
 use super::pictures::{Row, column_width};
 use crate::search::{NodeKind, Search};
+use crate::time::Clock;
 
 /// Whatever could mean something to Mermaid, Markdown or HTML becomes an entity code.
 fn escape(text: &str) -> String {
@@ -39,15 +40,18 @@ pub(super) fn flowchart(search: &Search, tree: &[TreeNode]) -> String {
     out
 }
 
-/// A section for each resource. Times are from the origin, and dated so that no time zone shifts them.
-pub(super) fn gantt(rows: &[Row]) -> String {
+/// A section for each resource. Mermaid needs dates, so with no reference date the chart starts on a day that
+/// its axis does not show.
+pub(super) fn gantt(rows: &[Row], clock: Clock) -> String {
     let mut sections = BTreeMap::<_, Vec<_>>::new();
     for (index, row) in rows.iter().enumerate() {
         let lanes = row.resources.iter().map(Some).chain(row.resources.is_empty().then_some(None));
         lanes.for_each(|resource| sections.entry(resource).or_default().push((index, row)));
     }
     let total = rows.iter().map(|row| row.slot.end().0).max().unwrap_or(0);
-    let axis = if total >= 86_400_000 {
+    let axis = if clock.has_calendar() {
+        if total >= 600_000 { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d %H:%M:%S" }
+    } else if total >= 86_400_000 {
         "day %-j %H:%M"
     } else if total >= 600_000 {
         "%H:%M"
@@ -68,8 +72,9 @@ pub(super) fn gantt(rows: &[Row]) -> String {
                 .map_or("steps".to_owned(), |resource| escape(resource))
         );
         for (index, Row { label, slot, .. }) in steps {
-            let start = jiff::civil::date(2001, 1, 1)
-                .at(0, 0, 0, 0)
+            let start = clock
+                .date()
+                .unwrap_or(jiff::civil::date(2001, 1, 1).at(0, 0, 0, 0))
                 .saturating_add(jiff::SignedDuration::from_millis(slot.start.0));
             let (start, shape) = (
                 start.strftime("%Y-%m-%d %H:%M:%S%.3f"),

@@ -11,3 +11,4 @@ mod writer;
 pub use pictures::Picture;
 pub use tree::TreeNode;
 pub(crate) use writer::Writer;
+pub use writer::in_lines;

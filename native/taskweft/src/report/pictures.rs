@@ -39,7 +39,7 @@ impl Search<'_> {
         Ok(match picture {
             Picture::Table => self.rows(first).map(|rows| self.table(&rows, first, optimal))?,
             Picture::Gantt => super::gantt::draw(&self.rows(first)?, self.origin()),
-            Picture::MermaidGantt => super::mermaid::gantt(&self.rows(first)?),
+            Picture::MermaidGantt => super::mermaid::gantt(&self.rows(first)?, self.problem.clock),
             Picture::Tree => self.tree(first).map(|tree| self.outline(&tree))?,
             Picture::Mermaid => self.tree(first).map(|tree| super::mermaid::flowchart(self, &tree))?,
             Picture::Ipc => self.tree(first).map(|tree| self.ipc(&tree))?,
@@ -59,7 +59,17 @@ impl Search<'_> {
                 .collect();
             Row { label: search.label(search.steps[step].node), slot, resources }
         };
-        Ok(self.schedule()?.into_iter().enumerate().skip(first).map(|step| row(step, self)).collect())
+        self.schedule()?
+            .into_iter()
+            .enumerate()
+            .skip(first)
+            .map(|step| {
+                let row = row(step, self);
+                // A chart draws the label once more in the lane of each resource, with every character escaped.
+                let bytes = (1 + row.resources.len()) * (256 + 8 * row.label.len());
+                self.world.state.meter.export(bytes).map(|()| row)
+            })
+            .collect()
     }
 
     fn table(&self, rows: &[Row], first: usize, optimal: Option<bool>) -> String {

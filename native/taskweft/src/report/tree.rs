@@ -41,9 +41,7 @@ impl Search<'_> {
         };
         // A name may be written more than once, and escaped.
         let weight = 4 * self.log.iter().map(weight_of).sum::<usize>();
-        self.world
-            .state
-            .afford(40 * self.log.len() + weight / 16, BYTES_PER_NODE * self.log.len() + weight)?;
+        self.world.state.meter.afford(BYTES_PER_NODE * self.log.len() + weight)?;
 
         let done = first
             .checked_sub(1)

@@ -1,8 +1,13 @@
 //! Writes JSON within a bound on its size.
 
-use serde::Serialize;
+use std::io::Write;
 
+use serde::Serialize;
+use serde_json::ser::PrettyFormatter;
+
+use crate::diagnostics::is_control;
 use crate::error::{Cause, Result};
+use crate::json::Json;
 use crate::limits::Meter;
 use crate::search::Search;
 use crate::state::{State, Symbol, Value};
@@ -15,7 +20,7 @@ pub(crate) struct Writer {
     room: usize,
 }
 
-impl std::io::Write for Writer {
+impl Write for Writer {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         self.write_all(bytes).map(|()| bytes.len())
@@ -51,7 +56,24 @@ impl Writer {
     }
 
     pub(crate) fn finish(&mut self) -> Result<Vec<u8>> {
+        // This looks at every byte, with no early exit, so that it compiles to vector instructions.
+        if self.bytes.iter().fold(0, |highest, byte| highest.max(*byte)) >= 0x7f {
+            self.escape_controls();
+        }
         if self.room == 0 { Err(Cause::MemoryBudget.into()) } else { Ok(std::mem::take(&mut self.bytes)) }
+    }
+
+    /// JSON allows control and direction characters past U+001F in a string, but a terminal obeys them.
+    #[cold]
+    fn escape_controls(&mut self) {
+        let raw = std::mem::take(&mut self.bytes);
+        let is_raw = |character| character >= '\u{7f}' && is_control(character);
+        for piece in String::from_utf8_lossy(&raw).split_inclusive(is_raw) {
+            let _ = match piece.chars().next_back().filter(|last| is_raw(*last)) {
+                Some(last) => write!(self, "{}\\u{:04x}", piece.trim_end_matches(last), u32::from(last)),
+                None => self.write_all(piece.as_bytes()),
+            };
+        }
     }
 
     pub(crate) fn finish_text(&mut self) -> Result<String> {
@@ -123,4 +145,13 @@ impl Writer {
         Millis(time).write(&mut self.raw("\"").bytes);
         self.raw("\"")
     }
+}
+
+/// The value as text with a line for each part. Indenting could make it many times larger than its input.
+pub fn in_lines(json: Json, meter: &Meter) -> Result<Vec<u8>> {
+    meter.spend(4 * json.size())?;
+    let mut out = Writer::new(meter);
+    let _ = json
+        .serialize(&mut serde_json::Serializer::with_formatter(&mut out, PrettyFormatter::with_indent(b"")));
+    out.finish()
 }

@@ -6,7 +6,6 @@
 use std::collections::VecDeque;
 
 use crate::diagnostics::Place;
-use crate::limits::bytes_of;
 
 pub(super) const NONE: u32 = u32::MAX;
 pub(super) const UNBOUNDED: i64 = i64::MAX / 2;
@@ -186,9 +185,5 @@ impl Network {
         }
         self.points.truncate(mark.points as usize);
         self.makespan = mark.makespan;
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        bytes_of(&self.points) + bytes_of(&self.edges) + bytes_of(&self.moves)
     }
 }

@@ -3,7 +3,6 @@
 use super::Timeline;
 use super::network::NONE;
 use crate::error::Result;
-use crate::limits::bytes_of;
 use crate::state::{State, Value};
 use crate::time::Millis;
 
@@ -35,7 +34,7 @@ impl Timeline {
         let (points, edges) = (&self.network.points, &self.network.edges);
         state.spend(4 * edges.len())?;
         let (mut slots, mut seen_by, mut pending) = (Vec::new(), vec![NONE; points.len()], Vec::new());
-        let mut bytes = 0;
+
         for ((at, point), latest) in points
             .iter()
             .enumerate()
@@ -56,10 +55,10 @@ impl Timeline {
                         }
                     }
                 }
-                state.afford(2, bytes)?;
+                state.spend(2)?;
             }
             slack.after.sort_unstable();
-            bytes += bytes_of(&slack.after);
+
             slots.push(Slot {
                 start: Millis(point.start),
                 duration: Millis(point.duration),

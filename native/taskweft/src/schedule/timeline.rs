@@ -6,7 +6,6 @@ use super::network::{self, Conflict, NONE, Network};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
 use crate::eval::{Access, Measured};
-use crate::limits::bytes_of;
 use crate::state::{Cell, Fingerprint, State, Value};
 use crate::time::{Clock, Millis, Span};
 
@@ -375,13 +374,6 @@ impl Timeline {
             });
         }
         work
-    }
-
-    pub(crate) fn bytes(&self) -> usize {
-        let stacks =
-            bytes_of(&self.forks) + bytes_of(&self.scopes) + bytes_of(&self.spans) + bytes_of(&self.reads);
-        let uses = self.uses.allocation_size() + bytes_of(&self.old_uses) + bytes_of(&self.resources);
-        self.network.bytes() + stacks + uses + bytes_of(&self.checkpoints)
     }
 }
 

@@ -74,14 +74,13 @@ impl<'d> Search<'d> {
         if fast || self.domain.traits.unranked {
             self.world.state.meter.leave_slice()?;
         }
-        let (doubts, held) = (self.world.doubts.take(), self.bytes());
+        let doubts = self.world.doubts.take();
         let mut quest = Quest {
             domain: self.domain,
             world: &mut self.world,
             goal: achieve,
             args,
             barred: &barred,
-            held,
             ceiling,
         };
         let found = (|| {

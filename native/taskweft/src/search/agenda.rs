@@ -6,7 +6,6 @@ use super::Work;
 use super::headway::{Headway, SMALL_GOAL};
 use crate::error::Result;
 use crate::eval::World;
-use crate::limits::bytes_of;
 use crate::model::{Form, Target, Task};
 use crate::state::{Fingerprint, Value};
 
@@ -260,13 +259,5 @@ impl<'d> Agenda<'d> {
 
     pub(super) fn take_values(&mut self) -> impl Send + 'static {
         (std::mem::take(&mut self.args), std::mem::take(&mut self.prints))
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        bytes_of(&self.nodes)
-            + bytes_of(&self.args)
-            + bytes_of(&self.prints)
-            + bytes_of(&self.floors)
-            + self.headway.allocation_size()
     }
 }

@@ -2,13 +2,13 @@
 
 use super::{Search, agenda};
 use crate::error::Result;
-use crate::limits::{bytes_of, discard};
+use crate::limits::discard;
 
 /// Giving hundreds of megabytes back takes longer than a search may overrun its limit, so another thread does it.
 impl Drop for Search<'_> {
     fn drop(&mut self) {
         const LARGE: usize = 16 << 20;
-        if self.world.state.meter.held > LARGE || self.world.state.bytes() > LARGE {
+        if self.world.state.meter.last_held() > LARGE {
             use std::mem::take;
             // Emptied nodes borrow nothing, and collecting them keeps their allocation.
             let nodes: Vec<agenda::Node<'static>> =
@@ -32,34 +32,9 @@ impl Drop for Search<'_> {
 }
 
 impl Search<'_> {
-    /// Counts work that is about to be done, and now and then adds up the memory in use.
+    /// Counts work that is about to be done.
     #[inline]
     pub(super) fn tick(&mut self, units: u32) -> Result<()> {
-        const AUDIT_INTERVAL: u32 = 2048;
-        self.unaudited += units;
-        if self.unaudited > AUDIT_INTERVAL { self.audit(units) } else { Ok(()) }
-    }
-
-    #[cold]
-    fn audit(&mut self, units: u32) -> Result<()> {
-        self.unaudited = 0;
-        self.world.state.meter.held = self.bytes();
-        self.world.state.meter.due(units as usize);
-        self.world.state.poll(0)
-    }
-
-    /// The memory in use, the state aside.
-    pub fn bytes(&self) -> usize {
-        let stacks =
-            bytes_of(&self.log) + bytes_of(&self.steps) + bytes_of(&self.choices) + bytes_of(&self.frames);
-        let forwards: usize = self.forwards.iter().map(|(_, forward)| forward.bytes()).sum();
-        let timeline = self.timeline.as_ref().map_or(0, |timeline| timeline.bytes());
-        stacks
-            + self.indices.bytes
-            + forwards
-            + timeline
-            + self.agenda.bytes()
-            + self.memory.bytes()
-            + self.world.bytes()
+        self.world.state.spend(units as usize)
     }
 }

@@ -4,7 +4,6 @@ use hashbrown::HashMap;
 
 use super::{Search, Work};
 use crate::error::Result;
-use crate::limits::bytes_of;
 use crate::model::{Binding, Goal, Target};
 use crate::state::{Cell, Fingerprint, Kind};
 
@@ -31,7 +30,6 @@ struct Index {
 #[derive(Default)]
 pub(super) struct Indices {
     by_goal: HashMap<Fingerprint, Index>,
-    pub(super) bytes: usize,
 }
 
 impl Search<'_> {
@@ -77,7 +75,7 @@ impl Search<'_> {
                 index.watchers.entry(self.world.bound_cell(cell, keys)).or_insert(number);
             }
         }
-        self.indices.bytes += bytes_of(&index.args) + index.watchers.allocation_size();
+
         self.indices.by_goal.insert(print, index);
         Ok(())
     }

@@ -47,7 +47,7 @@ impl Hints {
                     hints.insert(key, hint);
                 }
             }
-            search.world.state.afford(8 * (seen.len() - known), hints.bytes() + seen.allocation_size())?;
+            search.world.state.spend(8 * (seen.len() - known))?;
         }
         Ok(Self(hints))
     }

@@ -46,6 +46,10 @@ impl Search<'_> {
             }
             let advanced = if !self.retreating {
                 self.start()?
+            } else if self.memory.has_met_calendar && !self.memory.keeps_time {
+                self.memory.keeps_time = true;
+                self.begin_round();
+                continue;
             } else if self.has_stalled() || (self.memory.is_hasty && self.choices.is_empty()) {
                 self.reorder();
                 continue;

@@ -2,10 +2,16 @@
 //!
 //! A *situation* is a state with a list of remaining tasks. Without costs and times, one that has been
 //! seen is never worth seeing again. With them, a failure is remembered together with what it rested on.
+//!
+//! The pruning assumes:
+//! - The fingerprint holds all that later steps can see. That includes the order of keys wherever a loop may
+//!   meet it, and the number of steps where `math/random` or given steps depend on that.
+//! - Costs are not negative, so to arrive at a higher cost never helps.
+//! - To arrive later never helps. On the calendar that is false: a month from 31 January ends before a month
+//!   from late on the 30th. So once a step has lasted months or years, the time is part of the situation.
 
 use super::{END, Search, Work};
 use crate::error::Result;
-use crate::limits::bytes_of;
 use crate::model::{Form, Objective};
 use crate::state::{Fingerprint, FingerprintMap};
 
@@ -69,6 +75,9 @@ pub(super) struct Memory {
     pub(super) has_been_free: bool,
     /// A recursive task that has failed in a state is not tried there again, whatever follows it. This may miss plans.
     pub(super) is_hasty: bool,
+    /// A step has been measured on the calendar, and whether this round began after that was known.
+    pub(super) has_met_calendar: bool,
+    pub(super) keeps_time: bool,
     /// A replay follows its trace wherever that leads.
     pub(super) is_off: bool,
 }
@@ -148,14 +157,6 @@ impl Memory {
         }
         false
     }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.seen.bytes()
-            + self.verdicts.bytes()
-            + self.latest.bytes()
-            + bytes_of(&self.visits)
-            + bytes_of(&self.recursions)
-    }
 }
 
 impl Search<'_> {
@@ -190,6 +191,10 @@ impl Search<'_> {
                 .timeline
                 .as_ref()
                 .map_or((key, Some(0)), |timeline| (key.join(timeline.print()), timeline.sole_time()));
+            let key = match &self.timeline {
+                Some(timeline) if self.memory.keeps_time => key.with(timeline.time() as u64, 0),
+                _ => key,
+            };
             let cost = if self.problem.minimize == Some(Objective::Cost) { self.cost() } else { 0.0 };
             self.memory.enter(
                 Visit { key, entry, cost, time, strains: self.memory.strains },

@@ -60,6 +60,7 @@ pub(crate) struct Entry {
 #[derive(Clone, Copy)]
 pub(crate) struct Taken {
     pub(crate) node: u32,
+    pub(crate) own_cost: f64,
     /// Of the plan up to and with this step.
     pub(crate) cost: f64,
 }
@@ -124,7 +125,6 @@ pub struct Search<'d> {
     /// The log's length at each abandoning of a task, and that task's entry.
     abandoned: Vec<(u32, u32)>,
     decompositions: u64,
-    unaudited: u32,
 }
 
 impl<'d> Search<'d> {
@@ -155,7 +155,6 @@ impl<'d> Search<'d> {
             furthest: (0, 0),
             abandoned: Vec::new(),
             decompositions: 0,
-            unaudited: 0,
         };
         search.restart()?;
         Ok(search)

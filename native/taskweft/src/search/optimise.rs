@@ -6,7 +6,7 @@ use super::floors::Floors;
 use super::{Search, Status, Trace, Work};
 use crate::error::Result;
 use crate::limits::{Meter, discard};
-use crate::model::{Call, Objective};
+use crate::model::{Call, EXACT_COSTS, Objective, rounding};
 
 pub(super) struct Optimum {
     objective: Objective,
@@ -46,12 +46,13 @@ impl Search<'_> {
         }
         while let Some(optimum) = self.optimum.as_ref().filter(|optimum| optimum.proved.is_none()) {
             let has_plan = optimum.best.is_some();
+            let is_exact = optimum.best.as_ref().is_some_and(|(best, ..)| *best < EXACT_COSTS);
             self.world.state.meter.reserve(if has_plan { RESERVE } else { 0.0 });
             let found = self.find_next(until);
             self.world.state.meter.reserve(0.0);
             let proved = match found {
                 Ok(Status::Found) => self.keep_plan().map(|()| None)?,
-                Ok(Status::Exhausted) if has_plan => Some(true),
+                Ok(Status::Exhausted) if has_plan => Some(is_exact),
                 Err(error) if has_plan && error.is_budget() => Some(false),
                 other => return other,
             };
@@ -61,10 +62,10 @@ impl Search<'_> {
         let mut replayed = Ok(());
         if let Some((_, trace, steps)) = optimum.best.as_ref().filter(|_| !optimum.is_replayed) {
             let memory = std::mem::replace(&mut self.memory, super::memory::Memory::new(true));
-            if memory.bytes() > 1 << 24 {
+            if self.world.state.meter.in_use() > 1 << 24 {
                 discard(memory);
             }
-            self.world.state.meter.held = 0;
+            self.world.state.meter.forgive_memory();
             replayed = self.replay(trace, steps.clone());
             optimum.is_replayed = replayed.is_ok();
         }
@@ -133,7 +134,7 @@ impl Search<'_> {
         // Sums of floats that differ only by their order of addition are equal plans, and the first stays.
         let (bound, margin) = match (&self.timeline, objective) {
             (Some(timeline), Objective::Makespan) => (self.spent().max(timeline.time() as f64 + rest), 0.0),
-            _ => (self.spent() + rest, best * 1e-12),
+            _ => (self.spent() + rest, rounding(best)),
         };
         let may_improve = bound < best - margin;
         if !may_improve {

@@ -2,7 +2,7 @@
 
 use super::{Search, Work};
 use crate::error::{Error, Result};
-use crate::model::Call;
+use crate::model::{Call, EXACT_COSTS};
 use crate::schedule::Slot;
 use crate::state::{Symbol, Value};
 use crate::time::Millis;
@@ -42,7 +42,8 @@ impl Search<'_> {
 
     /// The cost of the steps from `first` on.
     pub fn cost_from(&self, first: usize) -> Value {
-        Value::from(self.cost() - first.checked_sub(1).map_or(0.0, |last| self.steps[last].cost)).simplified()
+        let cost: f64 = self.steps[first..].iter().map(|step| step.own_cost).sum();
+        if cost < EXACT_COSTS { Value::from(cost).simplified() } else { cost.into() }
     }
 
     /// Comes before the steps from `first` on are written out: they must fit the budget, and JSON must hold them.
@@ -55,7 +56,7 @@ impl Search<'_> {
                 .iter()
                 .fold(2 * self.world.state.length(name), |sum, arg| sum + self.world.state.weight(*arg));
             bytes += BYTES_PER_STEP + 2 * weight;
-            self.world.state.afford(8 + weight / 16, bytes)?;
+            self.world.state.spend(8 + weight / 16)?;
             let (action, args) = self.step(step);
             if let Some(arg) =
                 args.iter().find(|arg| !arg.is_identified() && !self.world.state.is_finite(**arg))
@@ -67,8 +68,7 @@ impl Search<'_> {
                 return Err(Error::at(self.domain.actions[action as usize].place, message));
             }
         }
-        // Checking them is the least of it, and the rest of the work cannot be stopped.
-        self.world.state.spend(bytes / 24)
+        self.world.state.meter.afford(bytes)
     }
 
     /// The times of every step, counted from the origin.

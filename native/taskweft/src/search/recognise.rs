@@ -61,7 +61,7 @@ impl Search<'_> {
     pub(crate) fn assume_steps(&mut self, steps: &[Call]) -> Result<()> {
         self.world.state.spend(2 * steps.len())?;
         for call in steps {
-            self.steps.push(Taken { node: self.agenda.len(), cost: 0.0 });
+            self.steps.push(Taken { node: self.agenda.len(), own_cost: 0.0, cost: 0.0 });
             self.agenda.push(Work::Action(call.action), call.args.iter().copied(), super::END);
         }
         Ok(())

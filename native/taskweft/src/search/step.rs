@@ -37,7 +37,7 @@ impl Search<'_> {
     fn record_step(&mut self) {
         let (node, cost) = (self.head, self.cost() + self.world.measured.cost);
         self.advance(0, 0, self.agenda.node(node).next);
-        self.steps.push(Taken { node, cost });
+        self.steps.push(Taken { node, own_cost: self.world.measured.cost, cost });
         self.world.step += 1;
     }
 
@@ -54,6 +54,7 @@ impl Search<'_> {
         if let Some(timeline) = &mut self.timeline {
             let (known, measured) = (timeline.violations.len(), &self.world.measured);
             let duration = measured.duration.unwrap_or(action.duration);
+            self.memory.has_met_calendar |= duration.needs_calendar() && self.problem.clock.has_calendar();
             timeline.checkpoint(self.log.len() as u32);
             let began = self.course.as_ref().and_then(|course| course.starts.get(self.steps.len()).copied());
             let added = timeline.add_step(

@@ -20,7 +20,7 @@ impl State<'_> {
                 }
                 self.compound(Kind::Object, &items)
             }
-            Value::ABSENT if self.has_lists() => Ok(self.read_inside(cell)),
+            Value::ABSENT if self.has_lists() => self.spend(1).map(|()| self.read_inside(cell)),
             value => Ok(value),
         }
     }
@@ -39,8 +39,10 @@ impl State<'_> {
     pub(crate) fn position(&self, holder: Value, key: Symbol) -> Option<usize> {
         let (items, text) = (self.items(holder), self.text(key));
         if holder.kind == Kind::Object {
+            self.meter.charge(items.len() / 16);
             return items.iter().step_by(2).position(|known| *known == key.into()).map(|at| 2 * at + 1);
         }
+        self.meter.charge(text.len() / 16);
         let is_plain = text == "0" || !text.starts_with(['0', '+']);
         text.parse().ok().filter(|index| is_plain && *index < items.len())
     }

@@ -4,7 +4,6 @@ use hashbrown::HashMap;
 
 use super::overlay::Overlay;
 use super::{Cell, Kind, State, Symbol, Value};
-use crate::limits::bytes_of;
 
 #[derive(Clone, Default)]
 pub(super) struct Cells {
@@ -37,12 +36,6 @@ pub(super) struct Links {
 }
 
 const UNLINKED: Links = Links { previous: Cell::ROOT, next: Cell::ROOT, first: Cell::ROOT, last: Cell::ROOT };
-
-impl Cells {
-    pub(super) fn bytes(&self) -> usize {
-        self.table.allocation_size() + bytes_of(&self.origins) + self.values.bytes() + self.links.bytes()
-    }
-}
 
 #[inline]
 fn pair(parent: Cell, key: Symbol) -> u64 {
@@ -114,6 +107,7 @@ impl State<'_> {
     }
 
     pub(crate) fn new_cell(&mut self, parent: Cell, key: Symbol, variable: u32) -> Cell {
+        self.meter.charge(2);
         let cell = Cell(self.cell_count() as u32);
         self.own.cells.origins.push(Origin { parent, key, variable, depth: self.origin(parent).depth + 1 });
         self.own.cells.table.insert(pair(parent, key), cell);

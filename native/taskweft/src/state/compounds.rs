@@ -2,7 +2,6 @@
 
 use super::{Fingerprint, FingerprintMap, Kind, State, Symbol, Value};
 use crate::error::{Error, Result};
-use crate::limits::bytes_of;
 
 #[derive(Clone, Default)]
 pub(super) struct Compounds {
@@ -19,12 +18,6 @@ struct Header {
     depth: u32,
     /// The bytes that the value takes written out, where shared parts count each time.
     weight: usize,
-}
-
-impl Compounds {
-    pub(super) fn bytes(&self) -> usize {
-        bytes_of(&self.items) + bytes_of(&self.headers) + self.table.bytes()
-    }
 }
 
 /// A value opened one level.
@@ -57,7 +50,9 @@ impl State<'_> {
         if depth as usize > self.meter.limits().depth {
             return Err(Error::argument(format!("a value is nested more than {} deep", depth - 1)));
         }
-        self.afford(items.len() + weight / 64, weight)?;
+        self.spend(items.len())?;
+        // A value is stored with its parts shared, but whatever walks it takes time by its full size.
+        self.meter.afford(weight)?;
         let compounds = &mut self.own.compounds;
         let number = (self.base.compounds.headers.len() + compounds.headers.len()) as u32;
         let start = compounds.items.len() as u32;
@@ -81,13 +76,15 @@ impl State<'_> {
         Some((compounds, *compounds.headers.get(index)?))
     }
 
-    /// About the bytes that the value takes written out.
+    /// About the bytes that the value takes written out, as text or as a term.
     #[inline(always)]
     pub fn weight(&self, value: Value) -> usize {
-        size_of::<Value>()
-            + match value.symbol() {
-                Some(symbol) => self.length(symbol),
-                None => self.header(value).map_or(0, |(_, header)| header.weight),
+        const WORDS: usize = size_of::<Value>();
+        WORDS
+            + match value.kind {
+                Kind::Text => WORDS + self.length(Symbol(value.bits as u32)),
+                Kind::Float => WORDS,
+                _ => self.header(value).map_or(0, |(_, header)| header.weight),
             }
     }
 

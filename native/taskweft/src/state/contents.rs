@@ -2,7 +2,7 @@
 
 use serde::ser::{Serialize, Serializer};
 
-use super::{Cell, State, Value};
+use super::{Cell, State, Symbol, Value};
 use crate::error::Result;
 
 pub enum Content {
@@ -12,23 +12,23 @@ pub enum Content {
 
 impl State<'_> {
     /// The keys that are set under a cell, in order.
-    pub fn entries(&self, cell: Cell) -> impl Iterator<Item = (&str, Content)> {
+    pub fn entries(&self, cell: Cell) -> impl Iterator<Item = (Symbol, Content)> {
         self.children(cell).map(|child| {
             let value = self.raw(child);
             (
-                self.text(self.origin(child).key),
+                self.origin(child).key,
                 if value.is_branch() { Content::Keys(child) } else { Content::Value(value) },
             )
         })
     }
 
-    /// Counts the cost of writing the whole state out, beside `bytes` that are in use already.
-    pub fn afford_contents(&mut self, bytes: usize) -> Result<()> {
+    /// Counts the cost of writing the whole state out.
+    pub(crate) fn afford_contents(&mut self) -> Result<()> {
         self.spend(4 * self.cell_count())?;
         let set = (0..self.cell_count() as u32).map(Cell).filter(|cell| !self.raw(*cell).is_absent());
         let weight: usize =
             set.map(|cell| self.weight(self.raw(cell)) + self.text(self.origin(cell).key).len()).sum();
-        self.afford(weight / 16, bytes + weight)
+        self.meter.afford(weight)
     }
 
     pub(crate) fn contents(&self) -> impl Serialize {

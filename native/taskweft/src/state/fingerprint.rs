@@ -126,8 +126,4 @@ impl<V: Copy> FingerprintMap<V> {
         self.first.clear();
         self.shards.clear();
     }
-
-    pub(crate) fn bytes(&self) -> usize {
-        self.first.allocation_size() + self.shards.iter().map(Table::allocation_size).sum::<usize>()
-    }
 }

@@ -40,10 +40,6 @@ impl Layer {
     pub(crate) fn cell_count(&self) -> usize {
         self.cells.origins.len()
     }
-
-    pub(crate) fn bytes(&self) -> usize {
-        self.symbols.bytes() + self.compounds.bytes() + self.cells.bytes() + self.trail.bytes()
-    }
 }
 
 pub struct State<'d> {
@@ -61,9 +57,8 @@ impl<'d> State<'d> {
     }
 
     /// A state with nothing under it that starts as `layer`, from which another such layer is made.
-    pub(crate) fn copy_of(layer: &Layer, mut meter: Meter) -> Result<Self> {
-        meter.spend(layer.bytes() / 64, layer.bytes())?;
-        Ok(Self { base: &NOTHING, own: layer.clone(), meter })
+    pub(crate) fn copy_of(layer: &Layer, meter: Meter) -> Self {
+        Self { base: &NOTHING, own: layer.clone(), meter }
     }
 
     /// A state with nothing under it, from which a domain is made.
@@ -84,25 +79,15 @@ impl<'d> State<'d> {
         self.own
     }
 
-    pub(crate) fn bytes(&self) -> usize {
-        self.own.bytes()
-    }
-
     /// Counts work that is about to be done.
     #[inline]
     pub fn spend(&mut self, units: usize) -> Result<()> {
-        self.afford(units, 0)
-    }
-
-    /// Counts work that is about to fill `bytes` more memory.
-    #[inline]
-    pub fn afford(&mut self, units: usize, bytes: usize) -> Result<()> {
-        if self.meter.due(units) { self.poll(bytes) } else { Ok(()) }
+        if self.meter.charge(units) { self.poll() } else { Ok(()) }
     }
 
     #[cold]
-    pub(crate) fn poll(&mut self, bytes: usize) -> Result<()> {
+    pub(crate) fn poll(&mut self) -> Result<()> {
         self.expect_many_lookups();
-        self.meter.poll(self.bytes().saturating_add(bytes))
+        self.meter.poll(0)
     }
 }

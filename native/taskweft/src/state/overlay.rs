@@ -2,8 +2,6 @@
 
 use hashbrown::HashMap;
 
-use crate::limits::bytes_of;
-
 #[derive(Clone)]
 pub(super) struct Overlay<T> {
     /// Empty, or the whole array.
@@ -59,9 +57,5 @@ impl<T: Copy> Overlay<T> {
             self.dense.resize(index as usize + 1, blank);
         }
         self.dense[index as usize] = item;
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        bytes_of(&self.dense) + self.sparse.allocation_size()
     }
 }

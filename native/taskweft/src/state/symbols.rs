@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 use hashbrown::hash_table::{Entry, HashTable};
 
 use super::{State, Symbol};
-use crate::limits::bytes_of;
 
 static HASHER: LazyLock<foldhash::fast::RandomState> = LazyLock::new(Default::default);
 
@@ -52,10 +51,6 @@ impl Symbols {
         self.spans.reserve(count);
         self.table.reserve(count, |entry| spread(entry.0));
     }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.text.capacity() + bytes_of(&self.spans) + self.table.allocation_size()
-    }
 }
 
 /// A test of whether an entry of the table stands for `text`.
@@ -88,12 +83,14 @@ fn hash_of(text: &str) -> u32 {
 
 impl State<'_> {
     pub(crate) fn find(&self, text: &str) -> Option<Symbol> {
+        self.meter.charge(text.len() / 16);
         let (hash, base) = (hash_of(text), &self.base.symbols);
         let own = || Some(self.own.symbols.find(hash, text)? + base.spans.len() as u32);
         base.find(hash, text).or_else(own).map(Symbol)
     }
 
     pub(crate) fn intern(&mut self, text: &str) -> Symbol {
+        self.meter.charge(text.len() / 16);
         let (hash, base) = (hash_of(text), &self.base.symbols);
         Symbol(match base.find(hash, text) {
             Some(index) => index,

@@ -1,7 +1,6 @@
 //! The record of changes, from which the state is undone and fingerprinted.
 
 use super::{Cell, Fingerprint, State, Value};
-use crate::limits::bytes_of;
 
 #[derive(Clone, Default)]
 pub(super) struct Trail {
@@ -20,12 +19,6 @@ pub(crate) struct Change {
     next: Cell,
     pub(crate) old: Value,
     pub(crate) new: Value,
-}
-
-impl Trail {
-    pub(super) fn bytes(&self) -> usize {
-        bytes_of(&self.changes) + bytes_of(&self.prints)
-    }
 }
 
 impl State<'_> {
@@ -78,11 +71,9 @@ impl State<'_> {
     }
 
     /// Must come before the first fingerprint.
-    pub(crate) fn keep_order_of(&mut self, variables: &[u32]) {
-        if !variables.is_empty() {
-            self.own.trail.ordered.extend(variables);
-            self.own.trail.ordered.sort_unstable();
-        }
+    pub(crate) fn keep_order_of(&mut self, mut variables: Vec<u32>) {
+        variables.sort_unstable();
+        self.own.trail.ordered = variables;
     }
 
     #[inline]

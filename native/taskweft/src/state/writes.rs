@@ -48,23 +48,17 @@ impl State<'_> {
         });
         fates.sort_unstable_by_key(|fate| fate.placed_at);
         writes.extend(fates.iter().map(|fate| (fate.cell, self.raw(fate.cell))));
-        self.afford_writes(writes)
+        Ok(writes)
     }
 
     /// The writes that give each cell that has been written since `mark` the value that it had then.
     pub(crate) fn reversal(&mut self, mark: u32) -> Result<Patch> {
-        let writes = self.fates(mark)?.iter().rev().map(|fate| (fate.cell, fate.before)).collect();
-        self.afford_writes(writes)
-    }
-
-    /// Counts the cost of writing them out.
-    fn afford_writes(&mut self, writes: Patch) -> Result<Patch> {
-        self.spend(writes.iter().map(|(_, value)| self.weight(*value) / 4).sum()).map(|()| writes)
+        Ok(self.fates(mark)?.iter().rev().map(|fate| (fate.cell, fate.before)).collect())
     }
 
     /// Writes that set every key, in order.
     pub fn snapshot(&mut self) -> Result<Patch> {
-        self.afford_contents(0)?;
+        self.afford_contents()?;
         let (mut writes, mut next) =
             (Vec::from_iter(self.children(Cell::ROOT).map(|cell| (cell, self.raw(cell)))), 0);
         while let Some(&(cell, _)) = writes.get(next) {

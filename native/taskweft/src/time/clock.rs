@@ -35,6 +35,11 @@ impl Clock {
         Ok(clock)
     }
 
+    /// The date of the origin, if there is a reference date.
+    pub(crate) fn date(&self) -> Option<DateTime> {
+        Some(self.reference?.saturating_add(SignedDuration::from_millis(self.origin.0)))
+    }
+
     pub(crate) fn has_calendar(&self) -> bool {
         self.reference.is_some()
     }
@@ -47,7 +52,7 @@ impl Clock {
             _ => Some(span.fixed()),
         };
         let too_late = || Error::argument("the schedule runs past the end of the calendar");
-        length.filter(|length| start + length <= LONGEST).ok_or_else(too_late)
+        length.filter(|length| start.saturating_add(*length) <= LONGEST).ok_or_else(too_late)
     }
 }
 

@@ -4,6 +4,8 @@ use std::fmt;
 
 use jiff::fmt::temporal::SpanParser;
 
+use crate::error::Error;
+
 const SECOND: i64 = 1000;
 const MINUTE: i64 = 60 * SECOND;
 const HOUR: i64 = 60 * MINUTE;
@@ -100,6 +102,12 @@ impl Span {
 pub struct Millis(pub i64);
 
 impl Millis {
+    /// A time that a caller gives.
+    pub fn checked(what: &str, millis: f64) -> crate::error::Result<Self> {
+        let outside =
+            || Error::argument(format!("{what} must be from 0 to {LONGEST} milliseconds, got {millis}"));
+        (0.0..=LONGEST as f64).contains(&millis).then_some(Self(millis as i64)).ok_or_else(outside)
+    }
     pub(crate) fn write(self, out: &mut Vec<u8>) {
         let mut digits = itoa::Buffer::new();
         out.extend_from_slice(b"PT");
