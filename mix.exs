@@ -84,7 +84,7 @@ defmodule Taskweft.MixProject do
   def project do
     [
       app: :taskweft_nif,
-      version: "0.4.0",
+      version: "0.5.0",
       elixir: "~> 1.14",
       description: "A hierarchical task network planner for Elixir, with its engine in Rust",
       compilers: [:taskweft_crate | Mix.compilers()],

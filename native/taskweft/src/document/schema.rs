@@ -79,7 +79,7 @@ pub fn schema() -> Value {
         "not": { "required": ["tasks", "todo_list"] },
         "$defs": {
             "pointer": { "type": "string", "pattern": "^/" },
-            "duration": { "anyOf": [{ "type": "string", "pattern": "^\\s*\\+?[Pp]|\\{" }, of("node")] },
+            "duration": { "anyOf": [{ "type": "string", "pattern": "^\\s*\\+?[Pp]|\\{" }, of("node"), { "type": "object", "required": ["pointer/get"] }] },
             "node": { "type": "object", "required": ["type"], "properties": { "type": { "enum": node_names }, "rel": of("relation") }, "additionalProperties": expr() },
             "expression": { "if": { "type": "object", "required": ["type"] }, "then": of("node") },
             "variable": object(keys::VARIABLE, [text(), json!({ "enum": Type::ALL.map(|(name, _)| name) }), any(), any()], &["name"]),

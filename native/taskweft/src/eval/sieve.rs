@@ -1,5 +1,8 @@
 //! Most choices are followed by tests of facts about the chosen key, which most keys fail.
 //! Those that are sure to fail are passed over here, without a frame or an expression.
+//!
+//! It assumes that a value which is `is_identified` equals only itself, and that the key names a cell directly
+//! under the pointer's start. A key is kept wherever either is in doubt, and the guards then decide.
 
 use super::World;
 use crate::error::Result;

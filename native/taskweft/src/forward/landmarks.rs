@@ -1,4 +1,5 @@
 //! Helmert and Domshlak's landmark cut: a lower bound on the cost to the goal.
+//! It assumes that no relaxed operator costs more, or needs more, than the call that it stands for.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

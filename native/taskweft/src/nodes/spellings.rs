@@ -54,12 +54,13 @@ pub(crate) fn meant_node(name: &str) -> Option<&'static Node> {
     only(&|known| known == folded).or_else(|| only(&|known| is_slip(&folded, known)))
 }
 
-/// Two letters swapped or one doubled; in a long name, any one letter wrong.
+/// Two letters swapped or one doubled; in a long name, any one letter wrong. An `n` in front negates, as in `nand`.
 fn is_slip(written: &str, known: &str) -> bool {
     let letters = |name: &str| name.chars().collect::<std::collections::BTreeSet<_>>();
     let has_same_digits = written.matches(char::is_numeric).eq(known.matches(char::is_numeric));
     strsim::osa_distance(written, known) == 1
         && has_same_digits
+        && written.strip_prefix('n') != Some(known)
         && (known.len() >= 5 || letters(written) == letters(known))
 }
 

@@ -1,5 +1,6 @@
 //! What each task may change, and what it needs, however it is decomposed.
 //! With these, a condition deep in the hierarchy can be tested where its variables are chosen.
+//! That assumes that only the subtasks written before a task can run between that choice and the task.
 
 use hashbrown::HashMap;
 use smallvec::SmallVec;

@@ -1,4 +1,7 @@
 //! The least that each action and each method can add to the objective.
+//!
+//! The bounds assume that costs and durations are not negative, and that a variable which no action writes keeps
+//! its values. News can break the second, so a repair does not trust the state.
 
 use crate::error::Result;
 use crate::eval::World;

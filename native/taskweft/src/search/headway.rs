@@ -1,4 +1,6 @@
 //! How far a large goal has got, so that it is not tested from its first binding after every step.
+//!
+//! It assumes that a binding which held still holds unless its cell, or one above it, is on the trail since.
 
 use hashbrown::HashMap;
 

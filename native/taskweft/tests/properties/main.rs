@@ -5,6 +5,7 @@ mod achieving;
 mod domains;
 mod plain;
 mod planning;
+mod pruning;
 mod relations;
 mod reordering;
 mod scheduling;
