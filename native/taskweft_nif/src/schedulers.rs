@@ -38,14 +38,15 @@ fn while_caller_lives<T>(env: Env, limits: Limits, run: impl FnOnce(Meter) -> T)
 
 /// Runs a request for one slice at most. A dirty call costs more than most small plans do.
 #[rustler::nif]
-fn briefly<'a>(env: Env<'a>, request: Term<'a>, limits: Term<'a>) -> NifResult<Term<'a>> {
-    let meter = Meter::new(decode::limits(limits)?).sliced(SLICE);
+fn briefly<'a>(env: Env<'a>, request: Term<'a>, limits: Term<'a>) -> Term<'a> {
+    let Ok(limits) = decode::limits(limits) else { return encode::result(env, Err(decode::malformed())) };
+    let meter = Meter::new(limits).sliced(SLICE);
     let result = carry_out(env, request, meter.clone());
     let percent = meter.elapsed().as_micros() / 10;
     if percent > 0 {
         rustler::schedule::consume_timeslice(env, percent.min(100) as i32);
     }
-    Ok(encode::result(env, result))
+    encode::result(env, result)
 }
 
 #[rustler::nif(schedule = "DirtyCpu")]

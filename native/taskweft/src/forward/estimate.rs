@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use crate::error::Result;
 use crate::eval::World;
+use crate::limits::Meter;
 use crate::model::Call;
 use crate::state::{Cell, Value};
 
@@ -43,13 +44,14 @@ pub(super) struct Lists {
 }
 
 impl Lists {
-    fn new<L: IntoIterator<Item = u32>>(lists: impl IntoIterator<Item = L>) -> Self {
+    fn new<'l>(lists: impl Iterator<Item = &'l [u32]>, meter: &Meter) -> Result<Self> {
         let mut all = Self { starts: vec![0], items: Vec::new() };
         for list in lists {
+            meter.spend(1 + list.len())?;
             all.items.extend(list);
             all.starts.push(all.items.len() as u32);
         }
-        all
+        Ok(all)
     }
 
     #[inline]
@@ -58,11 +60,13 @@ impl Lists {
     }
 
     /// For each of `count` items, the lists that hold it.
-    fn inverse(&self, count: usize) -> Self {
+    fn inverse(&self, count: usize, meter: &Meter) -> Result<Self> {
         let mut holders = vec![Vec::new(); count];
-        (0..self.starts.len() as u32 - 1)
-            .for_each(|list| self.of(list).iter().for_each(|item| holders[*item as usize].push(list)));
-        Self::new(holders)
+        for list in 0..self.starts.len() as u32 - 1 {
+            meter.spend(1 + self.of(list).len())?;
+            self.of(list).iter().for_each(|item| holders[*item as usize].push(list));
+        }
+        Self::new(holders.iter().map(Vec::as_slice), meter)
     }
 }
 
@@ -104,14 +108,16 @@ impl Estimator {
         let mut is_needed = vec![false; facts.len() + 2];
         is_needed[done as usize] = true;
         for operator in &mut operators {
+            world.state.spend(1 + operator.needs.len())?;
             operator.needs.sort_unstable();
             operator.needs.dedup();
             operator.needs.extend(operator.needs.is_empty().then_some(always));
             operator.needs.iter().for_each(|fact| is_needed[*fact as usize] = true);
         }
-        operators.iter_mut().for_each(|operator| {
-            operator.gives.retain(|fact| is_needed[*fact as usize] && !operator.needs.contains(fact))
-        });
+        for operator in &mut operators {
+            world.state.spend(1 + operator.gives.len())?;
+            operator.gives.retain(|fact| is_needed[*fact as usize] && !operator.needs.contains(fact));
+        }
         operators.retain(|operator| !operator.gives.is_empty());
 
         let mut estimator = Self { facts, ..Self::default() };
@@ -130,10 +136,11 @@ impl Estimator {
         self.calls = operators.iter().map(|operator| operator.call.clone()).collect();
         self.costs = operators.iter().map(|operator| operator.cost).collect();
         self.wants = operators.iter().map(|operator| (operator.needs.len() as u32, 1)).collect();
-        self.needs = Lists::new(operators.iter().map(|operator| operator.needs.iter().copied()));
-        self.gives = Lists::new(operators.iter().map(|operator| operator.gives.iter().copied()));
-        (self.needed_by, self.given_by) =
-            (self.needs.inverse(self.fact_count()), self.gives.inverse(self.fact_count()));
+        let meter = &world.state.meter;
+        self.needs = Lists::new(operators.iter().map(|operator| &operator.needs[..]), meter)?;
+        self.gives = Lists::new(operators.iter().map(|operator| &operator.gives[..]), meter)?;
+        self.needed_by = self.needs.inverse(self.fact_count(), meter)?;
+        self.given_by = self.gives.inverse(self.fact_count(), meter)?;
         Ok(())
     }
 
@@ -153,7 +160,7 @@ impl Estimator {
     }
 
     pub(super) fn look(&mut self, world: &mut World) -> Result<()> {
-        world.state.spend(self.facts.len() / 2 + self.needs.items.len() / 4)?;
+        world.state.spend(self.facts.len() / 2 + self.needs.items.len() / 2 + self.gives.items.len() / 4)?;
         self.holding.clear();
         self.holding.push(self.facts.len() as u32);
         for (fact, number) in self

@@ -81,7 +81,7 @@ impl Estimator {
             if levels.level[done as usize].is_infinite() {
                 return Ok(None);
             }
-            world.state.spend(8 + self.needs.items.len() / 4)?;
+            world.state.spend(8 + (self.needs.items.len() + self.gives.items.len()) / 4)?;
             // The facts from which the goal is free, then the operators that lead there from the state.
             zone.clear();
             zone.resize(self.fact_count(), Zone::Unseen);

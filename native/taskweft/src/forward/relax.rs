@@ -218,6 +218,10 @@ impl Relaxer<'_, '_> {
                 }
             }
         }
+        // Effects under a quantifier give the same fact again and again.
+        operator.gives.sort_unstable();
+        operator.gives.dedup();
+        operator.gives.shrink_to_fit();
         Ok(Some(operator))
     }
 

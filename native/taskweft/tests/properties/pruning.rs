@@ -18,7 +18,10 @@ fn plan(document: &Value, tasks: Value) -> Option<Value> {
 /// Every way to take one of each set, in written order.
 fn lists(sets: &[Vec<Value>]) -> Vec<Vec<Value>> {
     sets.iter().fold(vec![Vec::new()], |lists, set| {
-        lists.iter().flat_map(|list| set.iter().map(|task| [&list[..], &[task.clone()]].concat())).collect()
+        lists
+            .iter()
+            .flat_map(|list| set.iter().map(|task| [&list[..], std::slice::from_ref(task)].concat()))
+            .collect()
     })
 }
 

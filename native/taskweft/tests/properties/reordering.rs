@@ -27,7 +27,7 @@ fn with_search<T>(
 ) -> T {
     let steps = [&kept.finished, list(&kept.answer["plan"])].concat();
     let text = json!([steps, kept.banned, {}, []]).to_string();
-    let tape = Tape::parse(Source::unnamed(text.as_bytes()), &mut meter()).unwrap();
+    let tape = Tape::parse(Source::unnamed(text.as_bytes()), &meter()).unwrap();
     let (parts, mut request) = (tape.root().items().collect::<Vec<_>>(), Request::new(domain, meter()));
     let (steps, banned) = (request.steps(parts[0]).unwrap(), request.steps(parts[1]).unwrap());
     let mut see =
