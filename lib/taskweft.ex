@@ -88,13 +88,45 @@ defmodule Taskweft do
   | `:seed` | for `math/random`; 0 by default |
   | `:fast` | every `achieve` accepts any plan |
   | `:origin`, `:reference_date` | when the plan begins, and the date of time zero |
-  | `:explain` | with no plan, fill the error's `diagnostics` with the reasons |
+  | `:explain` | with no plan, or at a limit, fill the error's `diagnostics` with the furthest failures |
 
   The limits of `Taskweft.Limits` are options too.
   """
   @spec solve(Domain.t(), [solve_option() | {:explain, boolean()}]) :: result(Plan.t())
   def solve(%Domain{} = domain, options \\ []),
     do: Solving.solve(domain, Solving.job(options, [:explain]), !!options[:explain])
+
+  @doc """
+  A lazy stream of different plans, in written order. With `minimize:`, each is better than the last.
+
+  It takes the options of `solve/2`, and each plan has the whole time limit. It raises
+  `Taskweft.Error` for a fault or a limit, except that a limit just ends a stream of better plans.
+
+      iex> ways = for way <- [:van, :bike], do: %{subtasks: [[way]]}
+      iex> domain = Taskweft.compile!(%{actions: %{van: %{}, bike: %{}}, methods: %{ship: %{alternatives: ways}}})
+      iex> for plan <- Taskweft.plans(domain, tasks: [[:ship]]), do: plan.steps
+      [[["van"]], [["bike"]]]
+  """
+  @spec plans(Domain.t(), [solve_option()]) :: Enumerable.t()
+  def plans(%Domain{} = domain, options \\ []),
+    do: Solving.plans(domain, Solving.job(options, []))
+
+  @doc """
+  Judges steps that a person or a model wrote, as a list or as JSON text. They may come in any order
+  that the document allows. It takes the options of `solve/2`.
+
+  If they carry out the tasks, the result is a plan like any other. If not, the error's `reason` is
+  `:invalid_plan`, and its `step` is the first wrong one, or their number if they stop short.
+
+      iex> domain = Taskweft.compile!(%{actions: %{pack: %{}, ship: %{}}, tasks: [[:pack], [:ship]]})
+      iex> {:ok, _plan} = Taskweft.validate(domain, [[:pack], [:ship]])
+      iex> {:error, error} = Taskweft.validate(domain, [[:pack], [:pack]])
+      iex> {error.reason, error.step}
+      {:invalid_plan, 1}
+  """
+  @spec validate(Domain.t(), [Plan.step()] | String.t(), [solve_option()]) :: result(Plan.t())
+  def validate(%Domain{} = domain, steps, options \\ []),
+    do: Solving.validate(domain, steps, Solving.job(options, []))
 
   @doc """
   Solves many problems on all cores, and streams their results in order.
@@ -114,15 +146,17 @@ defmodule Taskweft do
 
   @doc """
   Gives what is left to do after the steps before `fail_step` have run and that one has failed.
-  A `fail_step` of -1 says that none has failed.
+  `fail_step` may be a list of steps that have failed; -1 or `[]` says that none has.
 
   | Option | Meaning |
   |---|---|
-  | `:finished` | the numbers of the steps that have run, where those are not just the ones before `fail_step` |
+  | `:finished` | the numbers of the steps that have run, where those are not just the ones before `fail_step`; or a map from them to the times at which they ended |
+  | `:running` | the numbers of the steps that go on undisturbed. They are the first steps of the new plan |
+  | `:add_tasks` | tasks to plan after those that are left |
   | `:observed` | laid over the state after the finished steps |
   | `:removed` | pointers to keys that are gone |
   | `:elapsed` | milliseconds since the origin; no new step starts earlier |
-  | `:retry` | `true` lets the failed call be planned again |
+  | `:retry` | `true` lets the failed calls be planned again |
   | `:explain` | with no plan, fill the error's `diagnostics` with the reasons |
   | `:predicates` | in place of those of the same name that the plan was made with |
 
@@ -134,7 +168,7 @@ defmodule Taskweft do
       iex> Taskweft.repair!(plan, 1).steps
       [["bike"]]
   """
-  @spec repair(Plan.t(), integer(), keyword()) :: result(Plan.t())
+  @spec repair(Plan.t(), integer() | [integer()], keyword()) :: result(Plan.t())
   def repair(%Plan{} = plan, fail_step, options \\ []), do: Repair.run(plan, fail_step, options)
 
   @doc """
@@ -186,8 +220,12 @@ defmodule Taskweft do
       do: Error.unwrap!(unquote(name)(subject, options))
   end
 
+  @doc "As `validate/3`, but raises `Taskweft.Error`."
+  @spec validate!(Domain.t(), [Plan.step()] | String.t(), keyword()) :: Plan.t()
+  def validate!(domain, steps, options \\ []), do: Error.unwrap!(validate(domain, steps, options))
+
   @doc "As `repair/3`, but raises `Taskweft.Error`."
-  @spec repair!(Plan.t(), integer(), keyword()) :: Plan.t()
+  @spec repair!(Plan.t(), integer() | [integer()], keyword()) :: Plan.t()
   def repair!(plan, fail_step, options \\ []), do: Error.unwrap!(repair(plan, fail_step, options))
 
   @doc "As `solve_many/3`, but streams bare plans and raises at the first error."

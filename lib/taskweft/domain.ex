@@ -87,6 +87,16 @@ defmodule Taskweft.Domain do
   end
 
   @doc false
+  # Tells whether a domain has been edited.
+  @spec digest(t()) :: String.t()
+  def digest(%{stored: {sources, _settled}} = domain), do: digest(%{domain | stored: sources})
+
+  def digest(domain) do
+    {documents, imported, _limits} = :erlang.binary_to_term(domain.stored, [:safe])
+    Base.encode16(:erlang.md5(for {_file, text} <- documents ++ imported, do: text), case: :lower)
+  end
+
+  @doc false
   @spec settled(t()) :: list()
   def settled(%{stored: {_sources, settled}}),
     do: settled |> :erlang.binary_to_term([:safe]) |> elem(0)

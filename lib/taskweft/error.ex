@@ -8,11 +8,12 @@ defmodule Taskweft.Error do
   | `:time_limit`, `:memory_limit` | A limit was reached first |
   | `:invalid_document` | The document, the tasks or the state is wrong; see `diagnostics` |
   | `:invalid_argument` | Another argument is wrong |
+  | `:invalid_plan` | Steps that were to be validated are no plan; `step` is the first wrong one |
   | `:file` | A file cannot be read |
   | `:predicate` | A predicate is missing, raised, or gave no boolean |
   """
 
-  defexception [:reason, :message, diagnostics: []]
+  defexception [:reason, :message, :step, diagnostics: []]
 
   @type reason ::
           :no_plan
@@ -20,12 +21,14 @@ defmodule Taskweft.Error do
           | :memory_limit
           | :invalid_document
           | :invalid_argument
+          | :invalid_plan
           | :file
           | :predicate
 
   @type t :: %__MODULE__{
           reason: reason(),
           message: String.t(),
+          step: non_neg_integer() | nil,
           diagnostics: [Taskweft.Diagnostic.t()]
         }
 

@@ -93,6 +93,9 @@ defmodule Taskweft.NIF do
     end
   end
 
+  defp result({:error, {reason, step}, message, diagnostics}),
+    do: {:error, %Error{reason: reason, step: step, message: message, diagnostics: diagnostics}}
+
   defp result({:error, reason, message, diagnostics}),
     do: {:error, %Error{reason: reason, message: message, diagnostics: diagnostics}}
 

@@ -1,10 +1,10 @@
 defmodule Taskweft.Plan do
   @moduledoc """
-  A plan, from `Taskweft.solve/2` or `Taskweft.repair/3`.
+  A plan, from `Taskweft.solve/2`, `Taskweft.validate/3`, `Taskweft.repair/3` or `load/3`.
 
   | Field | Holds |
   |---|---|
-  | `steps` | the calls to make, each `[action | arguments]` |
+  | `steps` | the calls to make, each `[action | arguments]`, in an order in which they can run one at a time |
   | `cost` | the sum of their costs |
   | `optimal` | whether it is proved best; `nil` unless something was minimised |
   | `strategy` | how a repair found it; `nil` for a first plan |
@@ -12,10 +12,12 @@ defmodule Taskweft.Plan do
   | `finished` | the steps that ran before the repairs that led to it |
 
   A plan is plain data: it can be sent to another node or stored. Its schedule, tree and final
-  state cost nothing until they are asked for.
+  state cost nothing until they are asked for. To keep one while its domain is edited, use `dump/1`.
   """
 
-  alias Taskweft.{Error, Limits, Predicates}
+  alias Taskweft.{Domain, Dump, Error, Limits, Predicates}
+
+  @strategies Map.new([:complete, :continue, :retry], &{Atom.to_string(&1), &1})
 
   @enforce_keys [:steps, :cost, :domain, :trace]
   defstruct @enforce_keys ++
@@ -75,36 +77,11 @@ defmodule Taskweft.Plan do
       [{0, 2000}, {2000, 4000}]
   """
   @spec schedule(t()) :: [slot()]
-  def schedule(plan) do
-    for {step, times} <- Enum.zip(plan.steps, view(plan, :schedule)) do
-      {start, duration, latest, waits, resources} = times
-
-      %{
-        step: step,
-        start: start,
-        end: start + duration,
-        duration: duration,
-        latest_start: latest,
-        after: waits,
-        resources: resources
-      }
-    end
-  end
+  def schedule(plan), do: view(plan, :schedule)
 
   @doc "The decomposition: the tasks, the alternative that each took, and the steps under them."
   @spec tree(t()) :: tree()
-  def tree(plan), do: plan |> view(:tree) |> branch()
-
-  defp branch({kind, name, args, alternative, first_step, children}) do
-    %{
-      kind: kind,
-      name: name,
-      args: args,
-      alternative: alternative,
-      first_step: first_step,
-      children: Enum.map(children, &branch/1)
-    }
-  end
+  def tree(plan), do: view(plan, :tree)
 
   @doc "The method traversal record: the index of the alternative that each method took. Lower is preferred."
   @spec traversal_record(t()) :: [non_neg_integer()]
@@ -136,21 +113,79 @@ defmodule Taskweft.Plan do
 
   def draw(_plan, other), do: raise(ArgumentError, "unknown format #{inspect(other)}")
 
-  defp view(%__MODULE__{domain: domain} = plan, what) do
-    request =
-      {:inspect, domain.handle, plan.problem, what, length(plan.finished), plan.optimal,
-       history(plan, [])}
+  @doc """
+  The plan as JSON, with its problem and its history. It holds names, and no part of the domain.
 
-    # A plan that was found under tight limits should still be drawn.
-    limits = Limits.widest(plan.limits, Limits.configured())
-    {reply, _problem} = Predicates.run(domain, request, plan.predicates, limits)
+      iex> domain = Taskweft.compile!(%{actions: %{wave: %{}}, tasks: [["wave"]]})
+      iex> json = domain |> Taskweft.solve!() |> Taskweft.Plan.dump()
+      iex> Taskweft.Plan.load!(json, domain).steps
+      [["wave"]]
+  """
+  @spec dump(t()) :: String.t()
+  def dump(plan), do: Dump.write(plan, view(plan, :history), generous_limits(plan))
+
+  @doc """
+  Opens what `dump/1` gave, under the same domain or an edited one. If the steps no longer carry out
+  the tasks, the plan is repaired, and finished steps stay finished.
+
+  It takes `:predicates` and the limits of `Taskweft.Limits`.
+  """
+  @spec load(String.t(), Domain.t(), keyword()) :: {:ok, t()} | {:error, Error.t()}
+  def load(json, %Domain{} = domain, options \\ []) do
+    options = Keyword.validate!(options, [:predicates | Limits.keys()])
+    {predicates, limits} = {Predicates.new(options[:predicates]), Limits.from(options)}
+
+    with {:ok, loaded, problem} <- Dump.read(json, domain, predicates, limits) do
+      fields = [domain: domain, problem: problem, predicates: predicates, limits: limits]
+      {:ok, repaired(struct(__MODULE__, fields), loaded)}
+    end
+  end
+
+  @doc "As `load/3`, but raises `Taskweft.Error`."
+  @spec load!(String.t(), Domain.t(), keyword()) :: t()
+  def load!(json, domain, options \\ []), do: Error.unwrap!(load(json, domain, options))
+
+  defp view(%__MODULE__{domain: domain} = plan, what) do
+    request = {:inspect, domain.handle, plan.problem, what, plan.optimal, stored(plan, 0)}
+    {reply, _problem} = Predicates.run(domain, request, plan.predicates, generous_limits(plan))
     Error.unwrap!(reply)
   end
 
+  # A plan that was found under tight limits should still be drawn.
+  defp generous_limits(plan), do: Limits.widest(plan.limits, Limits.configured())
+
   @doc false
-  @spec history(t(), list()) :: tuple()
-  def history(plan, newly_seen),
-    do: {plan.finished ++ plan.steps, plan.trace, plan.observations, plan.banned, newly_seen}
+  # Only release 0.4.0 kept `observations` in the struct. Since then, the trace holds all history.
+  @spec stored(t(), non_neg_integer()) :: map()
+  def stored(plan, new_tasks) do
+    old = if plan.observations == [], do: %{finished: [], banned: []}, else: plan
+
+    %{
+      steps: plan.steps,
+      trace: plan.trace,
+      observations: plan.observations,
+      finished: old.finished,
+      banned: old.banned,
+      new_tasks: new_tasks
+    }
+  end
+
+  @doc false
+  @spec repaired(map(), map()) :: t()
+  def repaired(plan, %{found: {steps, trace, cost, optimal}} = repaired) do
+    %{
+      plan
+      | steps: steps,
+        trace: trace,
+        cost: cost,
+        optimal: optimal,
+        strategy: @strategies[repaired.strategy],
+        repeats: repaired.repeats,
+        finished: repaired.finished,
+        banned: repaired.banned,
+        observations: []
+    }
+  end
 
   defimpl Inspect do
     import Inspect.Algebra

@@ -31,6 +31,14 @@ defmodule Taskweft.Predicates do
     |> converse(request, {domain, predicates, limits, budget})
   end
 
+  @doc "As `run/4`, for a search that has been put down. `request` is the one that began it."
+  @spec resume(Domain.t(), reference(), tuple(), t(), Limits.t()) :: {term(), Problem.t()}
+  def resume(domain, search, request, predicates, limits) do
+    {:resume, search, nil, nil}
+    |> NIF.call(limits)
+    |> converse(request, {domain, predicates, limits, nil})
+  end
+
   defp converse(
          {:question, question, pending},
          request,

@@ -16,7 +16,8 @@ defmodule Taskweft.Problem do
     seed: 0,
     fast: false,
     origin: "PT0S",
-    reference_date: ""
+    reference_date: "",
+    added: nil
   ]
   Record.defrecordp(:asked, @fields)
 
@@ -60,7 +61,7 @@ defmodule Taskweft.Problem do
     if match?({_, _}, option) and (elem(option, 0) in others or elem(option, 0) in Limits.keys()) do
       problem
     else
-      known = (Keyword.keys(@fields) -- [:writes, :answers]) ++ others ++ Limits.keys()
+      known = (Keyword.keys(@fields) -- [:writes, :answers, :added]) ++ others ++ Limits.keys()
 
       raise ArgumentError,
             "unknown option #{inspect(option, limit: 3)}; the options are #{inspect(known)}"
@@ -74,6 +75,26 @@ defmodule Taskweft.Problem do
   @doc "As `on_board/2`, for one step: of the problem, only its seed bears on that."
   @spec at_step(t(), list()) :: t()
   def at_step(problem, writes), do: asked(writes: writes, seed: asked(problem || asked(), :seed))
+
+  @doc "The problem, with more tasks after its own."
+  @spec adding(t(), list()) :: t()
+  def adding(problem, []), do: problem
+
+  def adding(problem, tasks) do
+    fields = to_fields(problem)
+    from_fields(Keyword.put(fields, :added, (fields[:added] || []) ++ tasks))
+  end
+
+  @doc "Its fields by name. One that an earlier release made lacks the last of them."
+  @spec to_fields(t()) :: keyword()
+  def to_fields(problem) do
+    [:asked | values] = Tuple.to_list(problem || asked())
+    Enum.zip(Keyword.keys(@fields), values) ++ Enum.drop(@fields, length(values))
+  end
+
+  @spec from_fields(keyword()) :: t()
+  def from_fields(fields),
+    do: List.to_tuple([:asked | for({key, default} <- @fields, do: fields[key] || default)])
 
   @doc "The problem, with what a predicate has said."
   @spec answered(t(), list()) :: t()

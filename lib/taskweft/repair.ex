@@ -1,99 +1,103 @@
 defmodule Taskweft.Repair do
   @moduledoc false
-  # Repairs a plan, and adds to the history that it carries.
+  # Checks what a caller says of a plan's progress, and has the plan repaired.
 
-  alias Taskweft.{Error, Limits, Plan, Predicates}
+  alias Taskweft.{Error, Limits, Plan, Predicates, Problem}
 
   @options [
     :predicates,
     :finished,
+    running: [],
     observed: %{},
     removed: [],
+    add_tasks: [],
     elapsed: 0,
     retry: false,
     explain: false
   ]
-  @strategies Map.new([:complete, :continue, :retry], &{Atom.to_string(&1), &1})
 
-  @spec run(Plan.t(), integer(), keyword()) :: {:ok, Plan.t()} | {:error, Error.t()}
-  def run(plan, fail_step, options) do
+  @spec run(Plan.t(), integer() | [integer()], keyword()) :: {:ok, Plan.t()} | {:error, Error.t()}
+  def run(plan, failed, options) do
     options = Keyword.validate!(options, @options ++ Limits.keys())
 
-    unless is_list(options[:removed]), do: raise(ArgumentError, "removed must be a list")
+    for key <- [:removed, :add_tasks],
+        not is_list(options[key]),
+        do: raise(ArgumentError, "#{key} must be a list")
 
-    unless is_list(options[:finished] || []) or is_struct(options[:finished], Range),
-      do: raise(ArgumentError, "finished must be a list or a range")
-
-    unless is_integer(options[:elapsed]) and options[:elapsed] >= 0,
+    unless time?(options[:elapsed]),
       do: raise(ArgumentError, "elapsed must be a non-negative integer")
 
-    with {:ok, ran, ahead} <- progress(length(plan.steps), fail_step, options[:finished]) do
-      banned = if fail_step >= 0 and !options[:retry], do: fail_step
-      request(plan, {ran, ahead, banned}, options)
+    count = length(plan.steps)
+
+    with {:ok, failed} <-
+           steps("fail_step", if(failed == -1, do: [], else: List.wrap(failed)), count),
+         {:ok, running} <- steps("the running step", options[:running], count),
+         {finished, ends} = finished(options[:finished], Enum.min(failed ++ running ++ [count])),
+         {:ok, finished} <- steps("the finished step", finished, count),
+         :ok <- apart("have failed": failed, "have finished": finished, "be running": running) do
+      request(plan, options, %{
+        finished: for(step <- finished, do: [step, ends[step]]),
+        running: running,
+        banned: if(options[:retry], do: [], else: failed),
+        seen: [0, options[:observed], options[:removed], options[:elapsed]],
+        explain: !!options[:explain]
+      })
     end
   end
 
-  # The number of steps that have run in order, and the later ones that have too.
-  defp progress(count, fail_step, _finished) when fail_step not in -1..(count - 1)//1,
-    do: out_of_range("fail_step", fail_step, count)
+  defp time?(time), do: is_integer(time) and time >= 0
 
-  defp progress(count, fail_step, nil),
-    do: {:ok, if(fail_step == -1, do: count, else: fail_step), []}
+  # The finished steps, and the times at which they ended.
+  defp finished(nil, first_left), do: {0..(first_left - 1)//1, %{}}
 
-  defp progress(count, fail_step, finished) do
-    case finished
-         |> Stream.reject(&(&1 in 0..(count - 1)//1 and &1 != fail_step))
-         |> Enum.take(1) do
+  defp finished(%{} = ends, _first_left) when not is_struct(ends) do
+    unless Enum.all?(Map.values(ends), &time?/1),
+      do: raise(ArgumentError, "finished must map steps to non-negative integers of milliseconds")
+
+    {Map.keys(ends), ends}
+  end
+
+  defp finished(steps, _first_left), do: {steps, %{}}
+
+  defp steps(what, steps, count) do
+    unless is_list(steps) or is_struct(steps, Range) or is_struct(steps, MapSet),
+      do: raise(ArgumentError, "#{what}s must be given as a list or a range")
+
+    case steps |> Stream.reject(&(is_integer(&1) and &1 in 0..(count - 1)//1)) |> Enum.take(1) do
       [] ->
-        numbered = finished |> Enum.sort() |> Enum.dedup() |> Enum.with_index()
-        {ran, ahead} = Enum.split_while(numbered, fn {step, place} -> step == place end)
-        {:ok, length(ran), Enum.map(ahead, &elem(&1, 0))}
+        {:ok, steps |> Enum.sort() |> Enum.dedup()}
 
-      [^fail_step | _] when fail_step >= 0 ->
-        Error.result(
-          :invalid_argument,
-          "step #{fail_step} cannot both have failed and have finished"
-        )
-
-      [step | _] ->
-        out_of_range("the finished step", step, count)
+      [step] ->
+        message = "#{what} #{inspect(step)} is out of range for a plan of #{count} step(s)"
+        Error.result(:invalid_argument, message)
     end
   end
 
-  defp out_of_range(what, step, count),
-    do:
-      Error.result(
-        :invalid_argument,
-        "#{what} #{inspect(step)} is out of range for a plan of #{count} step(s)"
-      )
+  defp apart([]), do: :ok
 
-  defp request(plan, {ran, ahead, banned}, options) do
-    {steps, before} = {List.to_tuple(plan.steps), length(plan.finished)}
-    finished = plan.finished ++ Enum.take(plan.steps, ran) ++ Enum.map(ahead, &elem(steps, &1))
-    seen = [length(finished), options[:observed], options[:removed], options[:elapsed]]
+  defp apart([{state, steps} | others]) do
+    case for(
+           {other, theirs} <- others,
+           step <- :ordsets.intersection(steps, theirs),
+           do: {step, other}
+         ) do
+      [] ->
+        apart(others)
+
+      [{step, other} | _] ->
+        Error.result(:invalid_argument, "step #{step} cannot both #{state} and #{other}")
+    end
+  end
+
+  defp request(plan, options, report) do
     predicates = Map.merge(plan.predicates, Predicates.new(options[:predicates]))
-
-    request =
-      {:repair, plan.domain.handle, plan.problem, before + ran, Enum.map(ahead, &(before + &1)),
-       banned && before + banned, !!options[:explain], Plan.history(plan, [seen])}
+    problem = Problem.adding(plan.problem, options[:add_tasks])
+    stored = Plan.stored(plan, length(options[:add_tasks]))
+    request = {:repair, plan.domain.handle, problem, report, stored}
 
     case Predicates.run(plan.domain, request, predicates, Limits.from(options, plan.limits)) do
-      {{:ok, {{rest, trace, cost, optimal}, strategy, repeats}}, problem} ->
-        {:ok,
-         %{
-           plan
-           | steps: rest,
-             trace: trace,
-             cost: cost,
-             optimal: optimal,
-             strategy: Map.fetch!(@strategies, strategy),
-             repeats: repeats,
-             finished: finished,
-             observations: plan.observations ++ [seen],
-             banned: plan.banned ++ if(banned, do: [elem(steps, banned)], else: []),
-             problem: problem,
-             predicates: predicates
-         }}
+      {{:ok, repaired}, problem} ->
+        {:ok, Plan.repaired(%{plan | problem: problem, predicates: predicates}, repaired)}
 
       {error, _problem} ->
         error

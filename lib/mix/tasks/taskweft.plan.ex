@@ -10,8 +10,9 @@ defmodule Mix.Tasks.Taskweft.Plan do
   a status of 1.
 
     * `--format` - `table` (the default), `json`, `tree`, `gantt`, `mermaid`, `mermaid-gantt` or `ipc`
-    * `--explain` - with no plan, says why
-    * `--replan STEP` - shows what is left to do if that step fails; steps count from 0
+    * `--explain` - with no plan, or at a limit, says how far the search got
+    * `--replan STEP` - shows what is left to do if that step fails; steps count from 0. Give it again for
+      each further step that fails
     * `--minimize` - `cost` or `makespan`
     * `--fast` - accepts any plan for `achieve` and PDDL, and not only a shortest
     * `--time-limit` - such as `500ms` or `5s`; a bare number is milliseconds
@@ -22,7 +23,7 @@ defmodule Mix.Tasks.Taskweft.Plan do
   use Mix.Task
 
   alias Mix.Taskweft.{CLI, Progress}
-  alias Taskweft.{Domain, Error, Limits, Plan}
+  alias Taskweft.{Domain, Error, Plan}
 
   @formats Map.new(
              ~w(table json tree gantt mermaid mermaid_gantt ipc)a,
@@ -39,7 +40,7 @@ defmodule Mix.Tasks.Taskweft.Plan do
 
   @impl true
   def run(args) do
-    switches = [format: :string, replan: :integer] ++ @solve_switches
+    switches = [format: :string, replan: [:integer, :keep]] ++ @solve_switches
     {options, limits, sources} = CLI.read(args, switches, "mix taskweft.plan DOMAIN [PROBLEM...]")
 
     format =
@@ -51,14 +52,14 @@ defmodule Mix.Tasks.Taskweft.Plan do
 
     solve_options =
       Keyword.take(options, Keyword.keys(@solve_switches)) ++
-        for(key <- Limits.keys(), do: {key, Limits.get(limits, key)})
+        CLI.limit_options(limits)
 
     with {:ok, sources} <- sources,
          {:ok, domain} <- Domain.compile(sources),
          :ok <- Enum.each(domain.warnings, &IO.puts(:stderr, "#{&1}\n")),
          {:ok, plan} <-
            Progress.during(solve_options[:time_limit], fn ->
-             solve(domain, solve_options, options[:replan])
+             solve(domain, solve_options, Keyword.get_values(options, :replan))
            end) do
       if plan.strategy,
         do:
@@ -72,9 +73,9 @@ defmodule Mix.Tasks.Taskweft.Plan do
     error in Error -> CLI.fail(describe(error, []))
   end
 
-  defp solve(domain, options, fail_step) do
-    with {:ok, plan} when fail_step != nil <- Taskweft.solve(domain, options),
-         do: Taskweft.repair(plan, fail_step, Keyword.take(options, [:explain]))
+  defp solve(domain, options, failed) do
+    with {:ok, plan} when failed != [] <- Taskweft.solve(domain, options),
+         do: Taskweft.repair(plan, failed -- [-1], Keyword.take(options, [:explain]))
   end
 
   defp heading(plan) do
@@ -91,9 +92,5 @@ defmodule Mix.Tasks.Taskweft.Plan do
         else: "no_plan (--explain says why)"
       )
 
-  defp describe(%Error{reason: :no_plan, diagnostics: reasons}, _options),
-    do: Enum.join(["no_plan: the search got no further than this" | reasons], "\n\n")
-
-  defp describe(%Error{diagnostics: [], message: message}, _options), do: "error: " <> message
-  defp describe(%Error{diagnostics: faults}, _options), do: Enum.join(faults, "\n\n")
+  defp describe(error, _options), do: CLI.describe(error)
 end

@@ -12,6 +12,13 @@ defmodule Mix.Taskweft.CLI do
   @spec read([String.t()], keyword(), String.t()) ::
           {keyword(), Limits.t(), Sources.result(Sources.t())}
   def read(args, switches, usage) do
+    {options, limits, paths} = parse(args, switches, usage)
+    {options, limits, sources(paths, limits)}
+  end
+
+  @doc "The options, the limits among them, and the other arguments."
+  @spec parse([String.t()], keyword(), String.t()) :: {keyword(), Limits.t(), [String.t()]}
+  def parse(args, switches, usage) do
     {options, paths} = OptionParser.parse!(args, strict: switches ++ @limit_switches)
     if paths == [], do: Mix.raise("Usage: " <> usage)
     Mix.Task.run("app.config")
@@ -24,12 +31,33 @@ defmodule Mix.Taskweft.CLI do
       |> Enum.map(&limit/1)
       |> Limits.from()
 
+    {options, limits, paths}
+  end
+
+  @spec sources([String.t()], Limits.t()) :: Sources.result(Sources.t())
+  def sources(paths, limits) do
     # The clock starts once the input is there, however long a pipe takes.
     piped = if "-" in paths, do: piped(Limits.get(limits, :input_limit))
-
-    {options, limits,
-     Sources.all(paths, limits, &if(&1 == "-", do: piped, else: Sources.read(&1, &2)))}
+    Sources.all(paths, limits, &if(&1 == "-", do: piped, else: Sources.read(&1, &2)))
   end
+
+  @spec text(String.t(), Limits.t()) :: {:ok, binary()} | {:error, Error.t()}
+  def text("-", limits),
+    do: with({:ok, {_name, text}} <- piped(Limits.get(limits, :input_limit)), do: {:ok, text})
+
+  def text(path, limits), do: Files.read(path, Limits.get(limits, :input_limit), nil)
+
+  @spec limit_options(Limits.t()) :: keyword()
+  def limit_options(limits), do: for(key <- Limits.keys(), do: {key, Limits.get(limits, key)})
+
+  @spec describe(Error.t()) :: String.t()
+  def describe(%Error{diagnostics: [], message: message}), do: "error: " <> message
+
+  def describe(%Error{reason: reason, diagnostics: reasons})
+      when reason in [:no_plan, :time_limit, :memory_limit],
+      do: Enum.join(["#{reason}: the search got no further than this" | reasons], "\n\n")
+
+  def describe(%Error{diagnostics: faults}), do: Enum.join(faults, "\n\n")
 
   defp limit({key, text}) do
     {units, unit_of} =

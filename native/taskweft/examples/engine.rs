@@ -13,10 +13,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut search, mut times) = (Search::new(&domain, &problem, state)?, Vec::new());
     for _ in 0..11 {
         let start = Instant::now();
-        (0..PLANS).try_for_each(|_| search.restart().and_then(|()| search.solve()))?;
+        (0..PLANS).try_for_each(|_| {
+            search.restart();
+            search.solve()
+        })?;
         times.push(start.elapsed() / PLANS);
     }
     times.sort();
-    println!("one plan of {} steps inside the engine: {:?}", search.step_count(), times[times.len() / 2]);
+    println!(
+        "one plan of {} steps inside the engine: {:?}",
+        search.found().step_count(),
+        times[times.len() / 2]
+    );
     Ok(())
 }

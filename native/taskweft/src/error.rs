@@ -35,6 +35,12 @@ pub enum Cause {
     Argument(String),
     #[error("{}", summary(.0))]
     Document(Vec<Diagnostic>),
+    /// Steps that were given as a plan are not one.
+    #[error("{}", summary(&.reasons[..1.min(.reasons.len())]))]
+    InvalidPlan { step: usize, reasons: Vec<Diagnostic> },
+    /// A search that was to be explained has come to a limit.
+    #[error("{limit}; the search got no further than this:\n{}", summary(.reasons))]
+    Unfinished { limit: Error, reasons: Vec<Diagnostic> },
     /// A fault met while planning; [`crate::Domain::locate`] turns it into `Document`.
     #[error("{}", .0.message)]
     Evaluation(Finding),
@@ -80,6 +86,14 @@ impl Error {
             Cause::Document(_) | Cause::Argument(_) => Cause::Argument(format!("{argument}: {self}")).into(),
             _ => self,
         }
+    }
+}
+
+/// For a look ahead, which leaves a fault of the document for the real search to meet.
+pub(crate) fn unless_faulty<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.cause(), Cause::Evaluation(_) | Cause::Argument(_)) => Ok(None),
+        result => result.map(Some),
     }
 }
 

@@ -1,25 +1,33 @@
 //! A hierarchical task network planner.
 //!
 //! Data flows one way: text is read ([`Domain::compile`]) into an immutable model, a [`Search`] runs
-//! over it, and reports are drawn from the finished search. [`calls`] joins those into whole calls.
+//! over it, and reports are drawn from the [`Solution`] that it finds. [`calls`] joins those into whole calls.
 
 pub mod calls;
 mod diagnostics;
 mod document;
 mod error;
 mod eval;
+mod explain;
 mod forward;
+mod ids;
 pub mod json;
 mod limits;
 mod model;
 mod nodes;
+mod optimise;
 mod pddl;
+mod planner;
 mod rebac;
+mod repair;
+mod replay;
 mod report;
 mod schedule;
 mod search;
+mod solution;
 mod state;
 mod time;
+mod validate;
 
 pub use diagnostics::{Diagnostic, Position, Severity, Source, Sources, printable};
 pub use document::{Ask, Request, load, references, schema, validate};
@@ -27,10 +35,14 @@ pub use error::{Cause, Error, Result};
 pub use eval::World;
 pub use forward::DeadEnds;
 pub use limits::{Limits, Meter, discard};
-pub use model::{Call, Domain, History, Objective, Observation, Problem};
+pub use model::{Call, Domain, Objective, Observation, Problem};
 pub use nodes::{NODES, Node};
-pub use report::{Picture, TreeNode};
+pub use planner::{OldHistory, Search, load as load_plan, recall};
+pub use repair::{Progress, Strategy};
+pub use replay::Trace;
+pub use report::{Picture, TreeNode, draw, tree};
 pub use schedule::{Slack, Slot};
-pub use search::{NodeKind, Progress, Repair, Repairing, Search, Status, Strategy, Trace};
+pub use search::Status;
+pub use solution::{NodeKind, Solution};
 pub use state::{Cell, Content, Patch, State, Symbol, Value, View};
 pub use time::{Clock, Millis};

@@ -116,9 +116,9 @@ impl Meter {
         taskweft_heap::in_use().wrapping_sub(self.heap_base).max(0) as usize
     }
 
-    /// As `in_use` was at the last poll or pause. It can be asked on any thread.
-    pub(crate) fn last_held(&self) -> usize {
-        self.held.get()
+    /// Whether the call held so much, at its last poll or pause, that freeing it takes a while.
+    pub(crate) fn holds_much(&self) -> bool {
+        self.held.get() > 16 << 20
     }
 
     /// Counts memory from nothing again, so that a search which has used it all can still give its answer.

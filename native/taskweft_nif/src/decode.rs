@@ -19,6 +19,10 @@ impl<'a> Args<'a> {
         get_tuple(tuple).map(|elements| Self(elements.into_iter())).map_err(|_| malformed())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.len() == 0
+    }
+
     pub fn term(&mut self) -> Result<Term<'a>> {
         self.0.next().ok_or_else(malformed)
     }

@@ -4,7 +4,7 @@ use rustler::{Atom, Encoder, Env, NewBinary, NifStruct, Term};
 use taskweft::{Cause, Diagnostic, Result, Severity};
 
 rustler::atoms! {
-    slice_spent, needs_file, no_plan, time_limit, memory_limit, invalid_document, invalid_argument, warning,
+    slice_spent, needs_file, no_plan, time_limit, memory_limit, invalid_document, invalid_argument, invalid_plan, warning,
 }
 
 pub fn binary<'a>(env: Env<'a>, bytes: &[u8]) -> Term<'a> {
@@ -29,6 +29,19 @@ pub fn try_list<'a>(
 pub fn result<'a>(env: Env<'a>, result: Result<Term<'a>>) -> Term<'a> {
     result.unwrap_or_else(|error| {
         let (reason, faults) = match error.cause() {
+            Cause::InvalidPlan { step, reasons } => {
+                return (
+                    crate::error(),
+                    (invalid_plan(), step),
+                    error.to_string(),
+                    diagnostics(env, reasons),
+                )
+                    .encode(env);
+            }
+            Cause::Unfinished { limit, reasons } => (
+                if matches!(limit.cause(), Cause::MemoryBudget) { memory_limit() } else { time_limit() },
+                &reasons[..],
+            ),
             Cause::SliceSpent => return slice_spent().to_term(env),
             Cause::NeedsFile(path) => return (needs_file(), path).encode(env),
             Cause::NoPlan => (no_plan(), &[][..]),

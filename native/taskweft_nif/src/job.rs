@@ -10,8 +10,10 @@ use crate::domains::{self, stale};
 
 rustler::atoms! { cost }
 
-/// `{:asked, tasks, state, writes, answers, minimize, seed, fast, origin, reference_date}`
+/// `{:asked, tasks, state, writes, answers, minimize, seed, fast, origin, reference_date, added}`.
+/// Stored plans hold this tuple, and those of release 0.4.0 lack its last element.
 struct Asked<'a> {
+    added: Option<Tape<'a>>,
     tasks: Option<Tape<'a>>,
     state: Option<Tape<'a>>,
     writes: Option<Tape<'a>>,
@@ -35,6 +37,7 @@ impl<'a> Asked<'a> {
             seed: args.take()?,
             fast: args.take()?,
             clock: args.clock(meter)?,
+            added: if args.is_empty() { None } else { args.optional_tape("add_tasks", meter)? },
         })
     }
 }
@@ -67,6 +70,7 @@ impl<'a> Job<'a> {
     pub fn ask(&self) -> Ask<'_> {
         self.asked.as_ref().map_or_else(Ask::default, |asked| Ask {
             tasks: asked.tasks.as_ref().map(Tape::root),
+            added: asked.added.as_ref().map(Tape::root),
             state: asked.state.as_ref().map(Tape::root),
             writes: asked.writes.as_ref().map(Tape::root),
             minimize: asked

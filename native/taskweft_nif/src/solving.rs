@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use rustler::{Encoder, Env, Resource, ResourceArc, Term};
 use taskweft::calls::{self, Session, Shape};
 
-use taskweft::{Cause, Meter, Repair, Repairing, Result, Search, Status};
+use taskweft::{Cause, Meter, Result, Search, Status};
 
 use crate::decode::Args;
 use crate::domains::stale;
@@ -19,10 +19,12 @@ rustler::atoms! { paused, exhausted, resume_ = "resume" }
 pub enum Wanted {
     /// `{:ok, json}`
     Text(Shape),
-    /// `{:ok, plan}`
-    Plan { explains: bool },
-    /// `{:ok, {plan, strategy, repeats}}`
-    Repair { repairing: Box<Repairing>, explains: bool },
+    /// `{:ok, found}`
+    Plan,
+    /// `{:ok, repaired}`
+    Repair,
+    /// For a stream: `{:ok, {found | nil, pending}}`.
+    Next,
     /// For a runner: `{:ok, steps, record, used}`, `{:exhausted, used}` or `{:paused, used, pending}`.
     Steps,
 }
@@ -41,8 +43,14 @@ struct Pending(Mutex<Option<Solving>>);
 impl Resource for Pending {}
 
 pub fn solve<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let wanted = Wanted::Plan { explains: job.args.take()? };
-    begin(job.env, Session::open(job.start.clone(), job.ask(), job.meter.clone())?, wanted)
+    let (explains, mut session) =
+        (job.args.take()?, Session::open(job.start.clone(), job.ask(), job.meter.clone())?);
+    session.with(|search| search.explains = explains);
+    begin(job.env, session, Wanted::Plan)
+}
+
+pub fn plans<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    begin(job.env, Session::open(job.start.clone(), job.ask(), job.meter.clone())?, Wanted::Next)
 }
 
 /// For a runner, which allows only so many decomposition steps.
@@ -66,7 +74,7 @@ pub fn resume<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term
     };
     if let Some(answer) = answer {
         solving.session.resume(meter.clone().unsliced());
-        solving.session.with(|search| search.world.answer(answer.root()))?;
+        solving.session.with(|search| search.solution().world.answer(answer.root()))?;
     }
     solving.session.resume(meter);
     solving.go_on(env, allowed)
@@ -77,11 +85,16 @@ impl Solving {
         let (wanted, reported) = (&mut self.wanted, self.reported);
         let until = allowed.map_or(u64::MAX, |allowed| reported.saturating_add(allowed));
         let error = match self.session.with(|search| reply(env, search, wanted, reported, until)) {
+            Ok(Some(found)) if matches!(self.wanted, Wanted::Next) => {
+                self.session.pause();
+                self.session.renew();
+                return Ok(ok(env, (found, ResourceArc::new(Pending(Mutex::new(Some(self)))))));
+            }
             Ok(Some(reply)) => return Ok(reply),
             Ok(None) => return Ok((paused(), self.report(), self.pending(env)).encode(env)),
             Err(error) => error,
         };
-        let error = match self.session.with(|search| question(env, &search.world, &error)) {
+        let error = match self.session.with(|search| question(env, &search.found().world, &error)) {
             Ok(Some(question)) => {
                 self.session.ask();
                 return Ok((question_(), question, (self.report(), self.pending(env))).encode(env));
@@ -89,7 +102,7 @@ impl Solving {
             Ok(None) => error,
             Err(stop) => stop,
         };
-        let error = self.session.with(|search| search.locate(error));
+        let error = self.session.with(|search| search.found().locate(error));
         let Cause::SliceSpent = error.cause() else { return Err(error) };
         Ok((slice_spent(), (resume_(), self.pending(env), allowed, crate::nil())).encode(env))
     }
@@ -117,31 +130,26 @@ fn reply<'a>(
 ) -> Result<Option<Term<'a>>> {
     Ok(Some(match wanted {
         Wanted::Text(shape) => ok(env, binary(env, &calls::answer(search, *shape)?)),
-        Wanted::Plan { explains } => match search.run(u64::MAX)? {
-            Status::Found => ok(env, values::plan(env, search, 0)?),
-            _ => failure(env, search, *explains)?,
-        },
-        Wanted::Repair { repairing, explains } => match repairing.run(search)? {
-            Repair { strategy: Some(strategy), finished, repeats } => {
-                let plan = values::plan(env, search, finished)?;
-                ok(env, (plan, strategy.name(), values::steps(env, search, repeats.into_iter())?))
-            }
-            _ => failure(env, search, *explains)?,
+        Wanted::Plan | Wanted::Repair if search.run(u64::MAX)? != Status::Found => {
+            let reasons = if search.explains { search.why_no_plan()? } else { Vec::new() };
+            (no_plan(), diagnostics(env, &reasons)).encode(env)
+        }
+        Wanted::Plan => ok(env, values::plan(env, search)?),
+        Wanted::Repair => ok(env, values::repaired(env, search)?),
+        Wanted::Next => match search.next_plan()? {
+            Status::Found => values::plan(env, search).inspect_err(|_| search.take_back())?,
+            _ => crate::nil().to_term(env),
         },
         Wanted::Steps => match search.run(until.saturating_sub(search.decompositions()))? {
             Status::Paused => return Ok(None),
             Status::Exhausted => (exhausted(), search.decompositions() - reported).encode(env),
             Status::Found => {
-                search.admit_steps(0)?;
-                let steps = values::steps(env, search, 0..search.step_count())?;
-                (crate::ok(), steps, values::record(env, search), search.decompositions() - reported)
+                let solution = search.found();
+                solution.admit_steps()?;
+                let steps = values::steps(env, solution, 0..solution.step_count())?;
+                (crate::ok(), steps, values::record(env, solution), search.decompositions() - reported)
                     .encode(env)
             }
         },
     }))
-}
-
-fn failure<'a>(env: Env<'a>, search: &mut Search, explains: bool) -> Result<Term<'a>> {
-    let reasons = if explains { search.why_no_plan()? } else { Vec::new() };
-    Ok((no_plan(), diagnostics(env, &reasons)).encode(env))
 }

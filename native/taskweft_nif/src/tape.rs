@@ -7,7 +7,7 @@ use taskweft::{Cause, Error, Meter, Result, printable};
 
 use crate::decode::{Args, bytes, integer, kind};
 
-rustler::atoms! { true_ = "true", false_ = "false", float, struct_ = "__struct__" }
+rustler::atoms! { true_ = "true", false_ = "false", float, struct_ = "__struct__", taskweft_json }
 
 impl<'a> Args<'a> {
     pub fn tape(&mut self, what: &str, meter: &Meter) -> Result<Tape<'a>> {
@@ -22,7 +22,7 @@ impl<'a> Args<'a> {
     }
 }
 
-fn read<'a>(term: Term<'a>, what: &str, meter: &Meter) -> Result<Tape<'a>> {
+pub fn read<'a>(term: Term<'a>, what: &str, meter: &Meter) -> Result<Tape<'a>> {
     let mut builder = Builder { tape: Tape::default(), meter, bytes: 0, path: Vec::new() };
     let Err(error) = builder.add(term, 0) else { return Ok(builder.tape) };
     let Cause::Argument(why) = error.cause() else { return Err(error) };
@@ -48,6 +48,15 @@ impl<'a> Builder<'a, '_> {
             }
             TermType::List => self.list(term, depth + 1),
             TermType::Map => self.map(term, depth + 1),
+            // A part of a dump stays text until it is used.
+            TermType::Tuple => match term.decode::<(Atom, rustler::Binary)>() {
+                Ok((tag, text)) if tag == taskweft_json() => {
+                    self.count(text.len(), 0)?;
+                    Tape::parse_argument("the text", text.as_slice(), self.meter)
+                        .map(|value| self.tape.append(value))
+                }
+                _ => self.scalar(term, TermType::Tuple).map(|node| self.tape.push(node)),
+            },
             kind => self.scalar(term, kind).map(|node| self.tape.push(node)),
         }
     }

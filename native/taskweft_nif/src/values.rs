@@ -1,7 +1,7 @@
 //! Values, states, steps and questions to terms. Each term is charged to the call before it is made.
 
-use rustler::{Encoder, Env, Term};
-use taskweft::{Cause, Cell, Content, Error, Result, Search, State, Symbol, Value, View, World};
+use rustler::{Encoder, Env, NifMap, Term};
+use taskweft::{Cause, Cell, Content, Error, Result, Search, Solution, State, Symbol, Value, View, World};
 
 use crate::encode::{binary, list, try_list};
 
@@ -104,24 +104,50 @@ fn map<'a>(env: Env<'a>, entries: impl Iterator<Item = (Term<'a>, Term<'a>)>) ->
 
 pub fn steps<'a>(
     env: Env<'a>,
-    search: &Search,
-    steps: impl DoubleEndedIterator<Item = usize>,
+    solution: &Solution,
+    places: impl DoubleEndedIterator<Item = usize>,
 ) -> Result<Term<'a>> {
-    let mut values = Values::new(env, &search.world.state, steps.size_hint().0);
-    try_list(env, steps.map(|step| values.call(search.named_step(step))))
+    let mut values = Values::new(env, &solution.world.state, places.size_hint().0);
+    try_list(env, places.map(|place| values.call(solution.named_step(place))))
 }
 
-/// `{steps, trace, cost, optimal}` for the steps from `first` on.
-pub fn plan<'a>(env: Env<'a>, search: &mut Search, first: usize) -> Result<Term<'a>> {
-    search.admit_steps(first)?;
-    let cost = Values::new(env, &search.world.state, 0).value(search.cost_from(first))?;
+/// `{steps, trace, cost, optimal}`
+pub fn plan<'a>(env: Env<'a>, search: &Search) -> Result<Term<'a>> {
+    let solution = search.found();
+    solution.admit_steps()?;
+    let cost = Values::new(env, &solution.world.state, 0).value(solution.cost())?;
     let (steps, trace) =
-        (steps(env, search, first..search.step_count())?, binary(env, &search.trace().to_bytes()));
+        (steps(env, solution, 0..solution.step_count())?, binary(env, &search.trace()?.to_bytes()));
     Ok((steps, trace, cost, search.is_optimal()).encode(env))
 }
 
-pub fn record<'a>(env: Env<'a>, search: &Search) -> Term<'a> {
-    list(env, search.traversal_record().map(|alternative| alternative.encode(env)))
+#[derive(NifMap)]
+#[rustler(encode)]
+pub struct Repaired<'a> {
+    found: Term<'a>,
+    strategy: Term<'a>,
+    repeats: Term<'a>,
+    finished: Term<'a>,
+    banned: Term<'a>,
+}
+
+pub fn repaired<'a>(env: Env<'a>, search: &mut Search) -> Result<Repaired<'a>> {
+    let ((strategy, repeats), solution) = (search.outcome(), search.found());
+    let mut values = Values::new(env, &solution.world.state, solution.step_count());
+    let [finished, banned] =
+        search.history().map(|calls| try_list(env, calls.into_iter().map(|call| values.call(call))));
+    let (found, repeats) = (plan(env, search)?, steps(env, solution, repeats.into_iter())?);
+    Ok(Repaired {
+        found,
+        strategy: strategy.name().encode(env),
+        repeats,
+        finished: finished?,
+        banned: banned?,
+    })
+}
+
+pub fn record<'a>(env: Env<'a>, solution: &Solution) -> Term<'a> {
+    list(env, solution.traversal_record().map(|alternative| alternative.encode(env)))
 }
 
 /// `{name, args, epoch}`, if the error is a predicate's question.

@@ -1,22 +1,21 @@
-//! What Elixir can ask of a plan: its schedule, tree, record, final state and pictures.
+//! What Elixir can ask of a plan: its schedule, tree, record, final state, history and pictures.
 
-use rustler::{Atom, Encoder, Env, Term};
-use taskweft::{Cell, NodeKind, Picture, Result, Search};
+use rustler::{Atom, Encoder, Env, NifMap, Term};
+use taskweft::{Cell, NodeKind, Picture, Result, Search, Solution};
 
-use crate::encode::{list, ok, try_list};
+use crate::encode::{binary, list, ok, try_list};
 use crate::job::Job;
+use crate::plans::recall;
 use crate::values::{self, Values};
 
-use crate::plans::recall;
-
 rustler::atoms! {
-    schedule_ = "schedule", tree_ = "tree", record, table, outline, gantt, mermaid, mermaid_gantt, json, ipc,
+    schedule_ = "schedule", tree_ = "tree", record, history,
+    table, outline, gantt, mermaid, mermaid_gantt, json, ipc,
     root, task, goal, multigoal, action,
 }
 
 pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let (env, what, first): (_, Atom, usize) = (job.env, job.args.take()?, job.args.take()?);
-    let optimal: Option<bool> = job.args.take()?;
+    let (env, what, optimal): (_, Atom, Option<bool>) = (job.env, job.args.take()?, job.args.take()?);
     let pictures = [
         (table(), Picture::Table),
         (outline(), Picture::Tree),
@@ -27,48 +26,67 @@ pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
         (ipc(), Picture::Ipc),
     ];
     let show = |search: &mut Search, _| {
-        let first = first.min(search.step_count());
+        let solution = search.found();
         Ok(match pictures.into_iter().find(|(name, _)| *name == what) {
-            Some((_, picture)) => search.draw(picture, first, optimal)?.encode(env),
-            None if what == schedule_() => schedule(env, search, first)?,
-            None if what == tree_() => tree(env, search, first)?,
-            None if what == record() => values::record(env, search),
-            None => Values::new(env, &search.world.state, 0).contents(Cell::ROOT)?,
+            Some((_, picture)) => taskweft::draw(solution, picture, optimal)?.encode(env),
+            None if what == schedule_() => schedule(env, solution)?,
+            None if what == tree_() => tree(env, solution)?,
+            None if what == record() => values::record(env, solution),
+            None if what == history() => binary(env, &search.record()?),
+            None => Values::new(env, &solution.world.state, 0).contents(Cell::ROOT)?,
         })
     };
-    recall(job, show, |_, shown| Ok(ok(env, shown)))
+    recall(job, None, show, |_, shown| Ok(ok(env, shown)))
 }
 
-/// `{start, duration, latest_start | nil, after, resources}` for each step, in milliseconds.
-fn schedule<'a>(env: Env<'a>, search: &mut Search, first: usize) -> Result<Term<'a>> {
-    search.admit_steps(first)?;
-    let (slots, origin) = (search.schedule()?, search.origin().0);
-    let mut values = Values::new(env, &search.world.state, slots.len());
-    try_list(
-        env,
-        slots.into_iter().skip(first).map(|slot| {
-            let latest_start = slot.slack.as_ref().map(|slack| origin + slack.latest_start.0);
-            let slack = slot.slack.unwrap_or_default();
-            let after: Vec<_> =
-                slack.after.iter().filter_map(|step| (*step as usize).checked_sub(first)).collect();
-            search.world.state.meter.export(16 * (8 + after.len()))?;
-            Ok((
-                origin + slot.start.0,
-                slot.duration.0,
-                latest_start,
-                after,
-                values.values(&slack.resources)?,
-            )
-                .encode(env))
-        }),
-    )
+/// `Taskweft.Plan.slot`
+#[derive(NifMap)]
+#[rustler(encode)]
+struct Slot<'a> {
+    step: Term<'a>,
+    start: i64,
+    end: i64,
+    duration: i64,
+    latest_start: Option<i64>,
+    after: Vec<usize>,
+    resources: Term<'a>,
 }
 
-/// `{kind, name, args, alternative, first_step, children}`, built from the leaves so that depth costs no stack.
-fn tree<'a>(env: Env<'a>, search: &mut Search, first: usize) -> Result<Term<'a>> {
-    let nodes = search.tree(first)?;
+fn schedule<'a>(env: Env<'a>, solution: &Solution) -> Result<Term<'a>> {
+    solution.admit_steps()?;
+    let (slots, origin) = (solution.schedule()?, solution.origin().0);
+    let mut values = Values::new(env, &solution.world.state, slots.len());
+    let encode = |(place, slot): (usize, taskweft::Slot)| {
+        let (start, end, duration) = (origin + slot.start.0, origin + slot.end().0, slot.duration.0);
+        let (latest_start, slack) =
+            (slot.slack.as_ref().map(|slack| origin + slack.latest_start.0), slot.slack.unwrap_or_default());
+        solution.world.state.meter.export(16 * (12 + slack.after.len()))?;
+        let (step, resources) = (
+            values.call(solution.named_step(place))?,
+            try_list(env, slack.resources.iter().map(|name| values.symbol(*name)))?,
+        );
+        Ok(Slot { step, start, end, duration, latest_start, after: slack.after, resources }.encode(env))
+    };
+    try_list(env, slots.into_iter().enumerate().map(encode))
+}
+
+/// `Taskweft.Plan.tree`
+#[derive(NifMap)]
+#[rustler(encode)]
+struct Tree<'a> {
+    kind: Atom,
+    name: Term<'a>,
+    args: Term<'a>,
+    alternative: Option<String>,
+    first_step: usize,
+    children: Term<'a>,
+}
+
+/// It is built from the leaves, so that depth costs no stack.
+fn tree<'a>(env: Env<'a>, solution: &Solution) -> Result<Term<'a>> {
+    let nodes = taskweft::tree(solution)?;
     let (mut terms, mut values) =
-        (vec![crate::nil().to_term(env); nodes.len()], Values::new(env, &search.world.state, nodes.len()));
+        (vec![crate::nil().to_term(env); nodes.len()], Values::new(env, &solution.world.state, nodes.len()));
     for (id, node) in nodes.iter().enumerate().rev() {
         let kind = match node.kind {
             NodeKind::Root => root(),
@@ -78,17 +96,18 @@ fn tree<'a>(env: Env<'a>, search: &mut Search, first: usize) -> Result<Term<'a>>
             NodeKind::Action => action(),
         };
         let name =
-            node.name.map_or_else(|| Ok(search.label_of(node).encode(env)), |name| values.symbol(name))?;
-        let children = list(env, node.children.iter().map(|child| terms[*child as usize]));
-        terms[id] = (
+            node.name.map_or_else(|| Ok(node.label(solution).encode(env)), |name| values.symbol(name))?;
+        let (args, children) =
+            (values.values(node.args(solution))?, list(env, node.children.iter().map(|child| terms[*child])));
+        terms[id] = Tree {
             kind,
             name,
-            values.values(search.args_of(node))?,
-            search.alternative_of(node),
-            node.first_step,
+            args,
+            alternative: node.alternative_name(solution),
+            first_step: node.first_step,
             children,
-        )
-            .encode(env);
+        }
+        .encode(env);
     }
     Ok(terms[0])
 }

@@ -65,7 +65,7 @@ impl<'d> Board<'d> {
     /// `steps` holds one step, which is step `index` of its plan.
     fn take_up<'c>(&mut self, steps: &'c [Call], index: u32) -> Result<(&'d Action, &'c Call)> {
         let call = steps.first().ok_or_else(|| Error::argument("no step was given"))?;
-        let action = &self.domain.actions[call.action as usize];
+        let action = &self.domain.actions[call.action];
         self.world.step = index;
         self.world.state.spend(3 * action.weight as usize).map(|()| (action, call))
     }

@@ -8,7 +8,8 @@ use crate::json::{Json, Tape};
 use crate::limits::Meter;
 use crate::model::{Call, Callee};
 use crate::report::Writer;
-use crate::search::Search;
+use crate::search::run_call;
+use crate::solution::Solution;
 use crate::time::Clock;
 
 /// `probabilities` is a list with each step's chance of success, or an object with each action's. The rest succeed.
@@ -21,25 +22,26 @@ pub fn execute(
 ) -> Result<Vec<u8>> {
     let probabilities = Tape::parse_argument("probabilities", probabilities, &meter)?;
     with_plan((document, plan), (Clock::default(), Tasks::Optional), meter, |search, steps, out| {
+        let solution = search.solution();
         let (chances, mut random, mut state_json) = (
-            chances(probabilities.root(), search, steps)?,
+            chances(probabilities.root(), solution, steps)?,
             Random(seed),
-            Writer::new(&search.world.state.meter),
+            Writer::new(&solution.world.state.meter),
         );
         let mut failed_at = None;
         out.raw("{\"steps\":[");
         for (index, (call, chance)) in steps.iter().zip(chances).enumerate() {
-            let succeeded = random.fraction() < chance && search.run_call(index, call)?;
+            let succeeded = random.fraction() < chance && run_call(solution, index, call)?;
             out.raw(if index == 0 { "{\"action\":" } else { ",{\"action\":" });
-            out.call(&search.world.state, search.domain.action_name(call), &call.args);
+            out.call(&solution.world.state, solution.domain.action_name(call), &call.args);
             out.raw(",\"succeeded\":").value(&succeeded).raw(",\"state_json\":");
             if !succeeded {
                 out.raw("null}");
                 failed_at = Some(index);
                 break;
             }
-            search.world.state.afford_contents()?;
-            out.value(&state_json.value(&search.world.state.contents()).finish_text()?).raw("}");
+            solution.world.state.afford_contents()?;
+            out.value(&state_json.value(&solution.world.state.contents()).finish_text()?).raw("}");
         }
         out.raw("],\"completed\":")
             .value(&failed_at.unwrap_or(steps.len()))
@@ -50,8 +52,8 @@ pub fn execute(
     })
 }
 
-fn chances(given: Json, search: &Search, steps: &[Call]) -> Result<Vec<f64>> {
-    let (domain, state) = (search.domain, &search.world.state);
+fn chances(given: Json, solution: &Solution, steps: &[Call]) -> Result<Vec<f64>> {
+    let (domain, state) = (solution.domain, &solution.world.state);
     let chance = |what: &str, json: Json| {
         let outside =
             || Error::argument(format!("the probability of {what} must be a number from 0 to 1, got {json}"));

@@ -5,13 +5,16 @@ use std::sync::Arc;
 use super::Session;
 use crate::diagnostics::{Source, Sources};
 use crate::document::{Ask, Request};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::json::{Json, Tape};
 use crate::limits::Meter;
 use crate::model::{Call, Domain, Problem};
+use crate::planner::{self, Search};
 use crate::report::Writer;
-use crate::search::Search;
+use crate::search::{Plain, Status};
+use crate::solution::{Mode, Solution};
 use crate::time::Clock;
+use crate::validate;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
@@ -34,22 +37,24 @@ pub fn open(document: &[u8], clock: Clock, meter: Meter) -> Result<Session> {
 
 /// Runs the search to its end. After a spent slice it can be called again.
 pub fn answer(search: &mut Search, shape: Shape) -> Result<Vec<u8>> {
-    let mut out = Writer::new(&search.world.state.meter);
+    let mut out = Writer::new(&search.solution().world.state.meter);
     let written = write_answer(search, shape, &mut out).and_then(|()| out.finish());
-    written.map_err(|error| search.locate(error))
+    written.map_err(|error| search.solution().locate(error))
 }
 
 fn write_answer(search: &mut Search, shape: Shape, out: &mut Writer) -> Result<()> {
-    if shape == Shape::Explained && !search.succeeds()? {
-        return out.raw("{").failure(search).map(|out| _ = out.raw("}"));
+    search.explains = shape == Shape::Explained;
+    if search.run(u64::MAX)? != Status::Found {
+        let reasons = if search.explains { search.reasons()? } else { return Err(Cause::NoPlan.into()) };
+        search.machine.begin(&mut Plain, Mode::default())?;
+        return out.raw("{").failure(search.solution(), &reasons).map(|out| _ = out.raw("}"));
     }
-    search.solve()?;
-    search.admit_steps(0)?;
-    let optimal = search.is_optimal();
+    let (optimal, solution) = (search.is_optimal(), &*search.solution());
+    solution.admit_steps()?;
     match shape {
-        Shape::Steps => out.steps(search, 0..search.step_count()),
-        Shape::Answer => out.raw("{").answer(search, 0, optimal)?.raw("}"),
-        Shape::Explained => out.raw("{").answer(search, 0, optimal)?.raw(",").explanation(search)?.raw("}"),
+        Shape::Steps => out.steps(solution, 0..solution.step_count()),
+        Shape::Answer => out.raw("{").answer(solution, optimal)?.raw("}"),
+        Shape::Explained => out.raw("{").answer(solution, optimal)?.raw(",").explanation(solution)?.raw("}"),
     };
     Ok(())
 }
@@ -92,9 +97,10 @@ pub fn replan(document: &[u8], plan: &[u8], fail_step: i64, meter: Meter) -> Res
                 steps.len()
             )));
         }
-        let repair = search.repair_steps(steps, fail_step.try_into().ok())?;
+        let (repair, solution) =
+            (planner::replan(search, steps, fail_step.try_into().ok())?, &*search.solution());
         let failed = if repair.finished < steps.len() { repair.finished as i64 } else { -1 };
-        out.raw("{\"original_plan\":").calls(search, steps).raw(",\"fail_step\":").value(&failed);
+        out.raw("{\"original_plan\":").calls(solution, steps).raw(",\"fail_step\":").value(&failed);
         out.raw(",\"completed_steps\":")
             .value(&repair.finished)
             .raw(",\"recovered\":")
@@ -103,12 +109,10 @@ pub fn replan(document: &[u8], plan: &[u8], fail_step: i64, meter: Meter) -> Res
             .value(&repair.strategy.map(|strategy| strategy.name()))
             .raw(",\"new_plan\":");
         match repair.strategy {
-            Some(_) => search
-                .admit_steps(repair.finished)
-                .map(|()| out.steps(search, repair.finished..search.step_count()))?,
+            Some(_) => solution.admit_steps().map(|()| out.steps(solution, 0..solution.step_count()))?,
             None => out.raw("null"),
         };
-        out.raw(",\"repeats\":").steps(search, repair.repeats).raw("}");
+        out.raw(",\"repeats\":").steps(solution, repair.repeats).raw("}");
         Ok(())
     })
 }
@@ -116,30 +120,36 @@ pub fn replan(document: &[u8], plan: &[u8], fail_step: i64, meter: Meter) -> Res
 /// Schedules a given plan. What runs side by side is known only from the tasks that the plan carries out.
 pub fn check_temporal(document: &[u8], plan: &[u8], clock: Clock, meter: Meter) -> Result<Vec<u8>> {
     with_plan((document, plan), (clock, Tasks::Optional), meter, |search, steps, out| {
-        let mut is_assumed = false;
-        if !search.problem.traits.timed && !search.problem.traits.costed {
-            search.assume_steps(steps)?;
-        } else if !search.recognise(steps)? {
-            search.take_in_sequence(steps)?;
-            is_assumed = search.problem.traits.timed;
-            if let Some(stuck) = steps.get(search.step_count()) {
+        let machine = &mut search.machine;
+        match validate::simulate(machine, steps)? {
+            (_, Some(fault)) => return Err(fault),
+            (step, None) if step < steps.len() => {
                 return Err(Error::argument(format!(
-                    "step {} cannot run: {}",
-                    search.step_count(),
-                    search.why_not(stuck)?
+                    "step {step} cannot run: {}",
+                    validate::why_not(machine, &steps[step])?
                 )));
             }
+            _ => {}
         }
-        search.admit_steps(0)?;
-        out.raw("{").answer(search, 0, None)?.raw(if is_assumed { r#","assumed":"sequence"}"# } else { "}" });
+        let is_timed = machine.solution.problem.traits.timed;
+        let is_assumed = is_timed && !validate::recognise(machine, steps)?;
+        if is_assumed || !is_timed {
+            validate::take_in_sequence(machine, steps)?;
+        }
+        machine.solution.admit_steps()?;
+        out.raw("{").answer(&machine.solution, None)?.raw(if is_assumed {
+            r#","assumed":"sequence"}"#
+        } else {
+            "}"
+        });
         Ok(())
     })
 }
 
 impl Writer {
-    fn calls(&mut self, search: &Search, calls: &[Call]) -> &mut Self {
+    fn calls(&mut self, solution: &Solution, calls: &[Call]) -> &mut Self {
         self.list(calls, |out, call| {
-            out.call(&search.world.state, search.domain.action_name(call), &call.args)
+            out.call(&solution.world.state, solution.domain.action_name(call), &call.args)
         })
     }
 }

@@ -3,8 +3,8 @@
 use crate::error::{Error, Result};
 use crate::eval::World;
 use crate::forward::{self, DeadEnds, Quest};
+use crate::model::Calls;
 use crate::model::{Domain, Form, Problem, Task};
-use crate::state::FingerprintMap;
 
 pub fn dead_ends<'d>(domain: &'d Domain, problem: &Problem, world: &mut World<'d>) -> Result<DeadEnds> {
     world.state.meter.leave_slice()?;
@@ -24,15 +24,7 @@ pub fn dead_ends<'d>(domain: &'d Domain, problem: &Problem, world: &mut World<'d
     let mut args = Vec::new();
     world.binding_args(&goal.bindings, &mut args)?;
     forward::dead_ends(
-        &mut Quest {
-            domain,
-            world,
-            goal,
-            args: &args,
-            barred: &FingerprintMap::default(),
-
-            ceiling: f64::INFINITY,
-        },
+        &mut Quest { domain, world, goal, args: &args, barred: &Calls::default(), ceiling: f64::INFINITY },
         problem.traits.random,
     )
 }

@@ -8,7 +8,7 @@ use crate::document::{Ask, Request};
 use crate::error::Result;
 use crate::limits::Meter;
 use crate::model::Problem;
-use crate::search::Search;
+use crate::planner::Search;
 
 self_cell::self_cell!(
     struct Owned {
@@ -63,10 +63,15 @@ impl Session {
     /// Stops its clock until `resume`.
     pub fn pause(&mut self) {
         let elapsed = self.with(|search| {
-            search.world.state.meter.pause();
-            search.world.state.meter.elapsed()
+            search.solution().world.state.meter.pause();
+            search.solution().world.state.meter.elapsed()
         });
         self.spent += elapsed;
+    }
+
+    /// Gives it the whole time limit again, for its next plan.
+    pub fn renew(&mut self) {
+        self.spent = Duration::ZERO;
     }
 
     pub fn resume(&mut self, meter: Meter) {

@@ -50,10 +50,7 @@ impl<'j> Reader<'j, '_> {
                 duration: computed,
                 earliest: earliest.and_then(|json| self.timing(json, "earliest")),
                 deadline: deadline.and_then(|json| self.timing(json, "deadline")),
-                resources: self
-                    .list(resources, "resources")
-                    .map(|resource| (self.resource(resource), resource.place))
-                    .collect(),
+                resources: self.demands(resources, "resources"),
             };
             let first_effect =
                 body.iter().position(|step| matches!(step, Step::Effect(_))).unwrap_or(body.len());
@@ -129,17 +126,6 @@ impl<'j> Reader<'j, '_> {
         pointer.default = self.first_list(&pointer);
         let operation = Operation::Set(Expr::Read(Box::new(pointer.clone())));
         Some(Effect { pointer, operation, phase: effect.phase })
-    }
-
-    fn resource(&mut self, json: Json<'j>) -> Expr {
-        if let Some(name) = json.text().filter(|name| self.scope.iter().any(|(known, _)| known == name)) {
-            self.warn(
-                json.place,
-                format!("every call shares the one resource `{name}`"),
-                format!("write \"{{{name}}}\" for the parameter's value"),
-            );
-        }
-        self.expr(json)
     }
 
     fn cost(&mut self, json: Json<'j>) -> Expr {

@@ -10,6 +10,7 @@ use super::sections::Sections;
 use super::tasks::Level;
 use crate::diagnostics::Finding;
 use crate::error::Result;
+use crate::ids::{Id, MethodId};
 use crate::json::Json;
 use crate::limits::Meter;
 use crate::model::{Callee, Domain, Objective, Task};
@@ -48,6 +49,7 @@ pub(super) fn read(modules: &[Module], mode: Mode, meter: Meter) -> Result<(Opti
         reader.prefix = prefix;
         reader.require_capabilities(json, &mut actions, &graph);
     }
+    let capacities = sections.iter().filter_map(|sections| reader.capacities(sections.resources?)).collect();
     reader.prefix = "";
     let own = || sections.iter().rev().filter(|sections| sections.prefix.is_empty());
     let stated = own().find(|sections| sections.tasks.is_some() || sections.goals.is_some_and(Json::is_list));
@@ -81,7 +83,7 @@ pub(super) fn read(modules: &[Module], mode: Mode, meter: Meter) -> Result<(Opti
         (actions, methods),
         super::locate,
     );
-    let domain = Domain { graph, tasks, minimize, awaited, name, ..read };
+    let domain = Domain { graph, tasks, capacities, minimize, awaited, name, ..read };
     Ok((Some(domain), reader.findings))
 }
 
@@ -124,13 +126,13 @@ impl<'j> Reader<'j, '_> {
                                 format!("`{written_name}` is both an action and a method"),
                             );
                         }
+                        (0, earlier) => {
+                            let action = place(&mut actions, earlier.and_then(Callee::action), definition);
+                            names.callees.insert(name, (Callee::Action(action), arity));
+                        }
                         (_, earlier) => {
-                            let earlier = earlier.map(|(Callee::Action(at) | Callee::Method(at))| at);
-                            let callee = match section {
-                                0 => Callee::Action(place(&mut actions, earlier, definition)),
-                                _ => Callee::Method(place(&mut methods, earlier, definition)),
-                            };
-                            names.callees.insert(name, (callee, arity));
+                            let method = place(&mut methods, earlier.and_then(Callee::method), definition);
+                            names.callees.insert(name, (Callee::Method(method), arity));
                         }
                     }
                 }
@@ -142,7 +144,9 @@ impl<'j> Reader<'j, '_> {
 
     /// Variables are shared by name, so an import's goal method serves any goal that has none of its own.
     fn lend_goal_methods(&mut self, methods: &[Definition]) {
-        for (method, index) in methods.iter().zip(0..).filter(|(method, _)| !method.prefix.is_empty()) {
+        for (method, index) in
+            methods.iter().zip((0..).map(MethodId::new)).filter(|(method, _)| !method.prefix.is_empty())
+        {
             let (name, names) = (self.state.intern(method.written_name), self.names.to_mut());
             if self.state.child(Cell::ROOT, name).is_some() && !names.callees.contains_key(&name) {
                 let own = names.goal_methods.get(&method.name).copied();
@@ -174,10 +178,14 @@ impl<'j> Reader<'j, '_> {
     }
 }
 
-fn place<'j>(definitions: &mut Vec<Definition<'j>>, earlier: Option<u32>, definition: Definition<'j>) -> u32 {
+fn place<'j, I: Id>(
+    definitions: &mut Vec<Definition<'j>>,
+    earlier: Option<I>,
+    definition: Definition<'j>,
+) -> I {
     match earlier {
-        Some(at) => definitions[at as usize] = definition,
+        Some(at) => definitions[at.index()] = definition,
         None => definitions.push(definition),
     }
-    earlier.unwrap_or(definitions.len() as u32 - 1)
+    earlier.unwrap_or(I::new(definitions.len() - 1))
 }

@@ -1,8 +1,18 @@
 //! The keys of each kind of object. The reader and the JSON Schema both take them from here.
 
 /// Those at top level that bear on the plan. Any other is a note, unless it looks like one of these.
-pub(super) const PLANNING: [&str; 9] =
-    ["variables", "actions", "methods", "goals", "tasks", "todo_list", "capabilities", "minimize", "imports"];
+pub(super) const PLANNING: [&str; 10] = [
+    "variables",
+    "actions",
+    "methods",
+    "goals",
+    "tasks",
+    "todo_list",
+    "capabilities",
+    "minimize",
+    "imports",
+    "resources",
+];
 pub(super) const TOP_LEVEL_NOTES: [&str; 3] = ["version", "source", "enums"];
 pub(super) const TYPES: [&str; 5] =
     ["domain:Definition", "domain:MetaDomain", "domain:Problem", "udon:Vocabulary", "udon:VocabularyModule"];
@@ -16,14 +26,15 @@ pub(super) const PHASES: [&str; 3] = ["plan_only", "on_start", "on_success"];
 pub(super) const CHECK: [&str; 1] = ["eval"];
 pub(super) const BIND: [&str; 4] = ["name", "pointer", "value", "each"];
 pub(super) const METHOD: [&str; 3] = ["params", "alternatives", "scan"];
-pub(super) const ALTERNATIVE: [&str; 5] = ["name", "subtasks", "check", "bind", "max_span"];
+pub(super) const ALTERNATIVE: [&str; 6] = ["name", "subtasks", "check", "bind", "max_span", "holds"];
 pub(super) const SCAN: [&str; 5] = ["over", "branches", "recurse", "done", "done_subtasks"];
 pub(super) const GOAL_BINDING: [&str; 2] = ["pointer", "eq"];
 pub(super) const GOAL: [&str; 1] = ["goal"];
 pub(super) const MULTIGOAL: [&str; 1] = ["multigoal"];
 pub(super) const ACHIEVE: [&str; 2] = ["achieve", "fast"];
-pub(super) const PARALLEL: [&str; 1] = ["parallel"];
-pub(super) const FOR_EACH: [&str; 5] = ["for_each", "bind", "check", "subtasks", "parallel"];
+pub(super) const PARALLEL: [&str; 3] = ["parallel", "after", "interleave"];
+pub(super) const FOR_EACH: [&str; 7] =
+    ["for_each", "bind", "check", "subtasks", "parallel", "after", "interleave"];
 pub(super) const LOOP: [&str; 2] = ["name", "in"];
 pub(super) const CAPABILITIES: [&str; 3] = ["entities", "graph", "actions"];
 pub(super) const GRAPH: [&str; 2] = ["edges", "definitions"];

@@ -27,14 +27,16 @@ impl<'j> Reader<'j, '_> {
 
     fn alternative(&mut self, json: Json<'j>, opening: Vec<Guard>) -> Alternative {
         let fields = self.fields(json, "an alternative", keys::ALTERNATIVE).filter(|_| self.pace(8));
-        let [name, subtasks, check, bind, max_span] = fields.unwrap_or_default();
+        let [name, subtasks, check, bind, max_span, holds] = fields.unwrap_or_default();
         let guards = self.guards(opening, bind, check);
-        self.traits.timed |= max_span.is_some();
+        self.traits.timed |= max_span.or(holds).is_some();
         Alternative {
             name: name.and_then(Json::text).map(|name| self.state.intern(name)),
             resumable_slots: Guard::resumable_slots(&guards, self.next_slot),
             guards,
             max_span: max_span.and_then(|json| self.timing(json, "max_span")).map(Box::new),
+            holds: self.demands(holds, "holds"),
+            yields: false,
             subtasks: self.subtasks(subtasks, "subtasks"),
             weight: 2 + json.size() as u32 / 8,
         }

@@ -15,6 +15,8 @@ use crate::time::{Clock, Millis};
 pub struct Ask<'j> {
     /// The document's own, if none.
     pub tasks: Option<Json<'j>>,
+    /// Tasks to plan after those.
+    pub added: Option<Json<'j>>,
     /// Laid over the initial state.
     pub state: Option<Json<'j>>,
     /// An agent's blackboard, as [`State::difference`] gave it: `[keys, value]` sets a key, and `[keys]` clears it.
@@ -33,7 +35,8 @@ impl Problem {
         ask: Ask<'j>,
         mut request: Request<'j, 'd>,
     ) -> Result<(Self, State<'d>)> {
-        let tasks = ask.tasks.map(|json| request.tasks(json)).transpose()?;
+        let tasks = ask.tasks.map(|json| request.tasks(json, "tasks")).transpose()?;
+        let added = ask.added.map(|json| request.tasks(json, "add_tasks")).transpose()?.unwrap_or_default();
         let overlay = ask.state.map(|json| request.overlay("state", json)).transpose()?;
         let (mut state, own) = request.finish();
         state.patch(&overlay.unwrap_or_default())?;
@@ -56,6 +59,7 @@ impl Problem {
             tasks
                 .iter()
                 .flatten()
+                .chain(&added)
                 .filter_map(Task::form)
                 .flat_map(Form::bindings)
                 .try_for_each(|binding| check_key(domain, binding, &mut state))?;
@@ -64,12 +68,13 @@ impl Problem {
         let traits = Traits {
             timed: domain.traits.timed || own.timed || minimize == Some(Objective::Makespan),
             costed: domain.traits.costed || minimize == Some(Objective::Cost),
+            has_resources: domain.traits.has_resources,
             random: domain.traits.random || own.random,
             slots: domain.traits.slots.max(own.slots),
             ordered: own.ordered,
             unranked: domain.traits.unranked,
         };
-        Ok((Self { tasks, traits, minimize, clock: ask.clock, fast: ask.fast, seed: ask.seed }, state))
+        Ok((Self { tasks, added, traits, minimize, clock: ask.clock, fast: ask.fast, seed: ask.seed }, state))
     }
 }
 
@@ -110,7 +115,7 @@ impl Observation {
     /// `state` is laid over the state, each pointer in `removed` is cleared, and no later step starts before `elapsed`.
     pub fn read<'j>(
         request: &mut Request<'j, '_>,
-        after_steps: u32,
+
         state: Json<'j>,
         removed: Json<'j>,
         elapsed: Millis,
@@ -119,6 +124,6 @@ impl Observation {
         for pointer in removed.items() {
             patch.extend(request.assignment(pointer, None)?);
         }
-        Ok(Self { after_steps, patch, elapsed })
+        Ok(Self { patch, elapsed })
     }
 }

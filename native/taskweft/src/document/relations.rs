@@ -5,6 +5,7 @@ use hashbrown::HashMap;
 use super::keys;
 use super::reader::{Mode, Reader};
 use crate::diagnostics::{Finding, Place, nearest};
+use crate::ids::Id;
 use crate::json::Json;
 use crate::model::{Action, Callee, Expr, Step};
 use crate::rebac::{CAPABILITY, CONTROL, DELEGATION, Edge, Formula, Graph, MEMBERSHIP, Term};
@@ -179,8 +180,8 @@ impl<'j> Reader<'j, '_> {
                     (Box::new([Expr::Slot(0), Expr::Literal(object.into())]), capability.place);
                 guards.push(Step::Check(Expr::Related { formula, ends, place }, place));
             }
-            actions[action as usize].weight += 4 * guards.len() as u32;
-            actions[action as usize].body.splice(..0, guards);
+            actions[action.index()].weight += 4 * guards.len() as u32;
+            actions[action.index()].body.splice(..0, guards);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::reader::{Mode, Reader};
 use super::relations::Gathered;
 use crate::diagnostics::{Diagnostic, ENCODED_TWICE_HINT, Finding, Place};
-use crate::error::{Cause, Result};
+use crate::error::{Cause, Error, Result};
 use crate::json::{self, Json};
 use crate::limits::Meter;
 use crate::model::{Call, Callee, Domain, Names, Task, Traits};
@@ -58,8 +58,8 @@ impl<'j, 'd> Request<'j, 'd> {
         Err(Cause::Document(std::mem::take(&mut self.0.findings).into_iter().map(located).collect()).into())
     }
 
-    pub(crate) fn tasks(&mut self, json: Json<'j>) -> Result<Vec<Task>> {
-        self.read("tasks", json, |reader, json| reader.top_level_tasks(json, "tasks"))
+    pub(crate) fn tasks(&mut self, json: Json<'j>, name: &str) -> Result<Vec<Task>> {
+        self.read(name, json, |reader, json| reader.top_level_tasks(json, "tasks"))
     }
 
     pub fn overlay(&mut self, name: &str, json: Json<'j>) -> Result<Patch> {
@@ -77,20 +77,39 @@ impl<'j, 'd> Request<'j, 'd> {
 
     /// A list of steps, or the whole answer of `plan`.
     pub fn steps(&mut self, json: Json<'j>) -> Result<Vec<Call>> {
-        self.read("plan", json.get("plan").unwrap_or(json), |reader, json| {
-            if !json.is_list() {
-                let repaired = json
-                    .get("new_plan")
-                    .map(|_| "to repair again, give the finished steps followed by \"new_plan\"");
-                let hint = json.text().map(|_| ENCODED_TWICE_HINT).or(repaired).map(str::to_owned);
-                let message = format!(
-                    "expected the plan to be an array of steps, or an object with \"plan\"; got {}",
-                    json.kind()
-                );
-                reader.report(Finding::error(json.place, message).help(hint));
+        let (steps, fault) = self.first_steps(json)?;
+        fault.map_or(Ok(steps), Err)
+    }
+
+    /// As `steps`, up to the first that is no call of an action, with the fault of that one.
+    pub fn first_steps(&mut self, json: Json<'j>) -> Result<(Vec<Call>, Option<Error>)> {
+        let mut steps = Vec::new();
+        let read =
+            self.read("plan", json.get("plan").unwrap_or(json), |reader, json| {
+                if !json.is_list() {
+                    let repaired = json
+                        .get("new_plan")
+                        .map(|_| "to repair again, give the finished steps followed by \"new_plan\"");
+                    let hint = json.text().map(|_| ENCODED_TWICE_HINT).or(repaired).map(str::to_owned);
+                    let message = format!(
+                        "expected the plan to be an array of steps, or an object with \"plan\"; got {}",
+                        json.kind()
+                    );
+                    reader.report(Finding::error(json.place, message).help(hint));
+                }
+                steps.extend(json.items().enumerate().map_while(|(index, step)| {
+                    reader.step_call(index, step).filter(|_| !reader.has_errors())
+                }));
+            });
+        match read {
+            Err(fault)
+                if matches!(fault.cause(), Cause::Document(_))
+                    && json.get("plan").unwrap_or(json).is_list() =>
+            {
+                Ok((steps, Some(fault)))
             }
-            json.items().enumerate().map_while(|(index, step)| reader.step_call(index, step)).collect()
-        })
+            read => read.map(|()| (steps, None)),
+        }
     }
 
     pub(crate) fn formula(&mut self, json: Json<'j>) -> Result<Formula> {

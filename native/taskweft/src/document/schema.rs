@@ -52,6 +52,7 @@ pub fn schema() -> Value {
         object(keys::CAPABILITIES, [map(list(text())), of("graph"), map(list(text()))], &[]),
         json!({ "enum": ["cost", "makespan"] }),
         map(json!({ "anyOf": [text(), { "$ref": "#" }] })),
+        json!({ "type": ["object", "string"] }),
     ];
     let mut properties: Map<_, _> =
         [("@type".to_owned(), json!({ "enum": keys::TYPES })), ("name".to_owned(), text())]
@@ -88,7 +89,7 @@ pub fn schema() -> Value {
             "check": object(keys::CHECK, [expr()], &keys::CHECK),
             "bind": one_of_keys(object(keys::BIND, [text(), pointer(), expr(), pointer()], &["name"]), &keys::BIND[1..]),
             "method": one_of_keys(object(keys::METHOD, [list(text()), list(of("alternative")), of("scan")], &[]), &keys::METHOD[1..]),
-            "alternative": object(keys::ALTERNATIVE, [any(), tasks(), checks(), binds(), timing()], &[]),
+            "alternative": object(keys::ALTERNATIVE, [any(), tasks(), checks(), binds(), timing(), list(expr())], &[]),
             "scan": object(keys::SCAN, [text(), list(of("alternative")), text(), checks(), tasks()], &["over"]),
             "binding": object(keys::GOAL_BINDING, [pointer(), any()], &keys::GOAL_BINDING),
             "bindings": { "type": "object", "minProperties": 1, "additionalProperties": { "minProperties": 1 } },
@@ -97,8 +98,8 @@ pub fn schema() -> Value {
                 object(keys::GOAL, [json!({ "type": "array", "minItems": 1, "items": of("binding") })], &keys::GOAL),
                 object(keys::MULTIGOAL, [of("bindings")], &keys::MULTIGOAL),
                 object(keys::ACHIEVE, [of("bindings"), flag()], &["achieve"]),
-                object(keys::PARALLEL, [tasks()], &keys::PARALLEL),
-                object(keys::FOR_EACH, [object(keys::LOOP, [text(), pointer()], &keys::LOOP), binds(), checks(), tasks(), flag()], &["for_each"]),
+                object(keys::PARALLEL, [json!({ "anyOf": [tasks(), map(of("task"))] }), map(list(text())), flag()], &["parallel"]),
+                object(keys::FOR_EACH, [object(keys::LOOP, [text(), pointer()], &keys::LOOP), binds(), checks(), tasks(), flag(), expr(), flag()], &["for_each"]),
             ] },
             "graph": object(keys::GRAPH, [list(object(keys::EDGE, [text(), text(), text()], &keys::EDGE)), map(of("relation"))], &[]),
             "relation": { "anyOf": [

@@ -16,6 +16,7 @@ pub(super) struct Sections<'j> {
     pub(super) tasks: Option<(&'j str, Json<'j>)>,
     pub(super) capabilities: Option<Json<'j>>,
     pub(super) minimize: Option<Json<'j>>,
+    pub(super) resources: Option<Json<'j>>,
 }
 
 impl<'j> Reader<'j, '_> {
@@ -44,7 +45,19 @@ impl<'j> Reader<'j, '_> {
                 None => self.stray_key(json, key, value),
             }
         }
-        let [variables, actions, methods, goals, tasks, todo_list, capabilities, minimize, imports] = found;
+        let [
+            variables,
+            actions,
+            methods,
+            goals,
+            tasks,
+            todo_list,
+            capabilities,
+            minimize,
+            imports,
+            resources,
+        ] = found;
+
         self.object(imports, "imports");
         if let (Some(_), Some(todo_list)) = (tasks, todo_list) {
             self.error(todo_list.key_place(), "a document has either \"tasks\" or \"todo_list\", not both");
@@ -54,7 +67,17 @@ impl<'j> Reader<'j, '_> {
         }
         let tasks = tasks.map(|json| ("tasks", json)).or(todo_list.map(|json| ("todo_list", json)));
         let (actions, methods) = (self.object(actions, "actions"), self.object(methods, "methods"));
-        Sections { prefix: &module.prefix, variables, actions, methods, goals, tasks, capabilities, minimize }
+        Sections {
+            prefix: &module.prefix,
+            variables,
+            actions,
+            methods,
+            goals,
+            tasks,
+            capabilities,
+            minimize,
+            resources,
+        }
     }
 
     fn check_heading(&mut self, json: Json) {
@@ -79,7 +102,13 @@ impl<'j> Reader<'j, '_> {
         let is_missing =
             |known: &&str| !has(known) && !(known.starts_with('t') && (has("tasks") || has("todo_list")));
         let may_be_near = |known: &&str| known.len().abs_diff(key.len()) <= 2;
-        let missing = || keys::PLANNING.into_iter().filter(may_be_near).filter(is_missing);
+        let missing = || {
+            keys::PLANNING
+                .into_iter()
+                .filter(|known| *known != "resources" || value.is_object())
+                .filter(may_be_near)
+                .filter(is_missing)
+        };
         if nearest(key, missing(), 2).is_some()
             || (key.ends_with("state") && keys::habit(key).is_some() && value.size() > 1 && !has("variables"))
         {

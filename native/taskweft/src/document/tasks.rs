@@ -26,20 +26,21 @@ impl<'j> Reader<'j, '_> {
         self.tasks(json, key, Level::Subtask)
     }
 
-    fn tasks(&mut self, json: Option<Json<'j>>, key: &str, level: Level) -> Vec<Task> {
+    pub(super) fn tasks(&mut self, json: Option<Json<'j>>, key: &str, level: Level) -> Vec<Task> {
         let listed = self.list(json, key);
         let mut tasks = Vec::with_capacity(listed.len().min(1024));
         for task in listed {
             if !self.pace(4) {
                 break;
             }
-            tasks.extend(if task.is_list() {
-                self.listed_call(task, level)
-            } else {
-                self.object_task(task, level)
-            });
+            tasks.extend(self.task(task, level));
         }
         tasks
+    }
+
+    #[inline(always)]
+    pub(super) fn task(&mut self, json: Json<'j>, level: Level) -> Option<Task> {
+        if json.is_list() { self.listed_call(json, level) } else { self.object_task(json, level) }
     }
 
     #[inline]
@@ -106,11 +107,7 @@ impl<'j> Reader<'j, '_> {
     fn object_task(&mut self, json: Json<'j>, level: Level) -> Option<Task> {
         let kind = OBJECT_TASKS.into_iter().find(|kind| json.get(kind).is_some());
         let form = match kind {
-            Some("parallel") => {
-                let [branches] = self.fields(json, "a task", keys::PARALLEL)?;
-                self.traits.timed = true;
-                return Some(Task::Parallel(self.tasks(branches, "parallel", level)));
-            }
+            Some("parallel") => return self.parallel(json, level),
             Some("for_each") => self.for_each(json),
             _ => self.goal_task(json, kind, level),
         };
@@ -120,27 +117,27 @@ impl<'j> Reader<'j, '_> {
     #[inline(never)]
     fn for_each(&mut self, json: Json<'j>) -> Option<Box<Form>> {
         let (outer_slots, first_use) = (self.next_slot, self.used_slots.len());
-        let (guards, subtasks, parallel) = self.scoped(|reader| {
-            let (guards, subtasks, parallel) = reader.loop_head(json)?;
-            Some((guards, reader.subtasks(subtasks, "subtasks"), parallel))
+        let mut for_each = self.scoped(|reader| {
+            let (mut for_each, subtasks) = reader.loop_head(json)?;
+            if let Form::ForEach(for_each) = &mut *for_each {
+                for_each.subtasks = reader.subtasks(subtasks, "subtasks");
+            }
+            Some(for_each)
         })?;
         let mut captures: Vec<_> =
             self.used_slots[first_use..].iter().copied().filter(|slot| *slot < outer_slots).collect();
         captures.sort_unstable();
         captures.dedup();
-        Some(Box::new(Form::ForEach(ForEach {
-            captures,
-            key: outer_slots,
-            guards,
-            subtasks,
-            parallel,
-            weight: 2 + json.size() as u32 / 8,
-        })))
+        if let Form::ForEach(for_each) = &mut *for_each {
+            (for_each.captures, for_each.key) = (captures, outer_slots);
+        }
+        Some(for_each)
     }
 
     #[inline(never)]
-    fn loop_head(&mut self, json: Json<'j>) -> Option<(Vec<Guard>, Option<Json<'j>>, bool)> {
-        let [head, bind, check, subtasks, parallel] = self.fields(json, "a task", keys::FOR_EACH)?;
+    fn loop_head(&mut self, json: Json<'j>) -> Option<(Box<Form>, Option<Json<'j>>)> {
+        let [head, bind, check, subtasks, parallel, after, interleave] =
+            self.fields(json, "a task", keys::FOR_EACH)?;
         let [name, range] = self.fields(head?, "for_each", keys::LOOP)?;
         let name = self.required(name, head?, "for_each", "name").and_then(|name| self.text(name, "name"))?;
         let range =
@@ -154,6 +151,19 @@ impl<'j> Reader<'j, '_> {
         let opening = Guard::Each(self.declare(name, Guard::EACH_SLOTS, json.place), range);
         let parallel = self.flag(parallel, "parallel");
         self.traits.timed |= parallel;
-        Some((self.guards(vec![opening], bind, check), subtasks, parallel))
+        if let Some(stray) = after.or(interleave).filter(|_| !parallel) {
+            self.error(stray.key_place(), "`after` and `interleave` need \"parallel\": true");
+        }
+        let for_each = ForEach {
+            captures: Vec::new(),
+            key: 0,
+            guards: self.guards(vec![opening], bind, check),
+            subtasks: Vec::new(),
+            parallel,
+            interleave: self.flag(interleave, "interleave"),
+            after: after.map(|after| self.awaited_rounds(after)),
+            weight: 2 + json.size() as u32 / 8,
+        };
+        Some((Box::new(Form::ForEach(for_each)), subtasks))
     }
 }

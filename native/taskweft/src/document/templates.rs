@@ -61,7 +61,7 @@ impl<'j> Reader<'j, '_> {
         Some(slot)
     }
 
-    fn pieces(&mut self, text: &str, place: Place) -> Box<Template> {
+    pub(super) fn pieces(&mut self, text: &str, place: Place) -> Box<Template> {
         let (mut pieces, mut literal, mut rest) = (Vec::new(), String::new(), text);
         while let Some((before, brace)) = rest.find(['{', '}']).map(|at| rest.split_at(at)) {
             literal += before;

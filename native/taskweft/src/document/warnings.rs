@@ -5,6 +5,7 @@ use hashbrown::{HashMap, HashSet};
 use super::keys;
 use super::reader::Reader;
 use crate::diagnostics::{Place, did_you_mean};
+use crate::ids::Id;
 use crate::json::Items;
 use crate::model::{Action, Method};
 use crate::rebac::Graph;
@@ -41,7 +42,7 @@ impl Reader<'_, '_> {
             }
         }
         let for_goals: HashSet<_> =
-            self.names.goal_methods.values().map(|(method, _)| methods[*method as usize].name).collect();
+            self.names.goal_methods.values().map(|(method, _)| methods[method.index()].name).collect();
         let serves_goal = |method: &Method| {
             for_goals.contains(&method.name) || method.is_named_after_state(&self.state, &self.names)
         };

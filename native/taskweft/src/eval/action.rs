@@ -1,6 +1,6 @@
 //! Runs the body of an action.
 
-use super::{Access, World};
+use super::{Access, Demand, World};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
 use crate::model::{Action, Clause, Effect, Measures, Operation, Phase, Step, Timing};
@@ -14,7 +14,15 @@ pub(crate) struct Measured {
     pub(crate) duration: Option<Span>,
     pub(crate) earliest: Option<Span>,
     pub(crate) deadline: Option<(Span, Place)>,
-    pub(crate) resources: Vec<Value>,
+    pub(crate) resources: Vec<Demand>,
+}
+
+impl Measured {
+    /// Comes before an action whose times are wanted, since one that states none leaves them as they were.
+    pub(crate) fn clear_times(&mut self) {
+        (self.duration, self.earliest, self.deadline) = (None, None, None);
+        self.resources.clear();
+    }
 }
 
 impl World<'_> {
@@ -49,6 +57,19 @@ impl World<'_> {
             }
         }
         Ok(true)
+    }
+
+    /// Runs an action that has really run, whatever its guards now say.
+    pub(crate) fn force(&mut self, action: &Action) -> Result<()> {
+        let mark = self.state.mark();
+        for step in action.body.chunks(1) {
+            match self.run_body(step) {
+                outcome if matches!(step, [Step::Check(..)]) => _ = crate::error::unless_faulty(outcome)?,
+                outcome => _ = outcome?,
+            }
+        }
+        self.note_changes(mark);
+        Ok(())
     }
 
     /// Applies the effects of one phase, with the frame as `apply` left it.
@@ -132,25 +153,9 @@ impl World<'_> {
         self.measured.duration = duration.map(|(span, _)| span);
         self.measured.earliest = earliest.map(|(span, _)| span);
         self.measured.deadline = deadline;
-        self.measured.resources.clear();
-        for (expr, place) in &measures.resources {
-            let given = self.evaluate(expr)?;
-            let names = if given.kind == Kind::List { self.state.items(given).to_vec() } else { vec![given] };
-            self.state.spend(4 * names.len())?;
-            for name in names {
-                if !matches!(name.simplified().kind, Kind::Text | Kind::Int) {
-                    return Err(self.misfit(
-                        "a resource",
-                        "a name or a list of names",
-                        std::slice::from_ref(expr),
-                        &[given],
-                        *place,
-                    ));
-                }
-                let name = self.as_key(name, *place)?;
-                self.measured.resources.push(name.into());
-            }
-        }
+        let mut demands = std::mem::take(&mut self.measured.resources);
+        self.demands(&measures.resources, &mut demands)?;
+        self.measured.resources = demands;
         Ok(())
     }
 

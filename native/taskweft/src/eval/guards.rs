@@ -105,6 +105,10 @@ impl World<'_> {
     /// The index and the cell are tagged as branches too, so that `math/random` takes no notice of them.
     #[inline(never)]
     fn begin(&mut self, slot: Slot, pointer: &Pointer) -> Result<bool> {
+        if self.accesses.is_some() {
+            let cell = self.cell(pointer)?;
+            self.note(cell, Access::Read);
+        }
         let cell = self.existing_cell(pointer)?;
         let found = match cell.filter(|cell| self.state.raw(*cell) == Value::BRANCH) {
             Some(cell) => self.stand_on_key(slot, self.state.first_child(cell)),
@@ -180,18 +184,6 @@ impl World<'_> {
                     _ => _ = self.stored(pointer)?,
                 },
             }
-        }
-        Ok(())
-    }
-
-    /// Notes that the outcome depends on which keys there are to go through.
-    pub(crate) fn note_ranges(&mut self, guards: &[Guard]) -> Result<()> {
-        let range = guards
-            .iter()
-            .find_map(|guard| if let Guard::Each(_, range) = guard { Some(range) } else { None });
-        if let Some(pointer) = range.filter(|_| self.accesses.is_some()) {
-            let cell = self.cell(pointer)?;
-            self.note(cell, Access::Read);
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod action;
 mod call;
+mod demands;
 mod describe;
 mod expr;
 mod goals;
@@ -12,8 +13,9 @@ mod random;
 mod sieve;
 
 pub(crate) use action::Measured;
+pub(crate) use demands::{Amounts, Demand};
 pub(crate) use describe::Doubt;
-pub(crate) use random::Random;
+pub(crate) use random::{Random, stable_hash};
 
 use crate::model::{Domain, Problem};
 use crate::rebac::Graph;
@@ -26,6 +28,15 @@ pub(crate) enum Access {
     Write,
     /// Adds or removes a key. Two steps may do that side by side.
     Rekey,
+}
+
+impl Access {
+    pub(crate) const ALL: [Self; 3] = [Self::Read, Self::Write, Self::Rekey];
+
+    /// Whether the order of two accesses to one cell matters.
+    pub(crate) fn conflicts_with(self, other: Self) -> bool {
+        self != other || self == Self::Write
+    }
 }
 
 /// The state, with all else that an expression can see.

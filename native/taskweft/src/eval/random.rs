@@ -37,7 +37,7 @@ impl Random {
     }
 }
 
-pub(super) fn stable_hash(text: &str) -> u64 {
+pub(crate) fn stable_hash(text: &str) -> u64 {
     let mut random = Random(0);
     text.bytes().for_each(|byte| random.absorb(byte.into()));
     random.next()

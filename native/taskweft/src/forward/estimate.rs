@@ -30,7 +30,8 @@ impl Fact {
 
 #[derive(Default)]
 pub(super) struct Operator {
-    pub(super) call: Call,
+    /// None for the operator that stands for the goal.
+    pub(super) call: Option<Call>,
     pub(super) needs: SmallVec<[u32; 4]>,
     pub(super) gives: SmallVec<[u32; 4]>,
     pub(super) cost: f64,
@@ -76,7 +77,7 @@ pub(super) const FAR: u32 = u32::MAX;
 pub(super) struct Estimator {
     /// Two more follow these: one that always holds, and one that the last operator gives for the goal.
     facts: Vec<Fact>,
-    calls: Vec<Call>,
+    calls: Vec<Option<Call>>,
     pub(super) costs: Vec<f64>,
     pub(super) needs: Lists,
     pub(super) gives: Lists,
@@ -225,7 +226,11 @@ impl Estimator {
             let operator = self.reached[fact as usize].1;
             if operator != FAR && std::mem::replace(&mut self.waiting[operator as usize].0, FAR) != FAR {
                 pending.extend(self.needs.of(operator));
-                plan.push((self.waiting[operator as usize].1, self.calls[operator as usize].clone()));
+                plan.extend(
+                    self.calls[operator as usize]
+                        .clone()
+                        .map(|call| (self.waiting[operator as usize].1, call)),
+                );
             }
         }
         plan.sort_by_key(|(distance, _)| *distance);

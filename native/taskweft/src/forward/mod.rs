@@ -16,8 +16,9 @@ pub(crate) use frontier::Forward;
 
 use crate::error::Result;
 use crate::eval::World;
-use crate::model::{Achieve, Call, Domain};
-use crate::state::{FingerprintMap, Value};
+use crate::ids::ActionId;
+use crate::model::{Achieve, Call, Calls, Domain};
+use crate::state::Value;
 
 /// What a forward search is lent each time that it runs.
 pub(crate) struct Quest<'a, 'd> {
@@ -25,7 +26,7 @@ pub(crate) struct Quest<'a, 'd> {
     pub(crate) world: &'a mut World<'d>,
     pub(crate) goal: &'a Achieve,
     pub(crate) args: &'a [Value],
-    pub(crate) barred: &'a FingerprintMap<()>,
+    pub(crate) barred: &'a Calls,
 
     /// Steps that cost this much or more are of no use.
     pub(crate) ceiling: f64,
@@ -41,10 +42,10 @@ impl Quest<'_, '_> {
 fn successors(
     domain: &Domain,
     world: &mut World,
-    mut visit: impl FnMut(&mut World, u32, &[Value]) -> Result<()>,
+    mut visit: impl FnMut(&mut World, ActionId, &[Value]) -> Result<()>,
 ) -> Result<()> {
     let mut args = Vec::new();
-    for (action, index) in domain.actions.iter().zip(0..) {
+    for (index, action) in domain.actions.entries() {
         let Some(ranges) = &action.ranges else { continue };
         let (arity, mut count) = (action.arity as usize, 0);
         args.clear();

@@ -13,7 +13,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::Quest;
 use super::estimate::{Estimator, Fact, Operator};
-use crate::error::{Cause, Result};
+use crate::error::{Result, unless_faulty};
 use crate::eval::World;
 use crate::model::{Action, Binding, Call, Domain, Expr, Guard, Key, Operation, Pointer, Slot, Step, Target};
 use crate::nodes::Rule;
@@ -55,9 +55,8 @@ pub(super) fn relax(quest: &mut Quest) -> Result<Option<Estimator>> {
         quest
             .domain
             .actions
-            .iter()
-            .zip(0..)
-            .filter_map(|(action, index)| Some((action, index, &action.ranges.as_ref()?.ever)))
+            .entries()
+            .filter_map(|(index, action)| Some((action, index, &action.ranges.as_ref()?.ever)))
     };
     usable().flat_map(|(.., ever)| ever).for_each(|guard| relaxer.note_range(guard));
 
@@ -68,8 +67,10 @@ pub(super) fn relax(quest: &mut Quest) -> Result<Option<Estimator>> {
             relaxer.world.state.spend(4 * action.weight as usize)?;
             frame.clone_from(&relaxer.world.slots);
             let call = Call { action: index, args: frame[..action.arity as usize].into() };
-            if quest.barred.get(call.print()).is_none() {
-                operators.extend(relaxer.operator(action)?.map(|operator| Operator { call, ..operator }));
+            if !quest.barred.contains(index, &call.args, &relaxer.world.state) {
+                operators.extend(
+                    relaxer.operator(action)?.map(|operator| Operator { call: Some(call), ..operator }),
+                );
             }
             relaxer.world.load(&frame);
         }
@@ -261,12 +262,5 @@ impl Relaxer<'_, '_> {
             None => _ = self.wild.insert(variable),
         }
         Ok(())
-    }
-}
-
-fn unless_faulty<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if matches!(error.cause(), Cause::Evaluation(_) | Cause::Argument(_)) => Ok(None),
-        result => result.map(Some),
     }
 }

@@ -98,7 +98,7 @@ impl Space {
         found.clear();
         successors(quest.domain, quest.world, |world, action, args| {
             let print = Call::print_of(action, args);
-            if quest.barred.get(print).is_none() {
+            if !quest.barred.contains(action, args, &world.state) {
                 let call = self.number(print, action, args);
                 let node = Node { parent, call, depth: depth + 1, cost: cost + world.measured.cost };
                 found.push(Successor { node, print: world.state.fingerprint().with(step.into(), 0) });
@@ -107,7 +107,7 @@ impl Space {
         })
     }
 
-    fn number(&mut self, print: Fingerprint, action: u32, args: &[Value]) -> u32 {
+    fn number(&mut self, print: Fingerprint, action: crate::ids::ActionId, args: &[Value]) -> u32 {
         self.call_numbers.get(print).unwrap_or_else(|| {
             self.call_numbers.insert(print, self.calls.len() as u32);
             self.calls.push(Call { action, args: args.into() });
@@ -153,7 +153,7 @@ impl Space {
 }
 
 fn apply(call: &Call, quest: &mut Quest) -> Result<bool> {
-    let action = &quest.domain.actions[call.action as usize];
+    let action = &quest.domain.actions[call.action];
     quest.world.state.spend(action.weight as usize)?;
     quest.world.load(&call.args);
     quest.world.apply(action)

@@ -61,6 +61,11 @@ impl<'a> Tape<'a> {
         self.nodes[start] = Node::Object { len: len as u32, size: (self.nodes.len() - start - 1) as u32 };
     }
 
+    /// Adds a whole value.
+    pub fn append(&mut self, mut value: Self) {
+        self.nodes.append(&mut value.nodes);
+    }
+
     pub fn root(&self) -> Json<'_> {
         self.root_at(Place(0))
     }

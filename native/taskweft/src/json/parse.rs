@@ -45,7 +45,7 @@ impl<'a> Tape<'a> {
     }
 
     /// Parses an argument of a call other than its document.
-    pub(crate) fn parse_argument(name: &str, bytes: &'a [u8], meter: &Meter) -> Result<Self> {
+    pub fn parse_argument(name: &str, bytes: &'a [u8], meter: &Meter) -> Result<Self> {
         Self::parse(Source::unnamed(bytes), meter).map_err(|error| error.within(name))
     }
 

@@ -1,8 +1,9 @@
 //! A domain: immutable once read, and shared by any number of searches.
 
-use super::{Action, Call, Method, Names, Task};
-use crate::diagnostics::{Diagnostic, Finding, Source, Sources};
+use super::{Action, Call, Expr, Method, Names, Task};
+use crate::diagnostics::{Diagnostic, Finding, Place, Source, Sources};
 use crate::error::{Cause, Error, Result};
+use crate::ids::{ActionId, MethodId, Table};
 use crate::limits::Meter;
 use crate::rebac::Graph;
 use crate::state::{Cell, Layer, State, Symbol};
@@ -10,8 +11,10 @@ use crate::state::{Cell, Layer, State, Symbol};
 pub struct Domain {
     pub(crate) initial: Layer,
     pub(crate) names: Names,
-    pub(crate) actions: Vec<Action>,
-    pub(crate) methods: Vec<Method>,
+    pub(crate) actions: Table<ActionId, Action>,
+    pub(crate) methods: Table<MethodId, Method>,
+    /// Each gives an object with the capacities of some resources.
+    pub(crate) capacities: Vec<(Expr, Place)>,
     pub(crate) graph: Graph,
     pub(crate) tasks: Option<Vec<Task>>,
     pub(crate) traits: Traits,
@@ -42,6 +45,7 @@ pub(crate) struct Traits {
     /// Steps are kept in a temporal network.
     pub(crate) timed: bool,
     pub(crate) costed: bool,
+    pub(crate) has_resources: bool,
     pub(crate) random: bool,
     /// The order in which things are declared is no preference, so any plan will do.
     pub(crate) unranked: bool,
@@ -56,9 +60,10 @@ impl Domain {
     pub(crate) fn new(
         state: State,
         (names, traits): (Names, Traits),
-        (actions, mut methods): (Vec<Action>, Vec<Method>),
+        (actions, methods): (Vec<Action>, Vec<Method>),
         locator: Locator,
     ) -> Self {
+        let (actions, mut methods) = (actions.into(), methods.into());
         super::loops::mark(&mut methods, &state, &names);
         Self {
             initial: state.freeze(),
@@ -68,6 +73,7 @@ impl Domain {
             traits,
             locator,
             bytes: 0,
+            capacities: Vec::new(),
             graph: Graph::default(),
             tasks: None,
             minimize: None,
@@ -98,7 +104,7 @@ impl Domain {
     }
 
     pub fn action_name(&self, call: &Call) -> Symbol {
-        self.actions[call.action as usize].name
+        self.actions[call.action].name
     }
 
     pub fn action_names(&self) -> impl DoubleEndedIterator<Item = Symbol> {

@@ -4,6 +4,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
 use super::{Form, Method, Names};
+use crate::ids::{Id, MethodId, Table};
 use crate::state::{Cell, State};
 
 impl Method {
@@ -13,10 +14,10 @@ impl Method {
     }
 }
 
-pub(super) fn mark(methods: &mut [Method], state: &State, names: &Names) {
+pub(super) fn mark(methods: &mut Table<MethodId, Method>, state: &State, names: &Names) {
     let (mut calls, mut serving_goals) =
         (Vec::new(), Vec::from_iter(names.goal_methods.values().map(|(method, _)| *method)));
-    for (method, caller) in methods.iter().zip(0..) {
+    for (caller, method) in methods.entries() {
         let subtasks = method.alternatives.iter().flat_map(|alternative| &alternative.subtasks);
         for task in subtasks {
             task.visit_methods(&mut |callee| calls.push((caller, callee)));
@@ -29,26 +30,25 @@ pub(super) fn mark(methods: &mut [Method], state: &State, names: &Names) {
     }
     // Calls that all lead one way through the document form no cycle.
     if calls.iter().any(|call| call.0 <= call.1) && calls.iter().any(|call| call.0 >= call.1) {
-        let graph = DiGraph::<(), ()>::from_edges(&calls);
+        let graph =
+            DiGraph::<(), (), usize>::from_edges(calls.iter().map(|call| (call.0.index(), call.1.index())));
         for cycle in kosaraju_scc(&graph) {
             let is_cycle = cycle.len() > 1 || graph.contains_edge(cycle[0], cycle[0]);
-            cycle.iter().for_each(|method| methods[method.index()].recursive = is_cycle);
+            cycle.iter().for_each(|method| methods[MethodId::new(method.index())].recursive = is_cycle);
         }
     }
     // A goal is tested again after its method, so whatever serves a goal is in a loop too.
-    let loops = |at: &u32| {
-        methods[*at as usize].recursive || methods[*at as usize].is_named_after_state(state, names)
-    };
-    let mut looping: Vec<u32> = (0..methods.len() as u32).filter(loops).chain(serving_goals).collect();
+    let loops = |at: &MethodId| methods[*at].recursive || methods[*at].is_named_after_state(state, names);
+    let mut looping: Vec<_> = methods.ids().filter(loops).chain(serving_goals).collect();
     while let Some(caller) = looping.pop() {
-        if !std::mem::replace(&mut methods[caller as usize].in_loop, true) {
+        if !std::mem::replace(&mut methods[caller].in_loop, true) {
             looping.extend(callees(&calls, caller));
         }
     }
 }
 
 /// `calls` must be sorted by caller.
-fn callees(calls: &[(u32, u32)], caller: u32) -> impl Iterator<Item = u32> {
+fn callees(calls: &[(MethodId, MethodId)], caller: MethodId) -> impl Iterator<Item = MethodId> {
     let start = calls.partition_point(|call| call.0 < caller);
     calls[start..].iter().take_while(move |call| call.0 == caller).map(|call| call.1)
 }

@@ -17,6 +17,9 @@ pub use domain::{Domain, Objective};
 pub(crate) use expr::{Expr, Key, Piece, Pointer, Slot, Template};
 pub(crate) use guard::Guard;
 pub(crate) use names::{Callee, Names, Order, Type, Variable};
-pub use problem::{Call, History, Observation, Problem};
-pub(crate) use problem::{EXACT_COSTS, rounding};
-pub(crate) use task::{Achieve, Alternative, Binding, ForEach, Form, Goal, Method, Target, Task};
+pub use problem::{Call, Observation, Problem};
+pub(crate) use problem::{Calls, EXACT_COSTS, rounding};
+pub(crate) use task::{
+    Achieve, Alternative, Binding, ForEach, Form, Goal, Method, Parallel, Target, Task, cycle_message,
+    find_cycle,
+};

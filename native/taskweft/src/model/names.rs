@@ -4,13 +4,14 @@ use hashbrown::HashMap;
 
 use super::Expr;
 use crate::diagnostics::Place;
+use crate::ids::{ActionId, MethodId};
 use crate::state::{Cell, Kind, State, Symbol, Value};
 
 #[derive(Clone, Default)]
 pub(crate) struct Names {
     pub(crate) callees: HashMap<Symbol, (Callee, u32)>,
     /// The entries of the `goals` object, with their numbers of parameters.
-    pub(crate) goal_methods: HashMap<Symbol, (u32, u32)>,
+    pub(crate) goal_methods: HashMap<Symbol, (MethodId, u32)>,
     pub(crate) variables: Vec<Variable>,
     /// Those of a PDDL problem, which are all the keys and arguments that there can be.
     pub(crate) objects: Vec<Symbol>,
@@ -48,8 +49,18 @@ impl Names {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Callee {
-    Action(u32),
-    Method(u32),
+    Action(ActionId),
+    Method(MethodId),
+}
+
+impl Callee {
+    pub(crate) fn action(self) -> Option<ActionId> {
+        if let Callee::Action(action) = self { Some(action) } else { None }
+    }
+
+    pub(crate) fn method(self) -> Option<MethodId> {
+        if let Callee::Method(method) = self { Some(method) } else { None }
+    }
 }
 
 #[derive(Clone)]

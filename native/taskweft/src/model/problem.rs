@@ -2,11 +2,14 @@
 
 use super::{Domain, Objective, Task, Traits};
 use crate::error::{Error, Result};
-use crate::state::{Fingerprint, Patch, Value};
+use crate::ids::{ActionId, Id};
+use crate::state::{Fingerprint, Patch, State, Value};
 use crate::time::{Clock, Millis};
 
 pub struct Problem {
     pub(crate) tasks: Option<Vec<Task>>,
+    /// Tasks that repairs have put after those.
+    pub(crate) added: Vec<Task>,
     pub(crate) traits: Traits,
     pub(crate) minimize: Option<Objective>,
     pub(crate) clock: Clock,
@@ -35,33 +38,46 @@ pub(crate) fn rounding(sum: f64) -> f64 {
 }
 
 /// One step of a plan.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Call {
-    pub(crate) action: u32,
+    pub(crate) action: ActionId,
     pub args: smallvec::SmallVec<[Value; 3]>,
 }
 
 impl Call {
+    /// Tells apart calls whose arguments are not identical.
     pub(crate) fn print(&self) -> Fingerprint {
         Self::print_of(self.action, &self.args)
     }
 
-    pub(crate) fn print_of(action: u32, args: &[Value]) -> Fingerprint {
-        Fingerprint::EMPTY.with(0, action.into()).with_values(args)
+    pub(crate) fn print_of(action: ActionId, args: &[Value]) -> Fingerprint {
+        Fingerprint::EMPTY.with(0, action.index() as u64).with_values(args)
+    }
+
+    /// Tells apart calls whose arguments are not equal.
+    pub(crate) fn identity(action: ActionId, args: &[Value], state: &State) -> Fingerprint {
+        state
+            .meter
+            .charge(args.iter().map(|arg| if arg.is_compound() { state.weight(*arg) / 8 } else { 1 }).sum());
+        state.print_by_value(args).with(0, action.index() as u64)
+    }
+}
+
+/// A set of calls, by their identities.
+#[derive(Clone, Default)]
+pub(crate) struct Calls(pub(crate) hashbrown::HashSet<Fingerprint>);
+
+impl Calls {
+    #[inline]
+    pub(crate) fn contains(&self, action: ActionId, args: &[Value], state: &State) -> bool {
+        !self.0.is_empty() && self.0.contains(&Call::identity(action, args, state))
     }
 }
 
 /// What a caller saw of the world after some steps.
-#[derive(Clone)]
-pub struct Observation {
-    pub(crate) after_steps: u32,
-    pub(crate) patch: Patch,
-    pub(crate) elapsed: Millis,
-}
-
-/// What earlier repairs have established.
 #[derive(Clone, Default)]
-pub struct History {
-    pub observations: Vec<Observation>,
-    pub banned: Vec<Call>,
+pub struct Observation {
+    pub(crate) patch: Patch,
+    /// No later step starts before this.
+    pub(crate) elapsed: Millis,
 }

@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{Expr, Guard, Key, Slot, Timing};
+use super::{Expr, Guard, Key, Pointer, Slot, Timing};
 use crate::diagnostics::Place;
+use crate::ids::{ActionId, MethodId};
 use crate::state::{Cell, State, Symbol, Value};
 
 pub(crate) struct Method {
@@ -18,10 +19,18 @@ pub(crate) struct Method {
     pub(crate) in_loop: bool,
     /// The reader made it to bind names late, and reports leave it out.
     pub(crate) hidden: bool,
+    /// Where there are this many, the first alternatives stand for the others with their subtasks in one fixed order.
+    /// They are faster to search, and may miss plans.
+    pub(crate) linearised: usize,
     pub(crate) place: Place,
 }
 
 impl Method {
+    /// The place of an alternative among those that the document has.
+    pub(crate) fn number_of(&self, alternative: u32) -> u32 {
+        alternative.checked_sub(self.linearised as u32).unwrap_or(alternative)
+    }
+
     pub(crate) fn new(name: Symbol, arity: u32, alternatives: Vec<Alternative>, place: Place) -> Self {
         Self {
             name,
@@ -31,6 +40,7 @@ impl Method {
             recursive: false,
             in_loop: false,
             hidden: false,
+            linearised: 0,
             place,
         }
     }
@@ -42,6 +52,9 @@ pub(crate) struct Alternative {
     pub(crate) guards: Vec<Guard>,
     pub(crate) subtasks: Vec<Task>,
     pub(crate) max_span: Option<Box<Timing>>,
+    pub(crate) holds: Vec<(Expr, Place)>,
+    /// The steps of other branches may come between its guards and its subtasks.
+    pub(crate) yields: bool,
     /// The slots to keep for the next match; 0 if there can be only one.
     pub(crate) resumable_slots: Slot,
     pub(crate) weight: u32,
@@ -49,10 +62,18 @@ pub(crate) struct Alternative {
 
 #[repr(u8)]
 pub(crate) enum Task {
-    Action(u32, Vec<Expr>),
-    Method(u32, Vec<Expr>),
+    Action(ActionId, Vec<Expr>),
+    Method(MethodId, Vec<Expr>),
     Form(Box<Form>),
-    Parallel(Vec<Task>),
+    Parallel(Box<Parallel>),
+}
+
+pub(crate) struct Parallel {
+    pub(crate) branches: Vec<Task>,
+    /// Pairs of branches, of which the first must end before the second starts. They form no cycle.
+    pub(crate) order: Vec<(usize, usize)>,
+    /// The steps of the branches may mix on the state.
+    pub(crate) interleave: bool,
 }
 
 pub(crate) enum Form {
@@ -72,7 +93,7 @@ pub(crate) struct Binding {
     pub(crate) target: Target,
     pub(crate) keys: SmallVec<[Key; 1]>,
     pub(crate) value: Expr,
-    pub(crate) method: Option<u32>,
+    pub(crate) method: Option<MethodId>,
     pub(crate) place: Place,
 }
 
@@ -97,7 +118,44 @@ pub(crate) struct ForEach {
     pub(crate) guards: Vec<Guard>,
     pub(crate) subtasks: Vec<Task>,
     pub(crate) parallel: bool,
+    pub(crate) interleave: bool,
+    /// Gives the keys of the rounds that must end before this one starts.
+    pub(crate) after: Option<(Expr, Place)>,
     pub(crate) weight: u32,
+}
+
+impl ForEach {
+    /// The pointer to its keys or items.
+    pub(crate) fn range(&self) -> Option<&Pointer> {
+        self.guards
+            .iter()
+            .find_map(|guard| if let Guard::Each(_, range) = guard { Some(range) } else { None })
+    }
+}
+
+/// A cycle among `count` branches, each of which waits for the next; none if there is no cycle.
+pub(crate) fn find_cycle(count: usize, order: &[(usize, usize)]) -> Option<Vec<usize>> {
+    let mut graph = petgraph::graph::DiGraph::<(), (), usize>::with_capacity(count, order.len());
+    graph.extend_with_edges(order.iter().map(|&(before, after)| (after, before)));
+    let mut knots = petgraph::algo::kosaraju_scc(&graph).into_iter();
+    let knot: hashbrown::HashSet<_> =
+        knots.find(|knot| knot.len() > 1 || graph.contains_edge(knot[0], knot[0]))?.into_iter().collect();
+    // In such a knot every branch waits for another, so a walk comes back to where it has been.
+    let (mut walk, mut places, mut next) = (Vec::new(), hashbrown::HashMap::new(), *knot.iter().min()?);
+    while places.try_insert(next, walk.len()).is_ok() {
+        walk.push(next.index());
+        next = graph.neighbors(next).find(|awaited| knot.contains(awaited))?;
+    }
+    Some(walk.split_off(places[&next]))
+}
+
+/// Says which names wait for each other.
+pub(crate) fn cycle_message(cycle: &[usize], name: impl Fn(usize) -> String) -> String {
+    const SHOWN: usize = 12;
+    let mut names: Vec<_> = cycle.iter().take(SHOWN).map(|branch| format!("`{}`", name(*branch))).collect();
+    names.extend((cycle.len() > SHOWN).then(|| "…".to_owned()));
+    names.extend(names.first().cloned());
+    format!("`after` has a cycle: {}", names.join(" waits for "))
 }
 
 impl Form {
@@ -140,11 +198,12 @@ impl Task {
     /// Calls `visit` on the task and on each one written inside it.
     pub(crate) fn visit<'t>(&'t self, visit: &mut impl FnMut(&'t Task)) {
         visit(self);
-        if let (Task::Parallel(inner), _) | (_, Some(Form::ForEach(ForEach { subtasks: inner, .. }))) =
-            (self, self.form())
-        {
-            inner.iter().for_each(|task| task.visit(visit));
-        }
+        let inner = match (self, self.form()) {
+            (Task::Parallel(parallel), _) => &parallel.branches[..],
+            (_, Some(Form::ForEach(for_each))) => &for_each.subtasks,
+            _ => &[],
+        };
+        inner.iter().for_each(|task| task.visit(visit));
     }
 
     pub(crate) fn form(&self) -> Option<&Form> {
@@ -152,7 +211,7 @@ impl Task {
     }
 
     /// Calls `visit` on each method that the task may call.
-    pub(crate) fn visit_methods(&self, visit: &mut impl FnMut(u32)) {
+    pub(crate) fn visit_methods(&self, visit: &mut impl FnMut(MethodId)) {
         self.visit(&mut |task| match (task, task.form()) {
             (Task::Method(method, _), _) => visit(*method),
             (_, Some(Form::Goal(goal))) => {

@@ -17,7 +17,7 @@ pub(super) struct Guarded<'t> {
 }
 
 impl Lowering<'_> {
-    fn is_static(&self, condition: &Condition) -> bool {
+    pub(super) fn is_static(&self, condition: &Condition) -> bool {
         let literal = condition.literal();
         literal.is_some_and(|literal| !matches!(literal.relation, Relation::Predicate(at) if self.names.variables[at as usize].written))
     }

@@ -6,6 +6,7 @@ use super::names::{Parser, unsupported, word_of};
 use super::syntax::{Items, Sexp};
 use crate::diagnostics::{Finding, did_you_mean};
 use crate::error::{Error, Result};
+use crate::ids::{ActionId, Id};
 use crate::model::Callee;
 
 type Read<'a> = fn(&mut Parser<'a>, Sexp<'a>, Items<'a>) -> Result<()>;
@@ -208,7 +209,7 @@ impl<'a> Parser<'a> {
         let name = name_of(section, &mut items)?;
         let [parameters, precondition, effect] = keyed(items, [":parameters", ":precondition", ":effect"])?;
         let signature = self.signature(name, items_of(parameters))?;
-        self.declare_callee(name, Callee::Action(self.lifted.operators.len() as u32))?;
+        self.declare_callee(name, Callee::Action(ActionId::new(self.lifted.operators.len())))?;
         let (mut conditions, mut changes, mut costs) = (Vec::new(), vec![Change::default()], Vec::new());
         let precondition = precondition.map_or(Ok(()), |sexp| self.conditions(sexp, true, &mut conditions));
         let effect = effect.map_or(Ok(()), |sexp| self.effect(sexp, 0, &mut changes, &mut costs));

@@ -1,12 +1,14 @@
 //! What each task may change, and what it needs, however it is decomposed.
 //! With these, a condition deep in the hierarchy can be tested where its variables are chosen.
-//! That assumes that only the subtasks written before a task can run between that choice and the task.
+//! That assumes that only the subtasks written before a task can run between that choice and the task. Where other
+//! branches can too, it holds only for a condition that no action brings about.
 
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::lifted::{Condition, Lifted, Literal, Recipe, Relation, Term, Terms};
 use crate::error::Result;
+use crate::ids::Id;
 use crate::limits::Meter;
 use crate::model::Callee;
 
@@ -69,15 +71,17 @@ impl<'l> Hierarchy<'l> {
 
     fn index(&self, callee: Callee) -> usize {
         match callee {
-            Callee::Action(action) => action as usize,
-            Callee::Method(task) => self.lifted.operators.len() + task as usize,
+            Callee::Action(action) => action.index(),
+            Callee::Method(task) => self.lifted.operators.len() + task.index(),
         }
     }
 
     fn spread_outcomes(&mut self, meter: &Meter) -> Result<bool> {
         let (mut has_grown, mut found) = (false, Vec::new());
-        for recipe in self.lifted.recipes.iter().rev() {
-            let task = self.index(Callee::Method(recipe.task));
+        for (recipe, method) in
+            self.lifted.recipes.iter().rev().filter_map(|recipe| Some((recipe, recipe.task?)))
+        {
+            let task = self.index(Callee::Method(method));
             for (callee, args) in &recipe.subtasks {
                 let arg = |arg: &Arg| {
                     if let Arg::Parameter(at) = arg {
@@ -110,7 +114,9 @@ impl<'l> Hierarchy<'l> {
     /// A task needs what all its methods need. Starting from "everything" lets that hold through recursion.
     fn narrow_needs(&mut self, meter: &Meter) -> Result<bool> {
         let mut has_changed = false;
-        for recipe in self.lifted.recipes.iter().rev() {
+        for (recipe, method) in
+            self.lifted.recipes.iter().rev().filter_map(|recipe| Some((recipe, recipe.task?)))
+        {
             meter.spend(32 * (recipe.conditions.len() + recipe.subtasks.len()))?;
             if !self.can_end(recipe) {
                 continue;
@@ -136,7 +142,7 @@ impl<'l> Hierarchy<'l> {
                 })
                 .collect();
             own.truncate(64);
-            let task = self.index(Callee::Method(recipe.task));
+            let task = self.index(Callee::Method(method));
             let before = self.needs[task].as_ref().map(Vec::len);
             self.needs[task].get_or_insert_with(|| own.clone()).retain(|literal| own.contains(literal));
             has_changed |= before != self.needs[task].as_ref().map(Vec::len);
@@ -151,12 +157,8 @@ impl<'l> Hierarchy<'l> {
     /// What must hold before subtask `from`: each need of it or of a later one that nothing between can bring about.
     pub(super) fn hoisted(&self, recipe: &Recipe, from: usize) -> Vec<Literal> {
         let (mut hoisted, ahead) = (Vec::new(), &recipe.subtasks[from..]);
-        for (at, (callee, args)) in ahead.iter().take(LOOKAHEAD).enumerate() {
-            for need in self.needs[self.index(*callee)].iter().flatten() {
-                let term = |term: &Term| {
-                    if let Term::Variable(parameter) = term { args[*parameter as usize] } else { *term }
-                };
-                let literal = Literal { args: need.args.iter().map(term).collect(), ..*need };
+        for (at, subtask) in ahead.iter().take(LOOKAHEAD).enumerate() {
+            for literal in self.needs_of(subtask) {
                 if !hoisted.contains(&literal)
                     && !ahead[..at]
                         .iter()
@@ -167,6 +169,34 @@ impl<'l> Hierarchy<'l> {
             }
         }
         hoisted
+    }
+
+    /// As `hoisted`, where the steps of other branches may come between any two subtasks. With `is_next`, none can
+    /// come before subtask `from`.
+    pub(super) fn hoisted_among_others(&self, recipe: &Recipe, from: usize, is_next: bool) -> Vec<Literal> {
+        let is_brought_about = |literal: &Literal| {
+            let mut outcomes = self.outcomes[..self.lifted.operators.len()]
+                .iter()
+                .filter_map(|outcomes| outcomes.get(&literal.relation));
+            outcomes.any(|outcomes| outcomes.iter().any(|outcome| outcome.holds == literal.holds))
+        };
+        let mut hoisted = self.hoisted(recipe, from);
+        hoisted.retain(|literal| !is_brought_about(literal));
+        if let Some(next @ (Callee::Action(_), _)) = recipe.subtasks.get(from).filter(|_| is_next) {
+            hoisted.extend(self.needs_of(next).filter(is_brought_about));
+        }
+        hoisted
+    }
+
+    /// The needs of a subtask, over its own arguments.
+    fn needs_of<'s>(&'s self, (callee, args): &'s (Callee, Terms)) -> impl Iterator<Item = Literal> + 's {
+        let term = |term: &Term| {
+            if let Term::Variable(parameter) = term { args[*parameter as usize] } else { *term }
+        };
+        self.needs[self.index(*callee)]
+            .iter()
+            .flatten()
+            .map(move |need| Literal { args: need.args.iter().map(term).collect(), ..*need })
     }
 
     /// For the tasks of a network, a way to find the last that may make a literal without variables hold.

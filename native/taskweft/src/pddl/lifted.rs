@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::diagnostics::Place;
+use crate::ids::{Id, MethodId};
 use crate::model::Callee;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -97,16 +98,20 @@ pub(super) struct Operator<'a> {
     pub(super) costs: Vec<Amount>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Recipe<'a> {
     pub(super) name: &'a str,
-    pub(super) task: u32,
+    /// None for the initial network and the goal.
+    pub(super) task: Option<MethodId>,
     pub(super) task_args: Terms,
     /// How many of its variables are parameters.
     pub(super) parameters: usize,
     pub(super) types: Vec<u32>,
     pub(super) conditions: Vec<Condition>,
+    /// In an order that keeps all their constraints.
     pub(super) subtasks: Vec<(Callee, Terms)>,
+    /// Unless that is the only such order: the pairs of subtasks of which the first comes before the second.
+    pub(super) partial_order: Option<Vec<(usize, usize)>>,
     pub(super) place: Place,
 }
 
@@ -144,8 +149,8 @@ impl Lifted<'_> {
 
     pub(super) fn signature(&self, callee: Callee) -> &Signature<'_> {
         match callee {
-            Callee::Action(action) => &self.operators[action as usize].signature,
-            Callee::Method(task) => &self.tasks[task as usize],
+            Callee::Action(action) => &self.operators[action.index()].signature,
+            Callee::Method(task) => &self.tasks[task.index()],
         }
     }
 }

@@ -4,6 +4,7 @@ use super::joins::Frame;
 use super::lifted::{Lifted, Literal, Relation, Term};
 use crate::diagnostics::Place;
 use crate::error::Result;
+use crate::ids::{ActionId, Id, MethodId, Table};
 use crate::limits::Meter;
 use crate::model::{Achieve, Callee, Domain, Form, Method, Names, Objective, Order, Task, Traits, Variable};
 use crate::state::{Cell, State, Symbol, Value};
@@ -14,7 +15,7 @@ pub(super) struct Lowering<'l> {
     /// The predicates are the first variables.
     pub(super) names: Names,
     pub(super) traits: Traits,
-    pub(super) methods: Vec<Method>,
+    pub(super) methods: Table<MethodId, Method>,
     pub(super) objects: Vec<Symbol>,
     pub(super) fact_counts: Vec<usize>,
     type_cells: Vec<Option<Cell>>,
@@ -53,10 +54,11 @@ pub(super) fn lower(lifted: &Lifted, meter: Meter) -> Result<Domain> {
         .collect();
     lowering.set_facts()?;
 
-    let Lowering { state, names, traits, methods, .. } = lowering;
+    let Lowering { state, names, traits, mut methods, .. } = lowering;
     // `achieve` finds the cheapest plan by itself.
     let minimize = (lifted.minimizes_cost && lifted.network.is_some()).then_some(Objective::Cost);
-    let lowered = Domain::new(state, (names, traits), (actions, methods), super::locate);
+    let lowered =
+        Domain::new(state, (names, traits), (actions, std::mem::take(methods.items_mut())), super::locate);
     Ok(Domain { tasks, minimize, name: lifted.name.map(str::to_owned), ..lowered })
 }
 
@@ -88,9 +90,10 @@ impl<'l> Lowering<'l> {
         let mut fact_counts = vec![0; lifted.predicates.len()];
         lifted.facts.iter().for_each(|(fact, _)| fact_counts[predicate_of(fact)] += 1);
 
-        let callees = (0..lifted.operators.len() as u32)
+        let callees = (0..lifted.operators.len())
+            .map(ActionId::new)
             .map(Callee::Action)
-            .chain((0..lifted.tasks.len() as u32).map(Callee::Method));
+            .chain((0..lifted.tasks.len()).map(MethodId::new).map(Callee::Method));
         for (callee, signature) in callees.map(|callee| (callee, lifted.signature(callee))) {
             names.callees.insert(state.intern(signature.name), (callee, signature.types.len() as u32));
         }
@@ -102,7 +105,7 @@ impl<'l> Lowering<'l> {
             state,
             names,
             traits,
-            methods: Vec::new(),
+            methods: Table::default(),
             objects,
             fact_counts,
             type_cells: vec![None; lifted.types.len()],

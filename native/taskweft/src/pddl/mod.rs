@@ -1,8 +1,9 @@
-//! PDDL and totally ordered HDDL to the model: text, then names, then joins and methods.
+//! PDDL and HDDL to the model: text, then names, then joins and methods.
 
 mod actions;
 mod definitions;
 mod formulas;
+mod goals;
 mod hierarchy;
 mod joins;
 mod lifted;

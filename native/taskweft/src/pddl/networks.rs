@@ -1,6 +1,6 @@
 //! HDDL's tasks, methods and initial network.
 
-use petgraph::graph::DiGraph;
+use std::collections::BTreeSet;
 
 use super::definitions::{items_of, keyed, name_of};
 use super::formulas::check_arity;
@@ -8,7 +8,8 @@ use super::lifted::Recipe;
 use super::names::{Parser, Table, unsupported, word_of};
 use super::syntax::{Items, Sexp};
 use crate::error::{Error, Result};
-use crate::model::Callee;
+use crate::ids::{Id, MethodId};
+use crate::model::{Callee, find_cycle};
 
 const NETWORK_KEYS: [&str; 9] = [
     ":parameters",
@@ -27,7 +28,7 @@ impl<'a> Parser<'a> {
         let name = name_of(section, &mut items)?;
         let [parameters, precondition, effect] = keyed(items, [":parameters", ":precondition", ":effect"])?;
         let signature = self.signature(name, items_of(parameters))?;
-        self.declare_callee(name, Callee::Method(self.lifted.tasks.len() as u32))?;
+        self.declare_callee(name, Callee::Method(MethodId::new(self.lifted.tasks.len())))?;
         self.lifted.tasks.push(signature);
         let stated =
             [precondition, effect].into_iter().flatten().find(|formula| formula.conjuncts().next().is_some());
@@ -43,7 +44,7 @@ impl<'a> Parser<'a> {
         let (Callee::Method(index), task_args) = self.call(task)? else {
             return Err(Error::at(task.place(), "a method's :task cannot be an action"));
         };
-        self.lifted.recipes.push(Recipe { task: index, task_args, ..recipe });
+        self.lifted.recipes.push(Recipe { task: Some(index), task_args, ..recipe });
         Ok(())
     }
 
@@ -93,9 +94,14 @@ impl<'a> Parser<'a> {
             };
             before.push((labels.find("subtask", *first)?, labels.find("subtask", *then)?));
         }
-        let order = total_order(subtasks.len(), before).ok_or_else(|| {
-            unsupported("these subtasks have no one total order, and a partial order is", name.place())
-        })?;
+        if let Some(cycle) = find_cycle(subtasks.len(), &before) {
+            let place = ordering.map_or(name.place(), Sexp::place);
+            return Err(Error::at(
+                place,
+                format!("the ordering has a cycle through {} subtask(s)", cycle.len()),
+            ));
+        }
+        let (order, partial_order) = linearise(subtasks.len(), before);
         let subtasks = order.into_iter().filter_map(|at| subtasks[at].take()).collect();
         Ok((
             Recipe {
@@ -104,6 +110,7 @@ impl<'a> Parser<'a> {
                 types: self.variable_types.clone(),
                 conditions,
                 subtasks,
+                partial_order,
                 place: name.place(),
                 ..Recipe::default()
             },
@@ -112,12 +119,36 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// The one order that keeps every pair; none if there are several, or a cycle.
-fn total_order(count: usize, before: Vec<(usize, usize)>) -> Option<Vec<usize>> {
-    let mut graph = DiGraph::<(), (), usize>::default();
-    (0..count).for_each(|_| _ = graph.add_node(()));
-    graph.extend_with_edges(before);
-    let order = petgraph::algo::toposort(&graph, None).ok()?;
-    let is_total = order.windows(2).all(|pair| graph.contains_edge(pair[0], pair[1]));
-    is_total.then(|| order.iter().map(|subtask| subtask.index()).collect())
+/// The order that keeps every pair and is nearest to the written one. If there are others, it comes with the pairs
+/// as places in it.
+fn linearise(count: usize, mut pairs: Vec<(usize, usize)>) -> (Vec<usize>, Option<Vec<(usize, usize)>>) {
+    pairs.sort_unstable();
+    pairs.dedup();
+    let (mut waits, mut places) = (vec![0; count], vec![0; count]);
+    pairs.iter().for_each(|(_, after)| waits[*after] += 1);
+    let mut ready: BTreeSet<_> = (0..count).filter(|subtask| waits[*subtask] == 0).collect();
+    let (mut order, mut is_total) = (Vec::new(), true);
+    while let Some(next) = ready.pop_first() {
+        (places[next], is_total) = (order.len(), is_total && ready.is_empty());
+        order.push(next);
+        for (_, after) in
+            pairs[pairs.partition_point(|pair| pair.0 < next)..].iter().take_while(|pair| pair.0 == next)
+        {
+            waits[*after] -= 1;
+            ready.extend((waits[*after] == 0).then_some(*after));
+        }
+    }
+    (
+        order,
+        (!is_total).then(|| pairs.iter().map(|&(before, after)| (places[before], places[after])).collect()),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn subtasks_keep_their_written_order_as_far_as_the_constraints_allow() {
+        assert_eq!(super::linearise(3, vec![(2, 1), (1, 0)]), (vec![2, 1, 0], None));
+        assert_eq!(super::linearise(3, vec![(2, 0)]), (vec![1, 2, 0], Some(vec![(1, 2)])));
+    }
 }

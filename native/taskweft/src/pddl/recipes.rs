@@ -2,13 +2,34 @@
 //!
 //! A variable is chosen no earlier than it must be: where a subtask is the first to need one, the rest of
 //! the method becomes a hidden method of its own. Each choice is held at once to all that later subtasks will need.
+//!
+//! If any method is partially ordered, every method is made twice: first in one linear order, which is fast to search
+//! and most often enough, and then as it is written.
 
 use super::hierarchy::Hierarchy;
 use super::joins::Frame;
-use super::lifted::{Condition, Literal, Recipe, Relation, Term, variables};
+use super::lifted::{Condition, Literal, Recipe, Relation, Term, Terms, variables};
 use super::lower::Lowering;
 use crate::error::Result;
-use crate::model::{Alternative, Callee, Expr, Guard, Method, Task};
+use crate::ids::{Id, MethodId};
+use crate::model::{Alternative, Callee, Expr, Guard, Method, Parallel, Task};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Version {
+    Linear,
+    /// The steps of other branches may come between its subtasks.
+    Interleaved,
+}
+
+/// What an alternative has before its subtasks.
+#[derive(Default)]
+struct Opening {
+    guards: Vec<Guard>,
+    conditions: Vec<Condition>,
+    /// The variables to choose with the conditions.
+    wanted: Vec<u32>,
+    yields: bool,
+}
 
 impl Lowering<'_> {
     /// Makes a method of each task, and gives the initial network if there is one.
@@ -32,65 +53,45 @@ impl Lowering<'_> {
                     .iter()
                     .all(|of_type| !lifted.members(*of_type).is_empty())
         };
-        for recipe in lifted.recipes.iter().filter(is_possible) {
-            let alternative = self.alternative(recipe, &hierarchy, Vec::new())?;
-            self.methods[recipe.task as usize].alternatives.push(alternative);
+        let root = lifted.network.as_ref().map(|network| self.hidden_method(0, network));
+        let checkpoints = lifted
+            .network
+            .as_ref()
+            .map_or(Ok(Vec::new()), |network| self.goal_checks(network, &hierarchy))?;
+        let recipes = || {
+            lifted
+                .recipes
+                .iter()
+                .chain(&lifted.network)
+                .filter(is_possible)
+                .filter_map(|recipe| Some((recipe, recipe.task.or(root)?)))
+        };
+        for (recipe, method) in recipes() {
+            let alternative = self.alternative(
+                recipe,
+                &hierarchy,
+                Version::Linear,
+                if Some(method) == root { &checkpoints } else { &[] },
+            )?;
+            self.methods[method].alternatives.push(alternative);
         }
-        let Some(network) = &lifted.network else { return Ok(None) };
-        let checkpoints = self.goal_checks(network, &hierarchy)?;
-        let alternative =
-            is_possible(&network).then(|| self.alternative(network, &hierarchy, checkpoints)).transpose()?;
-        let root = self.hidden_method(0, network);
-        self.methods[root as usize].alternatives.extend(alternative);
-        Ok(Some(vec![Task::Method(root, Vec::new())]))
+        if recipes().any(|(recipe, _)| recipe.partial_order.is_some()) {
+            recipes().for_each(|(_, method)| self.methods[method].linearised += 1);
+            for (recipe, method) in recipes() {
+                let mut alternative = self.alternative(recipe, &hierarchy, Version::Interleaved, &[])?;
+                let goal = checkpoints.last().copied().flatten().filter(|_| Some(method) == root);
+                alternative.subtasks.extend(goal.map(|goal| Task::Method(goal, Vec::new())));
+                self.methods[method].alternatives.push(alternative);
+            }
+        }
+        Ok(root.map(|root| vec![Task::Method(root, Vec::new())]))
     }
 
-    fn hidden_method(&mut self, arity: usize, recipe: &Recipe) -> u32 {
+    pub(super) fn hidden_method(&mut self, arity: usize, recipe: &Recipe) -> MethodId {
         self.methods.push(Method {
             hidden: true,
             ..Method::new(self.state.intern(":rest"), arity as u32, Vec::new(), recipe.place)
-        });
-        self.methods.len() as u32 - 1
-    }
-
-    /// For each point between the network's tasks, a method that tests the goals which no later task can bring about.
-    fn goal_checks(&mut self, network: &Recipe, hierarchy: &Hierarchy) -> Result<Vec<Option<u32>>> {
-        let Some(goal) = &self.lifted.goal else { return Ok(Vec::new()) };
-        let (count, frame) = (network.subtasks.len(), Frame::new(&goal.types, 0));
-        let mut settled: Vec<(Vec<Guard>, bool)> = vec![Default::default(); count + 1];
-        let last = hierarchy.last_to(network, &self.state.meter)?;
-        let last_to = |literal: &Literal| last(literal).map_or(0, |last| last + 1);
-        for condition in &goal.conditions {
-            self.state.spend(count)?;
-            let at = condition.literal().map_or(count, last_to);
-            let (expr, place) = self.test(condition, &frame)?;
-            // What a repair observes can undo any goal, so all are tested at the end too.
-            settled[count].0.extend((at < count).then(|| Guard::Check(expr.clone(), place)));
-            settled[at].0.push(Guard::Check(expr, place));
-            settled[at].1 |= condition
-                .literal()
-                .is_some_and(|literal| last_to(&Literal { holds: !literal.holds, ..literal.clone() }) > at);
-        }
-        // A goal that a later task may undo is tested again after each.
-        let (mut checkpoints, mut fragile) = (Vec::new(), None);
-        for (guards, is_fragile) in settled {
-            let method = (!guards.is_empty()).then(|| self.hidden_method(0, goal));
-            if let Some(method) = method {
-                let (weight, subtasks) = (
-                    2 + guards.len() as u32,
-                    fragile.map(|earlier| Task::Method(earlier, Vec::new())).into_iter().collect(),
-                );
-                self.methods[method as usize].alternatives.push(Alternative {
-                    guards,
-                    subtasks,
-                    weight,
-                    ..Alternative::default()
-                });
-            }
-            checkpoints.push(method.or(fragile));
-            fragile = method.filter(|_| is_fragile).or(fragile);
-        }
-        Ok(checkpoints)
+        })
     }
 
     /// Binds the task's arguments, and gives the conditions that they must meet.
@@ -101,7 +102,7 @@ impl Lowering<'_> {
                 Term::Variable(variable) if frame.slot(variable).is_none() => {
                     frame.bind(variable, slot);
                     let (declared, own) = (
-                        self.lifted.tasks[recipe.task as usize].types[slot as usize],
+                        recipe.task.map_or(0, |task| self.lifted.tasks[task.index()].types[slot as usize]),
                         recipe.types[variable as usize],
                     );
                     conditions.extend(
@@ -142,79 +143,174 @@ impl Lowering<'_> {
         &mut self,
         recipe: &Recipe,
         hierarchy: &Hierarchy,
-        checkpoints: Vec<Option<u32>>,
+        version: Version,
+        checkpoints: &[Option<MethodId>],
     ) -> Result<Alternative> {
         let mut frame = Frame::new(&recipe.types, recipe.task_args.len());
-        let (mut guards, mut conditions) = self.head(recipe, &mut frame);
+        let ((guards, conditions), mut wanted) = (self.head(recipe, &mut frame), Vec::new());
+        // What the method's own conditions say of a variable holds now, so it is chosen now.
+        conditions.iter().for_each(|condition| condition.add_variables(&mut wanted));
+        wanted.retain(|variable| used_in(&recipe.subtasks).any(|used| used == *variable));
+        // A precondition must hold at some time before the first subtask, and need not last until then.
+        let yields =
+            version == Version::Interleaved && !conditions.iter().all(|condition| self.is_static(condition));
+        let opening = Opening { guards, conditions, wanted, yields };
+        match recipe.partial_order.as_ref().filter(|_| version == Version::Interleaved) {
+            Some(order) => self.network(recipe, order, hierarchy, opening, frame),
+            None => self.sequence(recipe, (hierarchy, version), checkpoints, opening, frame),
+        }
+    }
+
+    /// The subtasks one after another.
+    fn sequence<'r>(
+        &mut self,
+        recipe: &'r Recipe,
+        (hierarchy, version): (&Hierarchy, Version),
+        checkpoints: &[Option<MethodId>],
+        mut opening: Opening,
+        mut frame: Frame<'r>,
+    ) -> Result<Alternative> {
         let checkpoint =
             |at: usize| checkpoints.get(at).copied().flatten().map(|method| Task::Method(method, Vec::new()));
-        let used_from = |from: usize| recipe.subtasks[from..].iter().flat_map(|(_, args)| variables(args));
-        // What the method's own conditions say of a variable holds now, so it is chosen now.
-        let mut wanted = Vec::new();
-        conditions.iter().for_each(|condition| condition.add_variables(&mut wanted));
-        wanted.retain(|variable| used_from(0).any(|used| used == *variable));
-
         let (mut first, mut owner, mut from) = (Alternative::default(), None, 0);
         loop {
             self.state.spend(256 + 4 * recipe.subtasks.len())?;
-            wanted.extend(recipe.subtasks.get(from).into_iter().flat_map(|(_, args)| variables(args)));
-            let hoisted: Vec<_> = hierarchy
-                .hoisted(recipe, from)
-                .into_iter()
-                .map(Condition::Literal)
-                .filter(|need| !conditions.contains(need))
-                .collect();
-            conditions.extend(hoisted);
-            guards.extend(self.join(
-                &std::mem::take(&mut conditions),
-                &std::mem::take(&mut wanted),
-                &mut frame,
-            )?);
-
-            let mut subtasks = Vec::from_iter(checkpoint(0).filter(|_| from == 0));
-            while let Some((callee, args)) = recipe
-                .subtasks
-                .get(from)
-                .filter(|(_, args)| variables(args).all(|variable| frame.slot(variable).is_some()))
-            {
-                let args = args.iter().map(|term| self.term(*term, &frame)).collect();
-                subtasks.push(match *callee {
-                    Callee::Action(action) => Task::Action(action, args),
-                    Callee::Method(method) => Task::Method(method, args),
-                });
-                from += 1;
-                subtasks.extend(checkpoint(from));
-            }
-            let mut passed: Vec<_> =
-                used_from(from).filter(|variable| frame.slot(*variable).is_some()).collect();
-            passed.sort_unstable();
-            passed.dedup();
-            let rest = (from < recipe.subtasks.len()).then(|| self.hidden_method(passed.len(), recipe));
-            subtasks.extend(rest.map(|rest| {
-                Task::Method(
-                    rest,
-                    passed.iter().map(|variable| self.term(Term::Variable(*variable), &frame)).collect(),
-                )
-            }));
-
-            let resumable_slots = Guard::resumable_slots(&guards, frame.size);
-            let (name, weight) =
-                (Some(self.state.intern(recipe.name)), (2 + guards.len() + subtasks.len()) as u32);
-            let alternative = Alternative {
-                name,
-                guards: std::mem::take(&mut guards),
-                subtasks,
-                max_span: None,
-                resumable_slots,
-                weight,
+            let next = recipe.subtasks.get(from).filter(|_| !opening.yields);
+            opening.wanted.extend(next.into_iter().flat_map(|(_, args)| variables(args)));
+            let hoisted = match version {
+                Version::Linear => hierarchy.hoisted(recipe, from),
+                Version::Interleaved => hierarchy.hoisted_among_others(recipe, from, !opening.yields),
             };
+            let mut alternative = self.open(recipe, std::mem::take(&mut opening), hoisted, &mut frame)?;
+            alternative.subtasks.extend(checkpoint(0).filter(|_| from == 0));
+            while let Some(call) =
+                recipe.subtasks.get(from).and_then(|subtask| self.bound_call(subtask, &frame))
+            {
+                from += 1;
+                alternative.subtasks.extend([call].into_iter().chain(checkpoint(from)));
+            }
+            let rest =
+                (from < recipe.subtasks.len()).then(|| self.rest(recipe, &recipe.subtasks[from..], &frame));
+            let (call, rest) = rest.map(|(call, method, frame)| (call, (method, frame))).unzip();
+            alternative.subtasks.extend(call);
+            alternative.weight += alternative.subtasks.len() as u32;
             match owner {
-                Some(method) => self.methods[method as usize].alternatives.push(alternative),
+                Some(method) => self.methods[method].alternatives.push(alternative),
                 None => first = alternative,
             }
-            let Some(rest) = rest else { return Ok(first) };
-            (owner, frame) = (Some(rest), Frame::new(&recipe.types, passed.len()));
-            passed.iter().zip(0..).for_each(|(variable, slot)| frame.bind(*variable, slot));
+            let Some((method, inner)) = rest else { return Ok(first) };
+            (owner, frame) = (Some(method), inner);
         }
     }
+
+    /// The subtasks side by side. Variables that two of them share are chosen first, and any other in its own branch.
+    fn network<'r>(
+        &mut self,
+        recipe: &'r Recipe,
+        order: &[(usize, usize)],
+        hierarchy: &Hierarchy,
+        mut opening: Opening,
+        mut frame: Frame<'r>,
+    ) -> Result<Alternative> {
+        let mut users = vec![None; recipe.types.len()];
+        for (number, (_, args)) in recipe.subtasks.iter().enumerate() {
+            opening.wanted.extend(variables(args).filter(|variable| {
+                users[*variable as usize].replace(number).is_some_and(|other| other != number)
+            }));
+        }
+        let mut hoisted = hierarchy.hoisted_among_others(recipe, 0, false);
+        hoisted.retain(|literal| {
+            variables(&literal.args)
+                .all(|variable| frame.slot(variable).is_some() || opening.wanted.contains(&variable))
+        });
+        let (mut alternative, mut branches) = (self.open(recipe, opening, hoisted, &mut frame)?, Vec::new());
+        for subtask in &recipe.subtasks {
+            self.state.spend(64 + recipe.types.len())?;
+            branches.push(match self.bound_call(subtask, &frame) {
+                Some(call) => call,
+                None => {
+                    let alone = Recipe {
+                        name: recipe.name,
+                        types: recipe.types.clone(),
+                        subtasks: vec![subtask.clone()],
+                        ..Recipe::default()
+                    };
+                    let (call, method, inner) = self.rest(&alone, &alone.subtasks, &frame);
+                    let only = self.sequence(
+                        &alone,
+                        (hierarchy, Version::Interleaved),
+                        &[],
+                        Opening::default(),
+                        inner,
+                    )?;
+                    self.methods[method].alternatives.push(only);
+                    call
+                }
+            });
+        }
+        alternative.weight += branches.len() as u32;
+        alternative.subtasks.push(Task::Parallel(Box::new(Parallel {
+            branches,
+            order: order.to_vec(),
+            interleave: true,
+        })));
+        Ok(alternative)
+    }
+
+    /// An alternative with its guards, and no subtasks yet.
+    fn open(
+        &mut self,
+        recipe: &Recipe,
+        opening: Opening,
+        hoisted: Vec<Literal>,
+        frame: &mut Frame,
+    ) -> Result<Alternative> {
+        let Opening { mut guards, mut conditions, wanted, yields } = opening;
+        let hoisted: Vec<_> =
+            hoisted.into_iter().map(Condition::Literal).filter(|need| !conditions.contains(need)).collect();
+        conditions.extend(hoisted);
+        guards.extend(self.join(&conditions, &wanted, frame)?);
+        let (name, resumable_slots) =
+            (Some(self.state.intern(recipe.name)), Guard::resumable_slots(&guards, frame.size));
+        Ok(Alternative {
+            name,
+            weight: 2 + guards.len() as u32,
+            guards,
+            resumable_slots,
+            yields,
+            ..Alternative::default()
+        })
+    }
+
+    /// The call of a subtask, if all its variables are bound.
+    fn bound_call(&self, (callee, args): &(Callee, Terms), frame: &Frame) -> Option<Task> {
+        let is_bound = variables(args).all(|variable| frame.slot(variable).is_some());
+        let args = is_bound.then(|| args.iter().map(|term| self.term(*term, frame)).collect())?;
+        Some(match *callee {
+            Callee::Action(action) => Task::Action(action, args),
+            Callee::Method(method) => Task::Method(method, args),
+        })
+    }
+
+    /// A hidden method for some subtasks: its call, with the bound variables that they use, itself, and its frame.
+    fn rest<'r>(
+        &mut self,
+        recipe: &'r Recipe,
+        subtasks: &[(Callee, Terms)],
+        frame: &Frame,
+    ) -> (Task, MethodId, Frame<'r>) {
+        let mut passed: Vec<_> =
+            used_in(subtasks).filter(|variable| frame.slot(*variable).is_some()).collect();
+        passed.sort_unstable();
+        passed.dedup();
+        let (method, mut inner) =
+            (self.hidden_method(passed.len(), recipe), Frame::new(&recipe.types, passed.len()));
+        passed.iter().zip(0..).for_each(|(variable, slot)| inner.bind(*variable, slot));
+        let args = passed.iter().map(|variable| self.term(Term::Variable(*variable), frame)).collect();
+        (Task::Method(method, args), method, inner)
+    }
+}
+
+fn used_in(subtasks: &[(Callee, Terms)]) -> impl Iterator<Item = u32> {
+    subtasks.iter().flat_map(|(_, args)| variables(args))
 }

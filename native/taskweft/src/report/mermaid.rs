@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::TreeNode;
 use super::pictures::{Row, column_width};
-use crate::search::{NodeKind, Search};
+use crate::solution::{NodeKind, Solution};
 use crate::time::Clock;
 
 /// Whatever could mean something to Mermaid, Markdown or HTML becomes an entity code.
@@ -24,7 +24,7 @@ fn escape(text: &str) -> String {
         .collect()
 }
 
-pub(super) fn flowchart(search: &Search, tree: &[TreeNode]) -> String {
+pub(super) fn flowchart(solution: &Solution, tree: &[TreeNode]) -> String {
     let mut out = String::from("flowchart LR\n");
     for (id, node) in tree.iter().enumerate() {
         let (open, close) = match node.kind {
@@ -35,7 +35,11 @@ pub(super) fn flowchart(search: &Search, tree: &[TreeNode]) -> String {
         let edge = node.parent.map_or(String::new(), |parent| format!("n{parent} --> "));
         let number =
             if node.kind == NodeKind::Action { format!("{}. ", node.first_step) } else { String::new() };
-        let _ = writeln!(out, "  {edge}n{id}{open}\"{}\"{close}", escape(&(number + &search.caption(node))));
+        let _ = writeln!(
+            out,
+            "  {edge}n{id}{open}\"{}\"{close}",
+            escape(&(number + &super::pictures::caption(solution, node)))
+        );
     }
     out
 }

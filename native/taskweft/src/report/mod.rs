@@ -1,4 +1,4 @@
-//! What a finished search has to show, as data, JSON and pictures.
+//! What a solution has to show, as data, JSON and pictures.
 
 mod answer;
 mod explanation;
@@ -8,7 +8,7 @@ mod pictures;
 mod tree;
 mod writer;
 
-pub use pictures::Picture;
-pub use tree::TreeNode;
+pub use pictures::{Picture, draw};
+pub use tree::{TreeNode, tree};
 pub(crate) use writer::Writer;
 pub use writer::in_lines;

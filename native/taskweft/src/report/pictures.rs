@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{TreeNode, Writer};
+use super::{TreeNode, Writer, tree};
 use crate::diagnostics::printable;
 use crate::error::Result;
 use crate::schedule::Slot;
-use crate::search::{NodeKind, Search};
+use crate::solution::{NodeKind, Solution, labels};
 use crate::time::Millis;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,122 +31,118 @@ pub(super) struct Row {
     pub(super) resources: Vec<String>,
 }
 
-impl Search<'_> {
-    /// Draws the steps from `first` on. `optimal` is what the search that found them proved.
-    pub fn draw(&mut self, picture: Picture, first: usize, optimal: Option<bool>) -> Result<String> {
-        self.world.state.meter.leave_slice()?;
-        self.admit_steps(first)?;
-        Ok(match picture {
-            Picture::Table => self.rows(first).map(|rows| self.table(&rows, first, optimal))?,
-            Picture::Gantt => super::gantt::draw(&self.rows(first)?, self.origin()),
-            Picture::MermaidGantt => super::mermaid::gantt(&self.rows(first)?, self.problem.clock),
-            Picture::Tree => self.tree(first).map(|tree| self.outline(&tree))?,
-            Picture::Mermaid => self.tree(first).map(|tree| super::mermaid::flowchart(self, &tree))?,
-            Picture::Ipc => self.tree(first).map(|tree| self.ipc(&tree))?,
-            Picture::Json => Writer::new(&self.world.state.meter)
-                .raw("{")
-                .answer(self, first, optimal)?
-                .raw("}\n")
-                .finish_text()?,
+/// `optimal` is what the search that found the plan proved.
+pub fn draw(solution: &Solution, picture: Picture, optimal: Option<bool>) -> Result<String> {
+    solution.world.state.meter.leave_slice()?;
+    solution.admit_steps()?;
+    Ok(match picture {
+        Picture::Table => table(solution, &rows(solution)?, optimal),
+        Picture::Gantt => super::gantt::draw(&rows(solution)?, solution.origin()),
+        Picture::MermaidGantt => super::mermaid::gantt(&rows(solution)?, solution.problem.clock),
+        Picture::Tree => outline(solution, &tree(solution)?),
+        Picture::Mermaid => super::mermaid::flowchart(solution, &tree(solution)?),
+        Picture::Ipc => ipc(solution, &tree(solution)?),
+        Picture::Json => Writer::new(&solution.world.state.meter)
+            .raw("{")
+            .answer(solution, optimal)?
+            .raw("}\n")
+            .finish_text()?,
+    })
+}
+
+fn rows(solution: &Solution) -> Result<Vec<Row>> {
+    let state = &solution.world.state;
+    let row = |(place, slot): (usize, Slot)| {
+        let names = slot.slack.iter().flat_map(|slack| &slack.resources);
+        let resources: Vec<_> =
+            names.map(|name| printable(&format!("{:#}", state.show((*name).into())))).collect();
+        let label = labels::task(solution, solution.steps[solution.step_at(place)].node);
+        // A chart draws the label once more in the lane of each resource, with every character escaped.
+        state.meter.export((1 + resources.len()) * (256 + 8 * label.len())).map(|()| Row {
+            label,
+            slot,
+            resources,
         })
-    }
+    };
+    solution.schedule()?.into_iter().enumerate().map(row).collect()
+}
 
-    fn rows(&mut self, first: usize) -> Result<Vec<Row>> {
-        let row = |(step, slot): (usize, Slot), search: &Self| {
-            let resources = slot.slack.iter().flat_map(|slack| &slack.resources);
-            let resources = resources
-                .map(|resource| printable(&format!("{:#}", search.world.state.show(*resource))))
-                .collect();
-            Row { label: search.label(search.steps[step].node), slot, resources }
-        };
-        self.schedule()?
-            .into_iter()
-            .enumerate()
-            .skip(first)
-            .map(|step| {
-                let row = row(step, self);
-                // A chart draws the label once more in the lane of each resource, with every character escaped.
-                let bytes = (1 + row.resources.len()) * (256 + 8 * row.label.len());
-                self.world.state.meter.export(bytes).map(|()| row)
-            })
-            .collect()
+fn table(solution: &Solution, rows: &[Row], optimal: Option<bool>) -> String {
+    let at = |time: Millis| Millis(solution.origin().0 + time.0).to_string();
+    let cells = |(index, Row { label, slot, .. }): (usize, &Row)| {
+        [index.to_string(), label.clone(), at(slot.start), at(slot.end()), slot.duration.to_string()]
+    };
+    let heading = ["#", "step", "start", "end", "duration"].map(str::to_owned);
+    let lines: Vec<_> = [heading].into_iter().chain(rows.iter().enumerate().map(cells)).collect();
+    let widths: [usize; 5] =
+        std::array::from_fn(|column| column_width(lines.iter().map(|line| &line[column][..])));
+    let mut out = String::new();
+    for line in lines.iter().filter(|_| !rows.is_empty()) {
+        let padded: Vec<_> = line.iter().zip(widths).map(|(cell, width)| pad(cell, width)).collect();
+        let _ = writeln!(out, "{}", padded.join("  ").trim_end());
     }
+    let total = rows.iter().map(|row| row.slot.end()).max().unwrap_or_default();
+    let _ = write!(out, "{} step{}, {total}", rows.len(), if rows.len() == 1 { "" } else { "s" });
+    if solution.problem.traits.costed {
+        let _ = write!(out, ", cost {}", solution.world.state.show(solution.cost()));
+    }
+    out + optimal
+        .map_or("\n", |optimal| if optimal { ", optimal\n" } else { ", the best found in the budget\n" })
+}
 
-    fn table(&self, rows: &[Row], first: usize, optimal: Option<bool>) -> String {
-        let at = |time: Millis| Millis(self.origin().0 + time.0).to_string();
-        let cells = |(index, Row { label, slot, .. }): (usize, &Row)| {
-            [index.to_string(), label.clone(), at(slot.start), at(slot.end()), slot.duration.to_string()]
-        };
-        let heading = ["#", "step", "start", "end", "duration"].map(str::to_owned);
-        let lines: Vec<_> = [heading].into_iter().chain(rows.iter().enumerate().map(cells)).collect();
-        let widths: [usize; 5] =
-            std::array::from_fn(|column| column_width(lines.iter().map(|line| &line[column][..])));
-        let mut out = String::new();
-        for line in lines.iter().filter(|_| !rows.is_empty()) {
-            let padded: Vec<_> = line.iter().zip(widths).map(|(cell, width)| pad(cell, width)).collect();
-            let _ = writeln!(out, "{}", padded.join("  ").trim_end());
+/// The label of a node, with the alternative that a task took.
+pub(super) fn caption(solution: &Solution, node: &TreeNode) -> String {
+    node.label(solution)
+        + &node.alternative_name(solution).map_or(String::new(), |name| format!(" [{}]", printable(&name)))
+}
+
+fn outline(solution: &Solution, tree: &[TreeNode]) -> String {
+    /// A long recursion would fill the screen with margins.
+    const DEEPEST: usize = 24;
+    let (mut out, mut has_more) = (String::new(), Vec::new());
+    let mut stack = vec![0];
+    while let Some(id) = stack.pop() {
+        let node = &tree[id];
+        stack.extend(node.children.iter().rev());
+        if let Some(parent) = node.parent {
+            let is_last = tree[parent].children.last() == Some(&id);
+            has_more.truncate(node.depth - 1);
+            out.extend(has_more.iter().take(DEEPEST).map(|more| if *more { "│  " } else { "   " }));
+            out += &if has_more.len() > DEEPEST { format!("({}) ", node.depth) } else { String::new() };
+            out += if is_last { "└─ " } else { "├─ " };
+            has_more.push(!is_last);
         }
-        let total = rows.iter().map(|row| row.slot.end()).max().unwrap_or_default();
-        let _ = write!(out, "{} step{}, {total}", rows.len(), if rows.len() == 1 { "" } else { "s" });
-        if self.problem.traits.costed {
-            let _ = write!(out, ", cost {}", self.world.state.show(self.cost_from(first)));
-        }
-        out + optimal
-            .map_or("\n", |optimal| if optimal { ", optimal\n" } else { ", the best found in the budget\n" })
+        let number =
+            if node.kind == NodeKind::Action { format!("{}. ", node.first_step) } else { String::new() };
+        let _ = writeln!(out, "{number}{}", caption(solution, node));
     }
+    out
+}
 
-    /// The label of a node, with the alternative that a task took.
-    pub(super) fn caption(&self, node: &TreeNode) -> String {
-        self.label_of(node)
-            + &self.alternative_of(node).map_or(String::new(), |name| format!(" [{}]", printable(&name)))
+/// With a hierarchy, the steps and then their decomposition; without, the steps as PDDL validators read them.
+fn ipc(solution: &Solution, tree: &[TreeNode]) -> String {
+    let state = &solution.world.state;
+    let call = |node: &TreeNode| {
+        let words = node.name.map(Into::into).into_iter().chain(node.args(solution).iter().copied());
+        printable(&words.map(|word| format!("{:#}", state.show(word))).collect::<Vec<_>>().join(" "))
+    };
+    let of_kind = |kind| tree.iter().enumerate().filter(move |(_, node)| node.kind == kind);
+    if of_kind(NodeKind::Goal).next().is_some() && of_kind(NodeKind::Task).next().is_none() {
+        return of_kind(NodeKind::Action).map(|(_, node)| format!("({})\n", call(node))).collect();
     }
-
-    fn outline(&self, tree: &[TreeNode]) -> String {
-        /// A long recursion would fill the screen with margins.
-        const DEEPEST: usize = 24;
-        let (mut out, mut has_more) = (String::new(), Vec::new());
-        let mut stack = vec![0];
-        while let Some(id) = stack.pop() {
-            let node = &tree[id as usize];
-            stack.extend(node.children.iter().rev());
-            if let Some(parent) = node.parent {
-                let is_last = tree[parent as usize].children.last() == Some(&id);
-                has_more.truncate(node.depth as usize - 1);
-                out.extend(has_more.iter().take(DEEPEST).map(|more| if *more { "│  " } else { "   " }));
-                out += &if has_more.len() > DEEPEST { format!("({}) ", node.depth) } else { String::new() };
-                out += if is_last { "└─ " } else { "├─ " };
-                has_more.push(!is_last);
-            }
-            let number =
-                if node.kind == NodeKind::Action { format!("{}. ", node.first_step) } else { String::new() };
-            let _ = writeln!(out, "{number}{}", self.caption(node));
-        }
-        out
-    }
-
-    /// With a hierarchy, the steps and then their decomposition; without, the steps as PDDL validators read them.
-    fn ipc(&self, tree: &[TreeNode]) -> String {
-        let state = &self.world.state;
-        let call = |node: &TreeNode| {
-            let words = node.name.map(Into::into).into_iter().chain(self.args_of(node).iter().copied());
-            printable(&words.map(|word| format!("{:#}", state.show(word))).collect::<Vec<_>>().join(" "))
-        };
-        let of_kind = |kind| tree.iter().enumerate().filter(move |(_, node)| node.kind == kind);
-        if of_kind(NodeKind::Goal).next().is_some() && of_kind(NodeKind::Task).next().is_none() {
-            return of_kind(NodeKind::Action).map(|(_, node)| format!("({})\n", call(node))).collect();
-        }
-        let children =
-            |node: &TreeNode| node.children.iter().map(|child| format!(" {child}")).collect::<String>();
-        let mut out = String::from("==>\n");
-        out.extend(of_kind(NodeKind::Action).map(|(id, node)| format!("{id} {}\n", call(node))));
-        out += &format!("root{}\n", children(&tree[0]));
-        let method = |node: &TreeNode| printable(&self.alternative_of(node).unwrap_or_default());
-        out.extend(
-            of_kind(NodeKind::Task)
-                .map(|(id, node)| format!("{id} {} -> {}{}\n", call(node), method(node), children(node))),
-        );
-        out + "<==\n"
-    }
+    let children =
+        |node: &TreeNode| node.children.iter().map(|child| format!(" {child}")).collect::<String>();
+    let mut out = String::from("==>\n");
+    let mut actions: Vec<_> = of_kind(NodeKind::Action).collect();
+    actions.sort_by_key(|(_, node)| node.first_step);
+    out.extend(actions.into_iter().map(|(id, node)| format!("{id} {}\n", call(node))));
+    out += &format!("root{}\n", children(&tree[0]));
+    let method = |node: &TreeNode| printable(&node.alternative_name(solution).unwrap_or_default());
+    out.extend(
+        of_kind(NodeKind::Task)
+            .map(|(id, node)| format!("{id} {} -> {}{}\n", call(node), method(node), children(node))),
+    );
+    out + "<==\n"
 }
 
 /// One very long cell overflows, and does not widen every line.

@@ -9,7 +9,7 @@ use crate::diagnostics::is_control;
 use crate::error::{Cause, Result};
 use crate::json::Json;
 use crate::limits::Meter;
-use crate::search::Search;
+use crate::solution::Solution;
 use crate::state::{State, Symbol, Value};
 use crate::time::Millis;
 
@@ -134,9 +134,14 @@ impl Writer {
         self.raw("]");
     }
 
-    pub(crate) fn steps(&mut self, search: &Search, steps: impl IntoIterator<Item = usize>) -> &mut Self {
-        self.list(steps, |out, step| {
-            out.call(&search.world.state, search.named_step(step).0, search.named_step(step).1)
+    pub(crate) fn steps(
+        &mut self,
+        solution: &Solution,
+        places: impl IntoIterator<Item = usize>,
+    ) -> &mut Self {
+        self.list(places, |out, place| {
+            let (name, args) = solution.named_step(place);
+            out.call(&solution.world.state, name, args)
         })
     }
 

@@ -1,8 +1,12 @@
-//! When steps happen: the temporal network that the search keeps.
+//! When steps happen: a simple temporal network, and the resources that order steps within it.
 
+mod conflicts;
 mod network;
+mod resources;
 mod slots;
 mod timeline;
 
+pub(crate) use conflicts::Outcome;
+pub(crate) use resources::Sharing;
 pub use slots::{Slack, Slot};
-pub(crate) use timeline::{Bookmark, Position, Timeline};
+pub(crate) use timeline::{Position, Terms, Timeline};

@@ -1,46 +1,90 @@
 //! A simple temporal network that grows a point at a time and can be undone.
 //!
-//! Each point holds its earliest time. Almost every edge leads to the newest point, so adding a step
-//! costs only its own edges; the edges of `max_span` lead back, and those alone move older points.
+//! Each point holds its earliest time. Almost every edge leads to the newest point, so adding a step costs only its
+//! own edges. An edge to an older point delays that point and all that must follow it.
 
 use std::collections::VecDeque;
 
 use crate::diagnostics::Place;
+use crate::error::Result;
+use crate::ids::{EdgeId, EntryId, PastId, PointId, StepId, Table};
+use crate::limits::Meter;
+use crate::time::{Clock, Span};
 
-pub(super) const NONE: u32 = u32::MAX;
-pub(super) const UNBOUNDED: i64 = i64::MAX / 2;
+const UNBOUNDED: i64 = i64::MAX / 2;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// Takes no time, and only joins other points.
+    Joint,
+    /// The moment at which the guards of a log entry are read.
+    Guard(EntryId),
+    Step(StepId),
+    /// A step that has begun, and so cannot be delayed. While it runs it is a step of the plan too.
+    Past(PastId, Option<StepId>),
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Point {
+    pub(super) role: Role,
     pub(super) start: i64,
-    /// Zero for a point that only joins others.
     pub(super) duration: i64,
-    pub(super) deadline: i64,
-    pub(super) deadline_place: Place,
-    pub(super) step: u32,
-    /// What has run cannot be delayed.
-    pub(super) has_run: bool,
-    /// Edges into the point that were added with it start here.
-    pub(super) first_in: u32,
-    last_out: u32,
+    /// What `duration` is measured from again whenever the point moves.
+    pub(super) span: Span,
+    pub(super) deadline: Option<(i64, Place)>,
+    last_in: Option<EdgeId>,
+    last_out: Option<EdgeId>,
 }
 
-/// `to` starts no earlier than `gap` after the start of `from`.
+impl Point {
+    pub(super) fn end(&self) -> i64 {
+        self.start + self.duration
+    }
+
+    pub(super) fn step(&self) -> Option<StepId> {
+        match self.role {
+            Role::Step(step) | Role::Past(_, Some(step)) => Some(step),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_past(&self) -> bool {
+        matches!(self.role, Role::Past(..))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Link {
+    /// `to` waits for the end of `from`, because of the tasks or the state.
+    Order,
+    /// `to` waits for the end of `from`, to take a resource from it.
+    Handover,
+    /// `to` starts at least this long after the start of `from`.
+    Gap(i64),
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Edge {
-    pub(super) from: u32,
-    pub(super) to: u32,
-    gap: i64,
-    /// `to` waits for the end of `from`.
-    pub(super) is_order: bool,
-    previous_out: u32,
+    pub(super) from: PointId,
+    pub(super) to: PointId,
+    pub(super) link: Link,
+    previous_in: Option<EdgeId>,
+    previous_out: Option<EdgeId>,
+}
+
+impl Edge {
+    pub(super) fn is_wait(&self) -> bool {
+        !matches!(self.link, Link::Gap(_))
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Network {
-    pub(super) points: Vec<Point>,
-    pub(super) edges: Vec<Edge>,
-    moves: Vec<(u32, i64)>,
+    pub(super) clock: Clock,
+    pub(super) points: Table<PointId, Point>,
+    pub(super) edges: Table<EdgeId, Edge>,
+    /// A point, with the start and the duration that it had before it moved.
+    moves: Vec<(PointId, i64, i64)>,
     pub(super) makespan: i64,
 }
 
@@ -52,122 +96,133 @@ pub(super) struct Mark {
     makespan: i64,
 }
 
-pub(super) enum Conflict {
+pub(super) enum Inconsistency {
     /// The point would end after its deadline.
-    Late { point: u32, end: i64 },
+    Late { point: PointId, end: i64 },
     /// The new edge closes a cycle that no times can satisfy, or would move the past.
     Cycle,
 }
 
 impl Network {
-    pub(super) fn add_point(&mut self, start: i64) -> u32 {
-        let first_in = self.edges.len() as u32;
-        let (deadline, deadline_place) = (UNBOUNDED, Place::NOWHERE);
+    pub(super) fn new(clock: Clock) -> Self {
+        Self { clock, ..Self::default() }
+    }
+
+    pub(super) fn add_point(&mut self, role: Role, start: i64) -> PointId {
+        let span = Span::default();
         self.points.push(Point {
+            role,
             start,
             duration: 0,
-            deadline,
-            deadline_place,
-            step: NONE,
-            has_run: false,
-            first_in,
-            last_out: NONE,
-        });
-        self.points.len() as u32 - 1
+            span,
+            deadline: None,
+            last_in: None,
+            last_out: None,
+        })
     }
 
-    pub(super) fn end(&self, point: u32) -> i64 {
-        self.points[point as usize].start + self.points[point as usize].duration
+    /// Adds an edge to a point that nothing follows yet, and whose duration is not measured yet.
+    pub(super) fn extend(&mut self, from: PointId, to: PointId, link: Link) {
+        let edge = self.link(from, to, link);
+        self.points[to].start = self.points[to].start.max(self.points[from].start + self.gap(&edge));
     }
 
-    /// Makes the newest point wait for the end of `from`.
-    pub(super) fn wait_for(&mut self, from: u32) {
-        if from != NONE {
-            self.bound_newest(from, self.points[from as usize].duration, true);
-        }
-    }
-
-    pub(super) fn bound_newest(&mut self, from: u32, gap: i64, is_order: bool) {
-        let to = self.points.len() - 1;
-        self.points[to].start = self.points[to].start.max(self.points[from as usize].start + gap);
-        self.link(from, to as u32, gap, is_order);
-    }
-
-    /// A point that follows both.
-    pub(super) fn join(&mut self, a: u32, b: u32) -> u32 {
-        if a == NONE || a == b {
-            return b;
-        }
-        let joint = self.add_point(0);
-        self.wait_for(a);
-        self.wait_for(b);
+    /// A point that follows all of these.
+    pub(super) fn join(&mut self, points: impl IntoIterator<Item = PointId>) -> PointId {
+        let joint = self.add_point(Role::Joint, 0);
+        points.into_iter().for_each(|point| self.extend(point, joint, Link::Order));
         joint
     }
 
-    fn link(&mut self, from: u32, to: u32, gap: i64, is_order: bool) {
-        let previous_out =
-            std::mem::replace(&mut self.points[from as usize].last_out, self.edges.len() as u32);
-        self.edges.push(Edge { from, to, gap, is_order, previous_out });
+    /// Adds an edge and moves nothing.
+    pub(super) fn link(&mut self, from: PointId, to: PointId, link: Link) -> Edge {
+        let id = self.edges.next_id();
+        let (previous_in, previous_out) =
+            (self.points[to].last_in.replace(id), self.points[from].last_out.replace(id));
+        self.edges.push(Edge { from, to, link, previous_in, previous_out });
+        self.edges[id]
     }
 
-    fn edges_from(&self, point: u32) -> impl Iterator<Item = Edge> {
-        let edge = |at: u32| self.edges.get(at as usize).copied();
-        std::iter::successors(edge(self.points[point as usize].last_out), move |last| edge(last.previous_out))
+    fn gap(&self, edge: &Edge) -> i64 {
+        if let Link::Gap(gap) = edge.link { gap } else { self.points[edge.from].duration }
     }
 
-    /// Adds an edge to an older point, and delays whatever must follow. Gives the work done.
-    /// Any new cycle passes through `from`, so a conflict shows as `from` having to move.
-    pub(super) fn bound_older(&mut self, from: u32, to: u32, gap: i64) -> (usize, Option<Conflict>) {
-        self.link(from, to, gap, false);
-        let (mut work, mut delays) = (0, VecDeque::from([(to, self.points[from as usize].start + gap)]));
+    pub(super) fn edges_from(&self, point: PointId) -> impl Iterator<Item = &Edge> {
+        let edge = |id: Option<EdgeId>| id.map(|id| &self.edges[id]);
+        std::iter::successors(edge(self.points[point].last_out), move |last| edge(last.previous_out))
+    }
+
+    pub(super) fn edges_to(&self, point: PointId) -> impl Iterator<Item = &Edge> {
+        let edge = |id: Option<EdgeId>| id.map(|id| &self.edges[id]);
+        std::iter::successors(edge(self.points[point].last_in), move |last| edge(last.previous_in))
+    }
+
+    /// Adds an edge between any two points, and delays whatever must follow. If that fails, nothing has changed.
+    pub(super) fn constrain(
+        &mut self,
+        from: PointId,
+        to: PointId,
+        link: Link,
+        meter: &Meter,
+    ) -> Result<Option<Inconsistency>> {
+        let (mark, edge) = (self.mark(), self.link(from, to, link));
+        let outcome = self.propagate(&edge, meter);
+        if !matches!(outcome, Ok(None)) {
+            self.undo(mark);
+        }
+        outcome
+    }
+
+    /// Any new cycle passes through the new edge, so it shows as that edge's `from` having to move.
+    fn propagate(&mut self, edge: &Edge, meter: &Meter) -> Result<Option<Inconsistency>> {
+        let start = self.points[edge.from].start + self.gap(edge);
+        if start <= self.points[edge.to].start {
+            return Ok(None);
+        }
+        let mut delays = VecDeque::from([(edge.to, start)]);
         while let Some((moved, start)) = delays.pop_front() {
-            work += 1;
-            let point = &mut self.points[moved as usize];
+            meter.spend(1)?;
+            let point = &mut self.points[moved];
             if start <= point.start {
                 continue;
+            } else if moved == edge.from || point.is_past() {
+                return Ok(Some(Inconsistency::Cycle));
             }
-            let end = start + point.duration;
-            if moved == from || point.has_run {
-                return (work, Some(Conflict::Cycle));
-            } else if end > point.deadline {
-                return (work, Some(Conflict::Late { point: moved, end }));
+            self.moves.push((moved, point.start, point.duration));
+            (point.start, point.duration) = (start, self.clock.length(point.span, start)?);
+            if point.deadline.is_some_and(|(deadline, _)| point.end() > deadline) {
+                return Ok(Some(Inconsistency::Late { point: moved, end: point.end() }));
             }
-            self.moves.push((moved, std::mem::replace(&mut point.start, start)));
-            self.makespan = self.makespan.max(end);
-            delays.extend(self.edges_from(moved).map(|edge| (edge.to, start + edge.gap)));
+            self.makespan = self.makespan.max(point.end());
+            delays.extend(self.edges_from(moved).map(|next| (next.to, start + self.gap(next))));
         }
-        (work, None)
+        Ok(None)
     }
 
     /// The latest start of each point. Where no deadline bounds a point, the end of the plan does.
-    pub(super) fn latest_starts(&self) -> Vec<i64> {
+    pub(super) fn latest_starts(&self, meter: &Meter) -> Result<Table<PointId, i64>> {
         let latest_within = |horizon: i64| {
-            let mut latest: Vec<_> =
-                self.points.iter().map(|point| point.deadline.min(horizon) - point.duration).collect();
-            self.settle(self.edges.iter().rev(), |edge| {
-                let bound = latest[edge.to as usize] - edge.gap;
-                (bound < latest[edge.from as usize]).then(|| latest[edge.from as usize] = bound).is_some()
-            });
-            latest
+            let own = |point: &Point| match point.deadline {
+                _ if point.is_past() => point.start,
+                Some((deadline, _)) => deadline.min(horizon) - point.duration,
+                None => horizon - point.duration,
+            };
+            let mut latest: Table<PointId, _> = self.points.iter().map(own).collect();
+            settle(self.edges.iter().rev(), meter, |edge| {
+                let bound = latest[edge.to] - self.gap(edge);
+                (bound < latest[edge.from]).then(|| latest[edge.from] = bound).is_some()
+            })?;
+            Result::Ok(latest)
         };
-        let by_deadlines = latest_within(UNBOUNDED).into_iter().zip(latest_within(self.makespan));
-        let mut latest: Vec<_> =
-            by_deadlines.map(|(own, by_end)| if own < UNBOUNDED / 2 { own } else { by_end }).collect();
+        let (by_deadlines, by_end) = (latest_within(UNBOUNDED)?, latest_within(self.makespan)?);
+        let either = |(own, by_end): (&i64, &i64)| if *own < UNBOUNDED / 2 { *own } else { *by_end };
+        let mut latest: Table<PointId, _> = by_deadlines.iter().zip(by_end.iter()).map(either).collect();
         // What follows a step that may start late may start late too.
-        self.settle(self.edges.iter(), |edge| {
-            let bound = latest[edge.from as usize] + edge.gap;
-            (bound > latest[edge.to as usize]).then(|| latest[edge.to as usize] = bound).is_some()
-        });
-        latest
-    }
-
-    /// Edges are nearly in topological order, so one pass does all but the work of `max_span`.
-    fn settle<'e>(
-        &self,
-        edges: impl Iterator<Item = &'e Edge> + Clone,
-        mut relax: impl FnMut(&Edge) -> bool,
-    ) {
-        while edges.clone().filter(|edge| relax(edge)).count() > 0 {}
+        settle(self.edges.iter(), meter, |edge| {
+            let bound = latest[edge.from] + self.gap(edge);
+            (bound > latest[edge.to]).then(|| latest[edge.to] = bound).is_some()
+        })?;
+        Ok(latest)
     }
 
     pub(super) fn mark(&self) -> Mark {
@@ -177,13 +232,62 @@ impl Network {
     }
 
     pub(super) fn undo(&mut self, mark: Mark) {
-        for (point, start) in self.moves.drain(mark.moves as usize..).rev() {
-            self.points[point as usize].start = start;
+        for (point, start, duration) in self.moves.drain(mark.moves as usize..).rev() {
+            (self.points[point].start, self.points[point].duration) = (start, duration);
         }
-        for edge in self.edges.drain(mark.edges as usize..).rev() {
-            self.points[edge.from as usize].last_out = edge.previous_out;
+        for edge in self.edges.items_mut().drain(mark.edges as usize..).rev() {
+            self.points[edge.from].last_out = edge.previous_out;
+            self.points[edge.to].last_in = edge.previous_in;
         }
         self.points.truncate(mark.points as usize);
         self.makespan = mark.makespan;
+    }
+}
+
+/// Bellman and Ford's relaxation. Edges are nearly in topological order, so few passes are needed.
+fn settle<'e>(
+    edges: impl ExactSizeIterator<Item = &'e Edge> + Clone,
+    meter: &Meter,
+    mut relax: impl FnMut(&Edge) -> bool,
+) -> Result<()> {
+    while edges.clone().filter(|edge| relax(edge)).count() > 0 {
+        meter.spend(edges.len())?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::limits::Limits;
+
+    fn step(network: &mut Network, seconds: f64) -> PointId {
+        let point = network.add_point(Role::Joint, 0);
+        network.points[point].span = Span::from_seconds(seconds).unwrap();
+        network.points[point].duration = network.points[point].span.fixed();
+        point
+    }
+
+    #[test]
+    fn an_edge_to_an_older_point_delays_what_follows_it_until_it_is_undone() {
+        let (mut network, meter) = (Network::default(), Meter::new(Limits::DEFAULT));
+        let [a, b, c] = [2.0, 3.0, 5.0].map(|seconds| step(&mut network, seconds));
+        network.extend(a, b, Link::Order);
+        let mark = network.mark();
+        assert!(network.constrain(c, a, Link::Handover, &meter).unwrap().is_none());
+        assert_eq!((network.points[b].start, network.makespan), (7000, 10_000));
+        assert!(matches!(network.constrain(b, c, Link::Order, &meter), Ok(Some(Inconsistency::Cycle))));
+        assert_eq!(network.points[c].start, 0);
+        network.undo(mark);
+        assert_eq!((network.points[b].start, network.edges_to(a).count()), (2000, 0));
+    }
+
+    #[test]
+    fn a_month_is_measured_again_where_it_moves_to() {
+        let mut network = Network::new(Clock::new("PT0S", "2027-01-01").unwrap());
+        let (wait, month) = (step(&mut network, 31.0 * 86_400.0), network.add_point(Role::Joint, 0));
+        network.points[month].span = Span::parse("P1M").unwrap();
+        network.constrain(wait, month, Link::Order, &Meter::new(Limits::DEFAULT)).unwrap();
+        assert_eq!(network.points[month].duration, 28 * 86_400_000);
     }
 }

@@ -1,9 +1,10 @@
-//! The times of the steps, read off a finished network.
+//! The times of the steps, and what each waits for, read off a finished network.
 
-use super::Timeline;
-use super::network::NONE;
+use super::network::{Link, Network, Role};
 use crate::error::Result;
-use crate::state::{State, Value};
+use crate::ids::{EntryId, Id, PointId, StepId, Table};
+use crate::limits::Meter;
+use crate::state::Symbol;
 use crate::time::Millis;
 
 /// The times of one step, counted from the origin.
@@ -19,8 +20,8 @@ pub struct Slot {
 pub struct Slack {
     pub latest_start: Millis,
     /// The steps that it waits for.
-    pub after: Vec<u32>,
-    pub resources: Vec<Value>,
+    pub after: Vec<usize>,
+    pub resources: Vec<Symbol>,
 }
 
 impl Slot {
@@ -29,45 +30,82 @@ impl Slot {
     }
 }
 
-impl Timeline {
-    pub(crate) fn slots(&self, state: &mut State) -> Result<Vec<Slot>> {
-        let (points, edges) = (&self.network.points, &self.network.edges);
-        state.spend(4 * edges.len())?;
-        let (mut slots, mut seen_by, mut pending) = (Vec::new(), vec![NONE; points.len()], Vec::new());
-
-        for ((at, point), latest) in points
-            .iter()
-            .enumerate()
-            .zip(self.network.latest_starts())
-            .filter(|((_, point), _)| point.step != NONE)
-        {
-            let mut slack = Slack { latest_start: Millis(latest), ..Slack::default() };
-            pending.push(at as u32);
-            while let Some(waiting) = pending.pop() {
-                let into = edges[points[waiting as usize].first_in as usize..]
-                    .iter()
-                    .take_while(|edge| edge.to == waiting);
-                for edge in into.filter(|edge| edge.is_order) {
-                    if std::mem::replace(&mut seen_by[edge.from as usize], point.step) != point.step {
-                        match points[edge.from as usize].step {
-                            NONE => pending.push(edge.from),
-                            step => slack.after.push(step),
-                        }
+/// The slots of the steps, at the places in the plan that `places` gives them.
+pub(super) fn slots(
+    network: &Network,
+    uses: &[(StepId, Symbol)],
+    places: &Table<StepId, usize>,
+    meter: &Meter,
+) -> Result<Vec<Slot>> {
+    meter.spend(4 * network.edges.len())?;
+    let (latest, mut slots) = (network.latest_starts(meter)?, vec![Slot::default(); places.len()]);
+    let (mut seen_by, mut pending): (Table<PointId, _>, _) =
+        (vec![None; network.points.len()].into(), Vec::new());
+    for (id, point) in network.points.entries() {
+        let Some(step) = point.step() else { continue };
+        let mut slack = Slack { latest_start: Millis(latest[id]), ..Slack::default() };
+        pending.push(id);
+        while let Some(waiting) = pending.pop() {
+            for edge in network.edges_to(waiting).filter(|edge| edge.is_wait()) {
+                meter.spend(1)?;
+                if seen_by[edge.from].replace(step) != Some(step) {
+                    match network.points[edge.from].step() {
+                        Some(awaited) => slack.after.push(places[awaited]),
+                        None => pending.push(edge.from),
                     }
                 }
-                state.spend(2)?;
             }
-            slack.after.sort_unstable();
-
-            slots.push(Slot {
-                start: Millis(point.start),
-                duration: Millis(point.duration),
-                slack: Some(Box::new(slack)),
-            });
         }
-        for (step, resource) in &self.resources {
-            slots[*step as usize].slack.iter_mut().for_each(|slack| slack.resources.push(*resource));
-        }
-        Ok(slots)
+        slack.after.sort_unstable();
+        slots[places[step]] = Slot {
+            start: Millis(point.start),
+            duration: Millis(point.duration),
+            slack: Some(Box::new(slack)),
+        };
     }
+    for (step, resource) in uses {
+        slots[places[*step]].slack.iter_mut().for_each(|slack| slack.resources.push(*resource));
+    }
+    Ok(slots)
+}
+
+/// What must have happened before some steps could begin, resources aside.
+pub(crate) struct Causes {
+    /// The log entries whose guards must have been read.
+    pub(crate) guards: Vec<EntryId>,
+    /// One of the steps, and a step that it waits for which has not finished.
+    pub(crate) missing: Option<(StepId, StepId)>,
+}
+
+pub(super) fn causes(
+    network: &Network,
+    has_begun: impl Fn(StepId) -> bool,
+    has_finished: impl Fn(StepId) -> bool,
+) -> Causes {
+    let (mut causes, mut is_seen) =
+        (Causes { guards: Vec::new(), missing: None }, vec![false; network.points.len()]);
+    for (id, point) in network.points.entries() {
+        let Some(step) = point.step().filter(|step| has_begun(*step)) else { continue };
+        let mut pending = vec![id];
+        while let Some(waiting) = pending.pop() {
+            for edge in network.edges_to(waiting).filter(|edge| edge.link == Link::Order) {
+                let awaited = &network.points[edge.from];
+                match awaited.step() {
+                    Some(awaited) if !has_finished(awaited) => {
+                        causes.missing = causes.missing.or(Some((step, awaited)))
+                    }
+                    None if !std::mem::replace(&mut is_seen[edge.from.index()], true) => {
+                        causes.guards.extend(if let Role::Guard(entry) = awaited.role {
+                            Some(entry)
+                        } else {
+                            None
+                        });
+                        pending.push(edge.from);
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    causes
 }

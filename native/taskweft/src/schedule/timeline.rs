@@ -1,386 +1,560 @@
-//! Turns the steps of a search into a temporal network: what each one waits for, and what bounds it.
+//! Turns steps into a temporal network as they are planned: what each one waits for, and what bounds it.
+//!
+//! Two steps keep their order where one writes what the other reads or writes. The steps of an alternative all count
+//! as reading its guards. So every order that the network allows is a valid plan, and ends in the same state.
 
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
-use super::network::{self, Conflict, NONE, Network};
+use super::conflicts::{self, Outcome};
+use super::network::{self, Inconsistency, Link, Network, Role};
+use super::resources::{self, Claim, Kind, Pool, Resources, Sharing};
+use super::slots::{self, Causes, Slot};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
-use crate::eval::{Access, Measured};
-use crate::state::{Cell, Fingerprint, State, Value};
+use crate::eval::{Access, Amounts, Demand, Measured};
+use crate::ids::{ClaimId, EntryId, Id, NodeId, PastId, PointId, ScopeId, StepId, Table};
+use crate::limits::Meter;
+use crate::state::{Cell, Fingerprint, State, Symbol};
 use crate::time::{Clock, Millis, Span};
 
 /// A constraint that a step breaks.
 #[derive(Clone)]
 pub(crate) struct Violation {
-    pub(crate) step: u32,
+    pub(crate) step: Option<StepId>,
     pub(crate) text: String,
     pub(crate) place: Place,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Shared {
-    Cell(Cell),
-    Resource(Value),
+/// What an alternative asks of all its steps together.
+#[derive(Clone, Default)]
+pub(crate) struct Terms {
+    pub(crate) max_span: Option<(i64, Place)>,
+    pub(crate) holds: Vec<Demand>,
 }
 
-/// The points after which each kind of access to a thing has ended, indexed by `Access`.
-type Uses = [u32; 3];
-
-#[derive(Clone, Copy)]
-struct Fork {
-    start: u32,
-    ends: u32,
-    outer: u32,
-    /// The scope that it is in, and the number of forks up to and with it.
-    scope: u32,
-    depth: u32,
-}
-
-/// An alternative that is still being carried out, with a `max_span` or with reads that guard its steps.
-#[derive(Clone, Copy)]
+/// An alternative that is being carried out, and that has terms or has read the state.
 struct Scope {
-    /// The agenda's node that comes after it.
-    until: u32,
-    outer: u32,
-    reads: (u32, u32),
-    /// The innermost span at or outside this scope.
-    span: u32,
-}
-
-#[derive(Clone, Copy)]
-struct OpenSpan {
-    /// No step of the span starts before this point, or ends more than `limit` after it.
-    point: u32,
-    limit: i64,
-    place: Place,
-    until: u32,
-    outer: u32,
+    entry: EntryId,
+    /// The task that comes after it.
+    until: Option<NodeId>,
+    outer: Option<ScopeId>,
+    reads: SmallVec<[Cell; 4]>,
+    terms: Option<Box<Terms>>,
+    /// None of its steps starts before this point. There is one only if its terms bind.
+    point: Option<PointId>,
+    /// The innermost scope with a point, at or outside this one, and the fingerprint of all such.
+    binding: Option<ScopeId>,
     print: Fingerprint,
 }
 
-/// Where the next step goes. Forks and scopes are stacks that share their tails, so a copy of this undoes them.
-#[derive(Clone, Copy, Default)]
+/// Where the next step of a branch goes.
+#[derive(Clone, Copy)]
 pub(crate) struct Position {
-    after: u32,
-    fork: u32,
-    scope: u32,
-    now: i64,
-}
-
-/// How far one branch has come.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Bookmark {
-    after: u32,
-    scope: u32,
+    after: PointId,
+    scope: Option<ScopeId>,
+    /// The claims of the last step, which the next may keep.
+    in_hand: (ClaimId, ClaimId),
 }
 
 impl Position {
-    pub(crate) fn bookmark(self) -> Bookmark {
-        Bookmark { after: self.after, scope: self.scope }
+    fn emptied(self, after: PointId) -> Self {
+        Self { after, in_hand: (self.in_hand.0, self.in_hand.0), ..self }
     }
 }
 
+/// The points after which each kind of access to a cell has ended, indexed by `Access`.
+type Uses = [Option<PointId>; 3];
+
 struct Checkpoint {
-    entry: u32,
+    entry: EntryId,
     network: network::Mark,
+    resources: resources::Mark,
     position: Position,
-    lengths: [u32; 7],
+    lengths: [u32; 4],
 }
 
-#[derive(Default)]
 pub(crate) struct Timeline {
-    clock: Clock,
-    pub(super) network: Network,
+    network: Network,
+    resources: Resources,
+    pub(crate) capacities: Amounts,
+    pub(crate) sharing: Sharing,
+    /// No new step starts before this.
+    pub(crate) now: i64,
     position: Position,
-    forks: Vec<Fork>,
-    scopes: Vec<Scope>,
-    spans: Vec<OpenSpan>,
-    reads: Vec<Cell>,
-    uses: HashMap<Shared, Uses>,
-    old_uses: Vec<(Shared, Uses)>,
-    pub(super) resources: Vec<(u32, Value)>,
+    scopes: Table<ScopeId, Scope>,
+    uses: HashMap<Cell, Uses>,
+    old_uses: Vec<(Cell, Uses)>,
+    named: Vec<(StepId, Symbol)>,
+    /// Where a branch stands just after each past step.
+    past: Table<PastId, Position>,
     pub(crate) violations: Vec<Violation>,
     checkpoints: Vec<Checkpoint>,
 }
 
 impl Timeline {
     pub(crate) fn new(clock: Clock) -> Self {
-        let mut network = Network::default();
-        let position = Position { after: network.add_point(0), fork: NONE, scope: NONE, now: 0 };
-        Self { clock, network, position, ..Self::default() }
+        let (mut network, resources) = (Network::new(clock), Resources::default());
+        let (origin, no_claim) = (network.add_point(Role::Joint, 0), resources.claims.next_id());
+        Self {
+            network,
+            resources,
+            capacities: Amounts::default(),
+            sharing: Sharing::FirstCome,
+            now: 0,
+            position: Position { after: origin, scope: None, in_hand: (no_claim, no_claim) },
+            scopes: Table::default(),
+            uses: HashMap::new(),
+            old_uses: Vec::new(),
+            named: Vec::new(),
+            past: Table::default(),
+            violations: Vec::new(),
+            checkpoints: Vec::new(),
+        }
     }
 
-    /// Comes before the changes that belong to the search's log entry `entry`.
-    pub(crate) fn checkpoint(&mut self, entry: u32) {
-        let lengths = [
-            self.forks.len(),
-            self.scopes.len(),
-            self.spans.len(),
-            self.reads.len(),
-            self.old_uses.len(),
-            self.resources.len(),
-            self.violations.len(),
-        ];
-        let (network, lengths) = (self.network.mark(), lengths.map(|length| length as u32));
-        self.checkpoints.push(Checkpoint { entry, network, position: self.position, lengths });
+    /// Comes before the changes that belong to a log entry.
+    pub(crate) fn checkpoint(&mut self, entry: EntryId) {
+        if self.checkpoints.last().is_none_or(|last| last.entry != entry) {
+            let lengths = [self.scopes.len(), self.old_uses.len(), self.named.len(), self.violations.len()];
+            let (network, resources, position) = (self.network.mark(), self.resources.mark(), self.position);
+            self.checkpoints.push(Checkpoint {
+                entry,
+                network,
+                resources,
+                position,
+                lengths: lengths.map(|length| length as u32),
+            });
+        }
     }
 
     /// Undoes all that belongs to `entry` and to later entries.
-    pub(crate) fn rewind(&mut self, entry: u32) {
-        let mut earliest = None;
-        while let Some(checkpoint) = self.checkpoints.pop_if(|last| last.entry >= entry) {
-            earliest = Some(checkpoint);
-        }
-        let Some(Checkpoint { network, position, lengths, .. }) = earliest else { return };
-        let [forks, scopes, spans, reads, old_uses, resources, violations] =
-            lengths.map(|length| length as usize);
-        self.network.undo(network);
-        self.position = position;
-        self.forks.truncate(forks);
+    pub(crate) fn rewind(&mut self, entry: EntryId) {
+        let Some(checkpoint) =
+            std::iter::from_fn(|| self.checkpoints.pop_if(|last| last.entry >= entry)).last()
+        else {
+            return;
+        };
+        let [scopes, old_uses, named, violations] = checkpoint.lengths.map(|length| length as usize);
+        self.network.undo(checkpoint.network);
+        self.resources.undo(checkpoint.resources);
+        self.position = checkpoint.position;
         self.scopes.truncate(scopes);
-        self.spans.truncate(spans);
-        self.reads.truncate(reads);
         self.uses.extend(self.old_uses.drain(old_uses..).rev());
-        self.resources.truncate(resources);
+        self.named.truncate(named);
         self.violations.truncate(violations);
     }
 
-    pub(crate) fn in_parallel(&self) -> bool {
-        self.position.fork != NONE
-    }
-
-    /// No later step starts before this.
+    /// No later step of this branch starts before this.
     pub(crate) fn time(&self) -> i64 {
-        self.network.end(self.position.after).max(self.position.now)
+        self.time_at(self.position)
     }
 
-    /// The time, where that one number says all about what later steps may do.
-    pub(crate) fn sole_time(&self) -> Option<i64> {
-        (!self.in_parallel() && self.span() == NONE).then(|| self.time())
+    pub(crate) fn time_at(&self, position: Position) -> i64 {
+        self.network.points[position.after].end().max(self.now)
+    }
+
+    /// Whether, outside `parallel`, the time says all about what later steps may do.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.binding().is_none() && (self.sharing == Sharing::FirstCome || self.resources.claims.is_empty())
     }
 
     pub(crate) fn makespan(&self) -> i64 {
         self.network.makespan
     }
 
-    /// Tells apart positions that are inside different spans.
+    /// Tells apart positions that are under different terms.
     pub(crate) fn print(&self) -> Fingerprint {
-        self.spans.get(self.span() as usize).map_or(Fingerprint::EMPTY, |span| span.print)
+        self.position.scope.map_or(Fingerprint::EMPTY, |scope| self.scopes[scope].print)
     }
 
-    fn span(&self) -> u32 {
-        self.scopes.get(self.position.scope as usize).map_or(NONE, |scope| scope.span)
+    fn binding(&self) -> Option<ScopeId> {
+        self.position.scope.and_then(|scope| self.scopes[scope].binding)
     }
 
-    pub(crate) fn pass_time_to(&mut self, now: i64) {
-        self.position.now = self.position.now.max(now);
+    /// The scopes with terms that bind the next step, innermost first, each with its point.
+    fn bindings(&self) -> SmallVec<[(ScopeId, PointId); 2]> {
+        let outer = |scope: &ScopeId| self.scopes[*scope].outer.and_then(|outer| self.scopes[outer].binding);
+        std::iter::successors(self.binding(), outer)
+            .filter_map(|scope| Some((scope, self.scopes[scope].point?)))
+            .collect()
     }
 
-    pub(crate) fn fork(&mut self) {
-        let Position { after: start, fork: outer, scope, .. } = self.position;
-        self.push_fork(Fork { start, ends: NONE, outer, scope, depth: self.depth(outer) + 1 });
+    pub(crate) fn terms_of(&self, entry: EntryId) -> Terms {
+        let found = self.scopes.binary_search_by_key(&entry, |scope| scope.entry).ok();
+        found.and_then(|at| self.scopes[ScopeId::new(at)].terms.as_deref().cloned()).unwrap_or_default()
     }
 
-    pub(crate) fn end_branch(&mut self) {
-        let fork = self.forks[self.position.fork as usize];
-        let ends = self.network.join(fork.ends, self.position.after);
-        self.push_fork(Fork { ends, ..fork });
-        (self.position.after, self.position.scope) = (fork.start, fork.scope);
-    }
-
-    /// Ends the innermost `parallel`, with whatever its present branch has done.
-    pub(crate) fn join(&mut self) {
-        let fork = self.forks[self.position.fork as usize];
-        let is_idle = self.position.after == fork.start && fork.ends != NONE;
-        self.position.after =
-            if is_idle { fork.ends } else { self.network.join(fork.ends, self.position.after) };
-        self.position.fork = fork.outer;
-    }
-
-    /// Leaves every `parallel` and every alternative that was entered at the log's `entry` or later.
-    pub(crate) fn abandon(&mut self, entry: u32) {
-        let Some(before) =
-            self.checkpoints.iter().find(|point| point.entry >= entry).map(|point| point.position)
-        else {
-            return;
-        };
-        while self.depth(self.position.fork) > self.depth(before.fork) {
-            self.join();
+    /// Leaves a branch, perhaps half done. Its steps so far protect the guards that it is under, out to `outside`.
+    pub(crate) fn leave(&mut self, outside: Position) -> Position {
+        let mut scope = self.position.scope;
+        while let Some(open) = scope.filter(|_| scope != outside.scope) {
+            self.protect_guards(open);
+            scope = self.scopes[open].outer;
         }
-        self.position.scope = before.scope;
-    }
-
-    fn depth(&self, fork: u32) -> u32 {
-        self.forks.get(fork as usize).map_or(0, |fork| fork.depth)
+        self.position
     }
 
     pub(crate) fn position(&self) -> Position {
         self.position
     }
 
-    /// Goes back to an earlier position, with the time that has passed since.
     pub(crate) fn return_to(&mut self, position: Position) {
-        self.position = Position { now: self.position.now, ..position };
+        self.position = position;
     }
 
-    /// Goes on with a branch that was left at `bookmark`.
-    pub(crate) fn resume(&mut self, Bookmark { after, scope }: Bookmark) {
-        (self.position.after, self.position.scope) = (self.network.join(self.position.after, after), scope);
+    /// Goes to where a `parallel` began, but after the ends of some of its branches.
+    pub(crate) fn follow(&mut self, fork: Position, ends: impl Iterator<Item = Position>) {
+        let ends: SmallVec<[PointId; 4]> =
+            ends.map(|end| end.after).filter(|end| *end != fork.after).collect();
+        self.position = fork.emptied(match ends[..] {
+            [] => fork.after,
+            [end] => end,
+            _ => self.network.join(ends),
+        });
     }
 
-    /// Makes what comes next wait for these steps, which are sorted.
-    pub(crate) fn wait_for_steps(&mut self, steps: &[usize]) {
-        for point in (0..self.network.points.len()).take_while(|_| !steps.is_empty()) {
-            if steps.binary_search(&(self.network.points[point].step as usize)).is_ok() {
-                self.position.after = self.network.join(self.position.after, point as u32);
-            }
-        }
-    }
-
-    fn push_fork(&mut self, fork: Fork) {
-        self.position.fork = self.forks.len() as u32;
-        self.forks.push(fork);
-    }
-
-    /// Opens an alternative whose steps all count as reading `reads`, and lie within `max_span`.
+    /// Opens an alternative that has read `reads`, and whose steps come before the task `until`.
     pub(crate) fn open(
         &mut self,
-        until: u32,
+        entry: EntryId,
+        until: Option<NodeId>,
         reads: &[(Cell, Access)],
-        max_span: Option<(Span, Place)>,
-    ) -> Result<()> {
-        let first_read = self.reads.len() as u32;
-        if !reads.is_empty() {
-            let point = self.network.add_point(0);
-            self.network.wait_for(std::mem::replace(&mut self.position.after, point));
-            reads.iter().for_each(|(cell, _)| self.wait_to_use(Shared::Cell(*cell), Access::Read));
-            self.reads.extend(reads.iter().map(|(cell, _)| *cell));
+        terms: Option<Terms>,
+    ) {
+        if reads.is_empty() && terms.is_none() {
+            return;
+        } else if !reads.is_empty() {
+            let point = self.network.add_point(Role::Guard(entry), 0);
+            self.network.extend(std::mem::replace(&mut self.position.after, point), point, Link::Order);
+            reads.iter().for_each(|(cell, _)| self.wait_to_use(point, *cell, Access::Read));
         }
-        let mut span = self.span();
-        if let Some((limit, place)) = max_span {
-            let (limit, outer) = (self.clock.length(limit, self.time())?, self.spans.get(span as usize));
-            // A span that ends with the one around it, and is no tighter, adds nothing.
-            if !outer.is_some_and(|outer| outer.until == until && outer.limit <= limit) {
-                let print = self.print().with(limit as u64, until.into());
-                let point = self.network.add_point(0);
-                self.spans.push(OpenSpan { point, limit, place, until, outer: span, print });
-                span = self.spans.len() as u32 - 1;
-            }
+        let (outer, mut binding, mut print, mut point) =
+            (self.position.scope, self.binding(), self.print(), None);
+        if let Some(terms) = terms.as_ref().filter(|terms| !self.is_implied(terms, until)) {
+            let limit = terms.max_span.map_or(-1, |(limit, _)| limit);
+            print = print.with(limit as u64, until.map_or(u64::MAX, |until| until.index() as u64));
+            print = terms
+                .holds
+                .iter()
+                .fold(print, |print, held| print.with(held.name.0.into(), held.amount as u64));
+            (binding, point) = (Some(self.scopes.next_id()), Some(self.network.add_point(Role::Joint, 0)));
         }
-        if !reads.is_empty() || span != self.span() {
-            self.scopes.push(Scope {
-                until,
-                outer: self.position.scope,
-                reads: (first_read, self.reads.len() as u32),
-                span,
-            });
-            self.position.scope = self.scopes.len() as u32 - 1;
-        }
-        Ok(())
+        let (reads, terms) = (reads.iter().map(|(cell, _)| *cell).collect(), terms.map(Box::new));
+        self.position.scope =
+            Some(self.scopes.push(Scope { entry, until, outer, reads, terms, point, binding, print }));
     }
 
-    /// Closes the alternatives that end where the agenda's node `next` begins.
-    pub(crate) fn reach(&mut self, next: u32) {
-        while let Some(&scope) =
-            self.scopes.get(self.position.scope as usize).filter(|scope| scope.until == next)
-        {
-            for read in scope.reads.0..scope.reads.1 {
-                self.record_use(Shared::Cell(self.reads[read as usize]), Access::Read, self.position.after);
+    /// Terms that end with those around them and are no tighter add nothing. That keeps a recursion linear.
+    fn is_implied(&self, terms: &Terms, until: Option<NodeId>) -> bool {
+        let outer = self.binding().map(|scope| &self.scopes[scope]).filter(|outer| outer.until == until);
+        outer.and_then(|outer| outer.terms.as_ref()).is_some_and(|outer| {
+            let limit = |terms: &Terms| terms.max_span.map_or(i64::MAX, |(limit, _)| limit);
+            let is_held = |held: &Demand| {
+                outer.holds.iter().any(|own| own.name == held.name && own.amount >= held.amount)
+            };
+            limit(outer) <= limit(terms) && terms.holds.iter().all(is_held)
+        })
+    }
+
+    /// Closes the alternatives that end where the task `next` begins.
+    pub(crate) fn reach(&mut self, next: Option<NodeId>) {
+        while let Some(scope) = self.position.scope.filter(|scope| self.scopes[*scope].until == next) {
+            self.protect_guards(scope);
+            for held in self.scopes[scope].terms.iter().flat_map(|terms| &terms.holds) {
+                for claim in self.resources.held_for((Some(scope), held.name)) {
+                    self.resources.release(
+                        claim,
+                        self.position.after,
+                        self.network.points[self.position.after].end(),
+                    );
+                }
             }
-            self.position.scope = scope.outer;
+            self.position.scope = self.scopes[scope].outer;
         }
     }
 
-    fn wait_to_use(&mut self, shared: Shared, access: Access) {
-        for (other, point) in self.uses.get(&shared).into_iter().flatten().enumerate() {
-            if other != access as usize || access == Access::Write {
-                self.network.wait_for(*point);
+    fn protect_guards(&mut self, scope: ScopeId) {
+        for read in 0..self.scopes[scope].reads.len() {
+            self.record_use(self.position.after, self.scopes[scope].reads[read], Access::Read);
+        }
+    }
+
+    fn wait_to_use(&mut self, point: PointId, cell: Cell, access: Access) {
+        for (other, earlier) in self.uses.get(&cell).into_iter().flatten().enumerate() {
+            if let Some(earlier) = earlier.filter(|_| other != access as usize || access == Access::Write) {
+                self.network.extend(earlier, point, Link::Order);
             }
         }
     }
 
-    fn record_use(&mut self, shared: Shared, access: Access, point: u32) {
-        let uses = self.uses.entry(shared).or_insert([NONE; 3]);
-        self.old_uses.push((shared, *uses));
+    fn record_use(&mut self, point: PointId, cell: Cell, access: Access) {
+        let uses = self.uses.entry(cell).or_default();
+        self.old_uses.push((cell, *uses));
         if access == Access::Write {
-            *uses = [NONE; 3];
+            *uses = Uses::default();
         }
-        uses[access as usize] = self.network.join(uses[access as usize], point);
+        let earlier = uses[access as usize].filter(|earlier| *earlier != point);
+        uses[access as usize] = Some(earlier.map_or(point, |earlier| self.network.join([earlier, point])));
     }
 
-    /// Adds a step as early as it can be or, if it has run, for good at the time when it `began`. What it breaks goes into `violations`.
+    /// Adds a step as early as it can be. What it breaks goes into `violations`.
     pub(crate) fn add_step(
         &mut self,
-        (step, began): (u32, Option<i64>),
-        duration: Span,
+        step: StepId,
+        span: Span,
         measured: &Measured,
         accesses: &[(Cell, Access)],
-        state: &mut State,
+        state: &State,
     ) -> Result<()> {
-        if duration.needs_calendar() && self.clock.has_calendar() && self.span() != NONE {
+        let (clock, bindings) = (self.network.clock, self.bindings());
+        let spans: SmallVec<[_; 2]> = bindings
+            .iter()
+            .filter_map(|&(scope, point)| Some((point, self.scopes[scope].terms.as_ref()?.max_span?)))
+            .collect();
+        if span.needs_calendar() && clock.has_calendar() && !spans.is_empty() {
             return Err(Error::argument(
                 "with a reference date, a step inside max_span cannot last months or years; use days",
             ));
         }
-        let earliest = measured.earliest.map_or(Ok(0), |earliest| self.clock.length(earliest, 0))?;
-        let point = self.network.add_point(earliest.max(self.position.now).max(began.unwrap_or(0)));
-        self.network.wait_for(self.position.after);
-        let resources =
-            measured.resources.iter().map(|resource| (Shared::Resource(*resource), Access::Write));
-        let shared = accesses.iter().map(|(cell, access)| (Shared::Cell(*cell), *access)).chain(resources);
-        shared.clone().for_each(|(shared, access)| self.wait_to_use(shared, access));
-        let open_spans: smallvec::SmallVec<[OpenSpan; 2]> = {
-            let span = |at: u32| self.spans.get(at as usize).copied();
-            std::iter::successors(span(self.span()), |inner| span(inner.outer)).collect()
-        };
-        open_spans.iter().for_each(|span| self.network.bound_newest(span.point, 0, false));
-
-        let added = &mut self.network.points[point as usize];
-        (added.step, added.duration) = (step, self.clock.length(duration, added.start)?);
-        added.has_run = began.is_some();
-        let (duration, end) = (added.duration, added.start + added.duration);
+        let earliest = measured.earliest.map_or(Ok(0), |earliest| clock.length(earliest, 0))?;
+        let point = self.network.add_point(Role::Step(step), earliest.max(self.now));
+        self.network.extend(self.position.after, point, Link::Order);
+        accesses.iter().for_each(|(cell, access)| self.wait_to_use(point, *cell, *access));
+        self.acquire_holds(&bindings, Kind::Future, self.network.points[point].start, state)?;
+        bindings.iter().for_each(|(_, start)| self.network.extend(*start, point, Link::Order));
+        let first_claim = self.resources.claims.next_id();
+        for demand in &measured.resources {
+            for awaited in
+                self.claim(demand, (point, Kind::Future), self.network.points[point].start, &bindings, state)?
+            {
+                self.network.extend(awaited, point, Link::Handover);
+            }
+            self.named.push((step, demand.name));
+        }
+        let added = &mut self.network.points[point];
+        (added.span, added.duration) = (span, clock.length(span, added.start)?);
+        let (duration, end) = (added.duration, added.end());
         if let Some((deadline, place)) = measured.deadline {
-            let deadline = self.clock.length(deadline, 0)?;
-            if end > deadline {
-                self.violations.push(missed(step, end, deadline, place));
-            } else {
-                (added.deadline, added.deadline_place) = (deadline, place);
+            match clock.length(deadline, 0)? {
+                deadline if end > deadline => self.violations.push(missed(Some(step), end, deadline, place)),
+                deadline => added.deadline = Some((deadline, place)),
             }
         }
         self.network.makespan = self.network.makespan.max(end);
-        for span in open_spans {
-            state.spend(self.keep_within(span, point, duration))?;
+        for (start, (limit, place)) in spans {
+            let too_long = || Violation {
+                step: Some(step),
+                text: format!("cannot end within the max_span of {}", Millis(limit)),
+                place,
+            };
+            self.constrain(point, start, Link::Gap(duration - limit), too_long, &state.meter)?;
         }
-        shared.for_each(|(shared, access)| self.record_use(shared, access, point));
-        self.resources.extend(measured.resources.iter().map(|resource| (step, *resource)));
-        self.position.after = point;
+        self.position = self.finish(point, first_claim, accesses);
         Ok(())
     }
 
-    fn keep_within(&mut self, span: OpenSpan, point: u32, duration: i64) -> usize {
-        let mark = self.network.mark();
-        let (work, conflict) = self.network.bound_older(point, span.point, duration - span.limit);
-        if let Some(conflict) = conflict {
-            self.network.undo(mark);
-            self.violations.push(match conflict {
-                Conflict::Late { point, end } => {
-                    let late = self.network.points[point as usize];
-                    missed(late.step, end, late.deadline, late.deadline_place)
-                }
-                Conflict::Cycle => {
-                    let text = format!("cannot end within the max_span of {}", Millis(span.limit));
-                    Violation { step: self.network.points[point as usize].step, text, place: span.place }
-                }
-            });
+    /// Lets go of what a step has used, and gives the position after it.
+    fn finish(&mut self, point: PointId, first_claim: ClaimId, accesses: &[(Cell, Access)]) -> Position {
+        accesses.iter().for_each(|(cell, access)| self.record_use(point, *cell, *access));
+        let in_hand = (first_claim, self.resources.claims.next_id());
+        for claim in (in_hand.0.index()..in_hand.1.index()).map(ClaimId::new) {
+            if self.resources.claims[claim].kind != Kind::Stock {
+                self.resources.release(claim, point, self.network.points[point].end());
+            }
         }
-        work
+        Position { after: point, in_hand, ..self.position }
+    }
+
+    /// Adds a step that has begun, at the times that it had. It comes before any task.
+    pub(crate) fn add_past(
+        &mut self,
+        step: Option<StepId>,
+        (start, end): (i64, i64),
+        demands: &[Demand],
+        accesses: &[(Cell, Access)],
+        state: &State,
+    ) -> Result<()> {
+        let (point, first_claim) = (
+            self.network.add_point(Role::Past(self.past.next_id(), step), start),
+            self.resources.claims.next_id(),
+        );
+        self.network.points[point].duration = end - start;
+        self.network.makespan = self.network.makespan.max(end);
+        for demand in demands {
+            let amount = demand.amount.min(self.capacities.of(demand.name));
+            self.claim(&Demand { amount, ..*demand }, (point, Kind::Past), start, &[], state)?;
+            self.named.extend(step.map(|step| (step, demand.name)));
+        }
+        let position = self.finish(point, first_claim, accesses);
+        self.past.push(position);
+        Ok(())
+    }
+
+    /// Counts a past step as the next of this branch, and of the alternatives that it is in.
+    pub(crate) fn revisit(&mut self, past: PastId, state: &State) -> Result<()> {
+        let (Position { after: point, in_hand, .. }, bindings) = (self.past[past], self.bindings());
+        self.position =
+            Position { after: self.network.join([self.position.after, point]), in_hand, ..self.position };
+        self.acquire_holds(&bindings, Kind::Begun, 0, state)?;
+        for (scope, start) in bindings {
+            // A span began no later than its first step. The start of a hold may wait for the very step.
+            if let Some(terms) = self.scopes[scope].terms.as_ref().filter(|terms| terms.max_span.is_some()) {
+                let slack = if terms.holds.is_empty() {
+                    0
+                } else {
+                    self.network.points[point].start - self.network.points[start].start
+                };
+                self.network.link(start, point, Link::Gap(slack.min(0)));
+            }
+        }
+        Ok(())
+    }
+
+    /// A hold begins with the first of its steps, so one with no steps takes nothing.
+    fn acquire_holds(
+        &mut self,
+        bindings: &[(ScopeId, PointId)],
+        kind: Kind,
+        start: i64,
+        state: &State,
+    ) -> Result<()> {
+        for (depth, &(scope, point)) in bindings.iter().enumerate().rev() {
+            let is_new = |held: &&Demand| self.resources.capacity((Some(scope), held.name)).is_none();
+            let holds: SmallVec<[Demand; 2]> = self.scopes[scope]
+                .terms
+                .iter()
+                .flat_map(|terms| &terms.holds)
+                .filter(is_new)
+                .copied()
+                .collect();
+            for held in holds {
+                for awaited in self.claim(&held, (point, kind), start, &bindings[depth + 1..], state)? {
+                    self.constrain(
+                        awaited,
+                        point,
+                        Link::Handover,
+                        || taken(None, &held, state),
+                        &state.meter,
+                    )?;
+                }
+                self.resources.open((Some(scope), held.name), held.amount, point);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a demand from the private pools around it, innermost first, and the rest from the common one.
+    /// Gives the points to wait for.
+    fn claim(
+        &mut self,
+        demand: &Demand,
+        (point, kind): (PointId, Kind),
+        start: i64,
+        around: &[(ScopeId, PointId)],
+        state: &State,
+    ) -> Result<SmallVec<[PointId; 2]>> {
+        state.meter.spend(8)?;
+        let common = (None, demand.name);
+        if self.resources.capacity(common).is_none() {
+            self.resources.open(common, self.capacities.of(demand.name), PointId::new(0));
+        }
+        self.capacities.admit(demand, state)?;
+        let (mut awaited, mut covered) = (SmallVec::new(), 0);
+        for pool in around.iter().map(|(scope, _)| (Some(*scope), demand.name)).chain([common]) {
+            let amount = self.resources.capacity(pool).unwrap_or(0).min(demand.amount) - covered;
+            if amount > 0 {
+                covered += amount;
+                let keeps = self
+                    .in_hand(pool)
+                    .filter(|_| kind == Kind::Begun || self.network.points[point].step().is_some());
+                let claim = self.resources.claims.push(Claim::new(pool, amount, point, kind).keeping(keeps));
+                if self.sharing == Sharing::FirstCome {
+                    match self.resources.take(claim, start, |point| self.network.points[point].start) {
+                        Some(points) => awaited.extend(points),
+                        None if kind == Kind::Past => {}
+                        None => self.violations.push(taken(self.network.points[point].step(), demand, state)),
+                    }
+                }
+            }
+        }
+        Ok(awaited)
+    }
+
+    fn in_hand(&self, pool: Pool) -> Option<ClaimId> {
+        let mut claims = (self.position.in_hand.0.index()..self.position.in_hand.1.index()).map(ClaimId::new);
+        claims.find(|claim| {
+            self.resources.claims[*claim].pool == pool && self.resources.claims[*claim].kind != Kind::Stock
+        })
+    }
+
+    fn constrain(
+        &mut self,
+        from: PointId,
+        to: PointId,
+        link: Link,
+        on_cycle: impl FnOnce() -> Violation,
+        meter: &Meter,
+    ) -> Result<()> {
+        let violation = self.network.constrain(from, to, link, meter)?.map(|fault| match fault {
+            Inconsistency::Cycle => on_cycle(),
+            Inconsistency::Late { point, end } => {
+                let late = &self.network.points[point];
+                let (deadline, place) = late.deadline.unwrap_or((0, Place::NOWHERE));
+                missed(late.step(), end, deadline, place)
+            }
+        });
+        self.violations.extend(violation);
+        Ok(())
+    }
+
+    /// Looks for the first conflict among deferred claims.
+    pub(crate) fn play(&self, meter: &Meter) -> Result<Outcome> {
+        meter.spend(8 * (self.network.points.len() + self.resources.claims.len()))?;
+        Ok(conflicts::play(&self.network, &self.resources))
+    }
+
+    /// Resolves a conflict by making `after` wait for `before`.
+    pub(crate) fn order(&mut self, before: PointId, after: PointId, meter: &Meter) -> Result<()> {
+        let step = self.network.points[after].step();
+        let on_cycle =
+            || Violation { step, text: "cannot wait for its resources".to_owned(), place: Place::NOWHERE };
+        self.constrain(before, after, Link::Handover, on_cycle, meter)
+    }
+
+    pub(crate) fn has_point(&self, point: PointId) -> bool {
+        self.network.points.get(point).is_some()
+    }
+
+    pub(crate) fn hand_over(&mut self, handovers: &[(PointId, PointId)]) {
+        conflicts::hand_over(&mut self.network, handovers);
+    }
+
+    pub(crate) fn slots(&self, places: &Table<StepId, usize>, meter: &Meter) -> Result<Vec<Slot>> {
+        slots::slots(&self.network, &self.named, places, meter)
+    }
+
+    pub(crate) fn causes(
+        &self,
+        has_begun: impl Fn(StepId) -> bool,
+        has_finished: impl Fn(StepId) -> bool,
+    ) -> Causes {
+        slots::causes(&self.network, has_begun, has_finished)
     }
 }
 
-fn missed(step: u32, end: i64, deadline: i64, place: Place) -> Violation {
+fn missed(step: Option<StepId>, end: i64, deadline: i64, place: Place) -> Violation {
     Violation {
         step,
         text: format!("would end at {}, after its deadline of {}", Millis(end), Millis(deadline)),
         place,
     }
+}
+
+fn taken(step: Option<StepId>, demand: &Demand, state: &State) -> Violation {
+    let text = format!(
+        "cannot share `{:#}` with another branch, which keeps or holds it",
+        state.show(demand.name.into())
+    );
+    Violation { step, text, place: demand.place }
 }

@@ -1,138 +1,120 @@
 //! `achieve` as a task: a forward search gives its steps, one way for each state in which the goal holds.
 
-use super::course::Ending;
-use super::{Choice, Search, Work, explain};
+use super::control::{Control, Dependency};
+use super::goals::{doubt_binding, origin_of};
+use super::refine::{Cursor, Refined};
+use super::transpositions::Transpositions;
 use crate::error::Result;
 use crate::forward::{Forward, Quest, applicable};
-use crate::model::{Achieve, Binding, Call, Form};
-use crate::state::{FingerprintMap, Value};
+use crate::ids::{EntryId, NodeId};
+use crate::model::{Achieve, Binding, Call, Calls, Form};
+use crate::solution::{Phase, Solution, Work};
+use crate::state::Value;
 
-/// `Choice::alternative` while the forward search lasts. From 1 on, single steps are tried.
+/// `Cursor::next` while the forward search lasts. From 1 on, single steps are tried.
 const SEARCHING: u32 = 0;
 
-impl<'d> Search<'d> {
-    #[inline(never)]
-    pub(super) fn achieve(
-        &mut self,
-        form: &'d Form,
-        achieve: &'d Achieve,
-        mut choice: Choice,
-    ) -> Result<bool> {
-        let args = self.agenda.args(choice.node).to_vec();
-        let course = self.course.as_deref();
-        let given = course.and_then(|course| match &course.ending {
-            _ if self.steps.len() < course.forced.len() => Some(course.forced.get(self.steps.len()).cloned()),
-            Ending::Open => None,
-            Ending::Exact => Some(None),
-            Ending::Partial(next) => Some(next.clone()),
-        });
-        let is_stepwise = matches!(self.agenda.node(choice.node).work, Work::Stepwise(_));
-        if choice.alternative == SEARCHING && given.is_none() && !is_stepwise {
-            if let Some(path) = self.next_path(achieve, &args)? {
-                self.put_steps(form, &path, None)?;
-                self.choices.push(Choice { nth: choice.nth + 1, ..choice });
-                return Ok(true);
-            }
-            // Only the cheapest way to each state has been tried, and a dearer one may keep a time limit.
-            if choice.nth == 0 || !self.memory.time_has_mattered() {
-                return self.blame_goal(achieve, &args, choice).map(|()| false);
-            }
-        }
-        if choice.alternative == SEARCHING {
-            choice.alternative = 1;
-            if self.world.has_achieved(achieve, &args)? {
-                self.put_steps(form, &[], None)?;
-                self.choices.push(choice);
-                return Ok(true);
-            }
-        }
-        let (candidates, again) = match given {
-            Some(call) => (
-                Vec::from_iter(
-                    call.filter(|call| self.domain.actions[call.action as usize].ranges.is_some()),
-                ),
-                Work::Again(form),
-            ),
-            None => (applicable(self.domain, &mut self.world)?, Work::Stepwise(form)),
-        };
-        let Some(call) = candidates.get(choice.alternative as usize - 1) else { return Ok(false) };
-        self.put_steps(form, std::slice::from_ref(call), Some(again))?;
-        self.choices.push(Choice { alternative: choice.alternative + 1, ..choice });
-        Ok(true)
+/// The forward search of each `achieve` on the present path, which goes on when the machine backtracks to it.
+#[derive(Default)]
+pub(super) struct Forwards(Vec<(EntryId, Forward)>);
+
+impl Forwards {
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
     }
 
-    fn next_path(&mut self, achieve: &'d Achieve, args: &[Value]) -> Result<Option<Vec<Call>>> {
-        let entry = self.log.len() as u32;
-        let mut barred = FingerprintMap::default();
-        let banned = self.course.iter().flat_map(|course| &course.history.banned).map(Call::print);
-        banned
-            .chain(self.avoided().flat_map(|calls| calls.keys()))
-            .for_each(|call| _ = barred.insert(call, ()));
-        let ceiling = self.cost_ceiling()?;
-        let fast = (achieve.fast || self.problem.fast) && self.problem.minimize.is_none();
-        // Where any plan will do, which one is found must not depend on where a slice ends.
-        if fast || self.domain.traits.unranked {
-            self.world.state.meter.leave_slice()?;
-        }
-        let doubts = self.world.doubts.take();
-        let mut quest = Quest {
-            domain: self.domain,
-            world: &mut self.world,
-            goal: achieve,
-            args,
-            barred: &barred,
-            ceiling,
-        };
-        let found = (|| {
-            if self.forwards.last().is_none_or(|(at, _)| *at != entry) {
-                self.forwards.push((entry, Forward::new(&mut quest, fast, self.problem.traits.random)?));
+    #[inline]
+    pub(super) fn rewind(&mut self, entry: EntryId) {
+        while self.0.pop_if(|(own, _)| *own > entry).is_some() {}
+    }
+
+    pub(super) fn achieve<'d, C: Control<'d> + ?Sized>(
+        &mut self,
+        solution: &mut Solution<'d>,
+        control: &mut C,
+        node: NodeId,
+        (form, achieve): (&'d Form, &'d Achieve),
+        mut cursor: Cursor,
+        table: &mut Transpositions,
+    ) -> Result<Refined> {
+        let (args, given) = (solution.tasks.args(node).to_vec(), control.next_calls(solution));
+        solution.footprints.iter_mut().for_each(|footprints| footprints.entangle(&solution.tasks.frontier));
+        let is_stepwise = matches!(solution.tasks.nodes[node].work, Work::Stepwise(_));
+        // Where branches mix, another may help with the goal or undo it, between any two steps.
+        let mixes = solution.tasks.frontier.focus.phase != Phase::Whole;
+        if cursor.next == SEARCHING && given.is_none() && !is_stepwise {
+            if let Some(path) = self.next_path(solution, control, achieve, &args, table)? {
+                put_steps(solution, node, &path, (mixes && !path.is_empty()).then_some(Work::Again(form)))?;
+                return Ok(cursor.then(SEARCHING));
             }
-            self.forwards.last_mut().map_or(Ok(None), |(_, forward)| forward.next_path(&mut quest))
+            // Only the cheapest way to each state has been tried, and a dearer one may keep a time limit.
+            if !mixes && (cursor.way == 0 || !table.time_has_mattered()) {
+                return self.doubt_goal(solution, achieve, &args, cursor).map(|()| Refined::Failed);
+            }
+        }
+        if cursor.next == SEARCHING {
+            cursor.next = 1;
+            if solution.world.has_achieved(achieve, &args)? {
+                return put_steps(solution, node, &[], None).map(|()| Refined::More(cursor, 0));
+            }
+        }
+        let is_usable = |call: &Call| solution.domain.actions[call.action].ranges.is_some();
+        let (candidates, again) = match given {
+            Some(calls) => (calls.into_iter().filter(is_usable).collect(), Work::Again(form)),
+            None => (applicable(solution.domain, &mut solution.world)?, Work::Stepwise(form)),
+        };
+        let Some(call) = candidates.get(cursor.next as usize - 1) else { return Ok(Refined::Failed) };
+        put_steps(solution, node, std::slice::from_ref(call), Some(again))?;
+        Ok(cursor.then(cursor.next + 1))
+    }
+
+    fn next_path<'d, C: Control<'d> + ?Sized>(
+        &mut self,
+        solution: &mut Solution<'d>,
+        control: &mut C,
+        achieve: &'d Achieve,
+        args: &[Value],
+        table: &mut Transpositions,
+    ) -> Result<Option<Vec<Call>>> {
+        let (entry, mut barred, ceiling) =
+            (solution.log.next_id(), Calls::default(), control.ceiling(solution)?);
+        control.bar(solution, &mut barred);
+        if ceiling < f64::INFINITY {
+            table.depend_on(Dependency::Cost);
+        }
+        let (domain, problem, world) = (solution.domain, solution.problem, &mut solution.world);
+        let fast = (achieve.fast || problem.fast) && problem.minimize.is_none();
+        // Where any plan will do, which one is found must not depend on where a slice ends.
+        if fast || domain.traits.unranked {
+            world.state.meter.leave_slice()?;
+        }
+        let doubts = world.doubts.take();
+        let mut quest = Quest { domain, world, goal: achieve, args, barred: &barred, ceiling };
+        let found = (|| {
+            if self.0.last().is_none_or(|(at, _)| *at != entry) {
+                self.0.push((entry, Forward::new(&mut quest, fast, problem.traits.random)?));
+            }
+            self.0.last_mut().map_or(Ok(None), |(_, forward)| forward.next_path(&mut quest))
         })();
-        self.world.doubts = doubts;
+        solution.world.doubts = doubts;
         found
     }
 
-    /// In the log, the way is twice the number of steps, plus one if the goal is put back after them.
-    fn put_steps(&mut self, form: &'d Form, steps: &[Call], again: Option<Work<'d>>) -> Result<()> {
-        let (node, first) = (self.head, self.agenda.len());
-        let parent = self.origin_of(node);
-        if let (Form::Achieve(achieve), true) = (form, self.collect_accesses()) {
-            for (binding, keys, wanted) in Binding::with_args(&achieve.bindings, self.agenda.args(node)) {
-                self.world.meets(binding, keys, wanted)?;
-            }
-        }
-        self.open_scope(None)?;
-        steps
-            .iter()
-            .for_each(|call| self.agenda.push(Work::Action(call.action), call.args.iter().copied(), parent));
-        again.inspect(|again| self.agenda.push_copy(*again, node, parent));
-        self.descend(first, 2 * steps.len() as u32 + u32::from(again.is_some()), 0);
-        Ok(())
-    }
-
-    pub(super) fn follow_achieve(&mut self, way: u32) -> Result<bool> {
-        let (Work::Form(form) | Work::Again(form) | Work::Stepwise(form)) = self.agenda.node(self.head).work
-        else {
-            return Ok(false);
-        };
-        let (done, count) = (self.steps.len(), way as usize / 2);
-        let known = &self.course().forced;
-        let steps = known[done.min(known.len())..(done + count).min(known.len())].to_vec();
-        self.put_steps(form, &steps, (way % 2 == 1).then_some(Work::Again(form))).map(|()| true)
-    }
-
-    fn blame_goal(&mut self, achieve: &Achieve, args: &[Value], choice: Choice) -> Result<()> {
-        if self.world.doubts.is_none() || choice.nth > 0 {
+    fn doubt_goal(
+        &self,
+        solution: &mut Solution,
+        achieve: &Achieve,
+        args: &[Value],
+        cursor: Cursor,
+    ) -> Result<()> {
+        let (world, mut unmet) = (&mut solution.world, Vec::new());
+        if world.doubts.is_none() || cursor.way > 0 {
             return Ok(());
         }
-        let mut unmet = Vec::new();
         for (binding, keys, wanted) in Binding::with_args(&achieve.bindings, args) {
-            let (found, is_met) = self.world.meets(binding, keys, wanted)?;
-            let is_hopeless = self
-                .forwards
-                .last()
-                .is_some_and(|(_, forward)| forward.rules_out(&mut self.world, binding, keys, wanted));
+            let (found, is_met) = world.meets(binding, keys, wanted)?;
+            let is_hopeless =
+                self.0.last().is_some_and(|(_, forward)| forward.rules_out(world, binding, keys, wanted));
             unmet.extend((!is_met).then_some((binding, keys, (found, wanted), is_hopeless)));
         }
         let any_hopeless = unmet.iter().any(|(.., is_hopeless)| *is_hopeless);
@@ -144,11 +126,35 @@ impl<'d> Search<'d> {
         for (binding, keys, values, _) in
             unmet.iter().filter(|(.., is_hopeless)| *is_hopeless == any_hopeless)
         {
-            explain::blame_binding(&mut self.world, binding, keys, *values, why);
+            doubt_binding(world, binding, keys, *values, why);
         }
         if unmet.is_empty() {
-            self.world.raise_doubt(achieve.place, |_, _| "no steps reach the goal".to_owned());
+            world.raise_doubt(achieve.place, |_, _| "no steps reach the goal".to_owned());
         }
-        self.testify(None)
+        Ok(())
     }
+}
+
+/// Replaces an `achieve` by steps. In the log, the way is twice their number, plus one if the goal is put back.
+pub(crate) fn put_steps<'d>(
+    solution: &mut Solution<'d>,
+    node: NodeId,
+    steps: &[Call],
+    again: Option<Work<'d>>,
+) -> Result<()> {
+    let (first, parent) = (solution.tasks.nodes.next_id(), origin_of(solution, node));
+    if let Some(Form::Achieve(achieve)) = solution.tasks.nodes[node].work.form()
+        && solution.collect_accesses()
+    {
+        for (binding, keys, wanted) in Binding::with_args(&achieve.bindings, solution.tasks.args(node)) {
+            solution.world.meets(binding, keys, wanted)?;
+        }
+    }
+    solution.open_scope(node, None);
+    for call in steps {
+        solution.tasks.push(Work::Action(call.action), call.args.iter().copied(), parent);
+    }
+    again.inspect(|again| _ = solution.tasks.push_copy(*again, node, parent));
+    solution.descend(node, (2 * steps.len() as u32 + u32::from(again.is_some()), 0), first);
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! Equality as documents mean it: numbers by value, and objects in any order of keys.
 
-use super::{Kind, State, Value};
+use super::{Fingerprint, Kind, State, Value, View};
 use crate::error::Result;
 
 impl State<'_> {
@@ -41,5 +41,23 @@ impl State<'_> {
             }
         }
         Ok(a.len() == b.len())
+    }
+}
+
+impl State<'_> {
+    /// A fingerprint that is the same for equal values: `1` and `1.0`, or objects with their keys in any order.
+    pub(crate) fn print_by_value(&self, values: &[Value]) -> Fingerprint {
+        values.iter().fold(Fingerprint::EMPTY.with(0, values.len() as u64), |print, value| {
+            match self.view(*value) {
+                View::List(items) => print.join(self.print_by_value(items)),
+                View::Object(items) => {
+                    let mut entries = Fingerprint::EMPTY;
+                    items.chunks(2).for_each(|entry| entries.toggle(self.print_by_value(entry).with(0, 0)));
+                    print.join(entries)
+                }
+                View::Float(float) if float.is_nan() => print.with(u64::MAX, 0),
+                _ => print.with_values(&[value.simplified()]),
+            }
+        })
     }
 }

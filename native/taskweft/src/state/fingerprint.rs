@@ -118,10 +118,6 @@ impl<V: Copy> FingerprintMap<V> {
         }
     }
 
-    pub(crate) fn keys(&self) -> impl Iterator<Item = Fingerprint> {
-        self.shards.iter().chain([&self.first]).flatten().map(|entry| entry.0)
-    }
-
     pub(crate) fn clear(&mut self) {
         self.first.clear();
         self.shards.clear();

@@ -59,15 +59,33 @@ impl State<'_> {
         while self.mark() > mark
             && let Some(change) = self.own.trail.changes.pop()
         {
-            let Change { cell, previous, next, old, new } = change;
-            self.set_raw(cell, old);
-            if old.is_absent() {
-                self.join(self.origin(cell).parent, previous, next);
-            } else if new.is_absent() {
-                self.join(self.origin(cell).parent, previous, cell);
-                self.join(self.origin(cell).parent, cell, next);
-            }
+            self.reverse(change);
         }
+    }
+
+    /// Goes back to the state at `mark` by further changes, so that the marks since then stay good.
+    pub(crate) fn revert_to(&mut self, mark: u32) {
+        for at in (mark as usize..self.own.trail.changes.len()).rev() {
+            let change = self.own.trail.changes[at];
+            self.reverse(change);
+            self.own.trail.changes.push(Change { old: change.new, new: change.old, ..change });
+        }
+    }
+
+    #[inline(always)]
+    fn reverse(&mut self, Change { cell, previous, next, old, new }: Change) {
+        self.set_raw(cell, old);
+        if old.is_absent() {
+            self.join(self.origin(cell).parent, previous, next);
+        } else if new.is_absent() {
+            self.join(self.origin(cell).parent, previous, cell);
+            self.join(self.origin(cell).parent, cell, next);
+        }
+    }
+
+    /// Whether the order of the keys under a cell can decide a plan.
+    pub(crate) fn is_ordered(&self, cell: Cell) -> bool {
+        self.own.trail.ordered.binary_search(&self.origin(cell).variable).is_ok()
     }
 
     /// Must come before the first fingerprint.
@@ -98,8 +116,7 @@ impl State<'_> {
         let following = |a: Cell, b: Cell| Fingerprint::EMPTY.with(u64::from(a.0) << 8 | 0xff, b.0.into());
         print.toggle(holding(old));
         print.toggle(holding(new));
-        let is_ordered = || self.own.trail.ordered.binary_search(&self.origin(cell).variable).is_ok();
-        if old.is_absent() != new.is_absent() && is_ordered() {
+        if old.is_absent() != new.is_absent() && self.is_ordered(cell) {
             print.toggle(following(previous, cell));
             if next != Cell::ROOT {
                 print.toggle(following(cell, next));

@@ -72,26 +72,24 @@ impl State<'_> {
     pub(crate) fn restore(&mut self, writes: Json) -> Result<()> {
         for write in writes.items() {
             self.spend(8)?;
-            let mut cell = Cell::ROOT;
-            for key in write.items().next().into_iter().flat_map(Json::items) {
-                let key = self.intern(key.text().unwrap_or_default());
-                // A reloaded domain may have dropped the variable; its writes go with it.
-                let Some(child) =
-                    self.child(cell, key).or_else(|| (cell != Cell::ROOT).then(|| self.cell(cell, key)))
-                else {
-                    break;
-                };
-                cell = child;
-            }
+            let cell = self.cell_at(write.items().next().unwrap_or(Json::NULL));
             let value = match write.items().nth(1) {
                 Some(json) if json.is_object() => Value::BRANCH,
                 Some(json) => self.import(json)?,
                 None => Value::ABSENT,
             };
-            if cell != Cell::ROOT {
-                self.patch(&[(cell, value)])?;
-            }
+            cell.map_or(Ok(()), |cell| self.patch(&[(cell, value)]))?;
         }
         Ok(())
+    }
+
+    /// The cell that a list of keys leads to. An edited domain may have dropped the variable; its writes go with it.
+    pub(crate) fn cell_at(&mut self, keys: Json) -> Option<Cell> {
+        let mut keys = keys.items().map(|key| key.text().unwrap_or_default());
+        let variable = self.child(Cell::ROOT, self.find(keys.next()?)?)?;
+        Some(keys.fold(variable, |cell, key| {
+            let key = self.intern(key);
+            self.cell(cell, key)
+        }))
     }
 }

@@ -1,0 +1,99 @@
+defmodule Taskweft.Dump do
+  @moduledoc false
+  # The JSON form of a plan. The manual describes its format.
+
+  alias Taskweft.{Diagnostic, Domain, Error, Limits, NIF, Predicates, Problem}
+
+  @format "taskweft-plan"
+  @version 1
+  @strategies ~w(complete continue retry)
+
+  @doc "`history` is the planner's record of a repair, which is empty for a first plan."
+  @spec write(map(), String.t(), Limits.t()) :: String.t()
+  def write(plan, history, limits) do
+    # JSON's integers are signed.
+    problem = plan.problem |> Problem.to_fields() |> Keyword.delete(:writes)
+    <<seed::signed-64>> = <<problem[:seed]::64>>
+
+    dump =
+      Map.merge(Map.new(problem), %{
+        format: @format,
+        version: @version,
+        domain: Domain.digest(plan.domain),
+        seed: seed,
+        steps: plan.steps,
+        optimal: plan.optimal,
+        strategy: plan.strategy,
+        history: if(history != "", do: {:taskweft_json, history})
+      })
+
+    Error.unwrap!(NIF.call({:to_json, dump}, limits))
+  end
+
+  @doc "Gives the planner's answer for a repaired plan, and the problem that it is for."
+  @spec read(String.t(), Domain.t(), Predicates.t(), Limits.t()) ::
+          {:ok, map(), Problem.t()} | {:error, Error.t()}
+  def read(json, domain, predicates, limits) do
+    with {:ok, entries} <- NIF.call({:entries, json}, limits),
+         dump = Map.new(entries),
+         :ok <- check(dump) do
+      request = {:reload, domain.handle, problem(dump), dump["history"], dump["steps"]}
+
+      case Predicates.run(domain, request, predicates, limits) do
+        {{:ok, {:fits, loaded}}, problem} -> {:ok, as_dumped(loaded, dump, domain), problem}
+        {{:ok, repaired}, problem} -> {:ok, repaired, problem}
+        {error, _problem} -> error
+      end
+    end
+  end
+
+  # A proof does not outlast an edit.
+  defp as_dumped(%{found: found} = loaded, dump, domain) do
+    optimal = dump["optimal"] && dump["domain"] == Domain.digest(domain)
+    %{loaded | found: put_elem(found, 3, optimal), strategy: dump["strategy"]}
+  end
+
+  defp problem(dump) do
+    options = for key <- ~w(minimize seed fast origin reference_date)a, do: {key, dump["#{key}"]}
+    data = for key <- ~w(tasks added state answers)a, do: {key, dump["#{key}"]}
+
+    options
+    |> Problem.new([])
+    |> Problem.to_fields()
+    |> Keyword.merge(data)
+    |> Problem.from_fields()
+  end
+
+  defp check(dump) do
+    list? = &(is_list(&1) or is_nil(&1))
+
+    rules = [
+      {"format", &(&1 == @format), inspect(@format) <> ", as Taskweft.Plan.dump/1 writes"},
+      {"version", &(&1 == @version), "#{@version}, the latest version that this release reads"},
+      {"steps", &is_list/1, "an array"},
+      {"added", list?, "an array or null"},
+      {"answers", list?, "an array or null"},
+      {"minimize", &(&1 in [nil, "cost", "makespan"]), ~s("cost", "makespan" or null)},
+      {"seed", &is_integer/1, "an integer"},
+      {"fast", &is_boolean/1, "a boolean"},
+      {"origin", &is_binary/1, "a string"},
+      {"reference_date", &is_binary/1, "a string"},
+      {"optimal", &(&1 in [nil, true, false]), "a boolean or null"},
+      {"strategy", &(&1 in [nil | @strategies]), "the name of a strategy, or null"}
+    ]
+
+    case Enum.find(rules, fn {key, valid?, _wanted} -> not valid?.(dump[key]) end) do
+      nil ->
+        :ok
+
+      {key, _valid?, wanted} ->
+        got = with {:taskweft_json, text} <- dump[key], do: text
+
+        message =
+          "dump/#{key}: expected #{wanted}; got #{inspect(got, limit: 4, printable_limit: 80)}"
+
+        fault = %Diagnostic{severity: :error, message: message, pointer: "/" <> key}
+        {:error, %Error{reason: :invalid_argument, message: message, diagnostics: [fault]}}
+    end
+  end
+end

@@ -1,0 +1,137 @@
+//! Why there is no plan. The search runs again with a recorder, which keeps the failures at the furthest point.
+
+use crate::diagnostics::{Diagnostic, Finding, printable};
+use crate::error::Result;
+use crate::eval::Doubt;
+use crate::ids::NodeId;
+use crate::model::Call;
+use crate::search::{Control, SEEN_BEFORE, Verdict};
+use crate::solution::{Solution, labels};
+
+const MOST_REASONS: usize = 24;
+/// A longer chain keeps its two ends.
+const LONGEST_CHAIN: usize = 24;
+
+pub(crate) struct Reason {
+    /// The tasks that led to the failure, outermost first, each with the alternative that it was in.
+    pub(crate) chain: Vec<(String, Option<String>)>,
+    pub(crate) doubt: Doubt,
+}
+
+#[derive(Default)]
+pub(crate) struct Recorder {
+    /// Failures before this point of progress are not recorded.
+    furthest: (usize, usize),
+    /// Only the number of steps counts as progress.
+    counts_steps: bool,
+    pub(crate) reasons: Vec<Reason>,
+}
+
+impl Recorder {
+    pub(crate) fn from(furthest: (usize, usize)) -> Self {
+        Self { furthest, ..Self::default() }
+    }
+
+    pub(crate) fn by_steps() -> Self {
+        Self { counts_steps: true, ..Self::default() }
+    }
+
+    pub(crate) fn furthest(&self) -> (usize, usize) {
+        self.furthest
+    }
+
+    fn progress(&self, solution: &Solution) -> (usize, usize) {
+        if self.counts_steps { (0, solution.steps.len()) } else { solution.progress() }
+    }
+
+    fn record(&mut self, solution: &Solution, doubt: Doubt, alternative: Option<u32>) -> Result<()> {
+        if self.progress(solution) > self.furthest {
+            self.furthest = self.progress(solution);
+            self.reasons.clear();
+        }
+        // A situation that failed before has given its own reasons.
+        if self.reasons.len() < MOST_REASONS && (self.reasons.is_empty() || doubt.text != SEEN_BEFORE) {
+            let chain = chain(solution, alternative)?;
+            if !self.reasons.iter().any(|known| known.chain == chain && known.doubt.text == doubt.text) {
+                self.reasons.push(Reason { chain, doubt });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'d> Control<'d> for Recorder {
+    fn review(&mut self, solution: &mut Solution<'d>) -> Result<Verdict> {
+        self.rewound(solution);
+        Ok(Verdict::Proceed)
+    }
+
+    fn rewound(&mut self, solution: &mut Solution<'d>) {
+        solution.world.doubts = (self.progress(solution) >= self.furthest).then(Vec::new);
+    }
+
+    fn failed(&mut self, solution: &mut Solution<'d>, alternative: Option<u32>) -> Result<()> {
+        let doubts = solution.world.doubts.as_mut().map(std::mem::take).unwrap_or_default();
+        doubts.into_iter().try_for_each(|doubt| self.record(solution, doubt, alternative))
+    }
+
+    fn is_watching(&self) -> bool {
+        true
+    }
+}
+
+/// The tasks above the head, which has failed in `alternative`.
+fn chain(solution: &Solution, alternative: Option<u32>) -> Result<Vec<(String, Option<String>)>> {
+    let is_shown = |node: &NodeId| solution.tasks.nodes[*node].work.is_shown(solution.domain);
+    let nodes: Vec<_> = solution.tasks.lineage(solution.head).filter(is_shown).collect();
+    solution.world.state.meter.spend(64 + nodes.len())?;
+    let skipped = LONGEST_CHAIN / 2..nodes.len().saturating_sub(LONGEST_CHAIN / 2);
+    let link = |(at, node): (usize, NodeId)| {
+        if skipped.contains(&at) {
+            return (at == skipped.start).then(|| ("…".to_owned(), None));
+        }
+        let taken = if Some(node) == solution.head {
+            alternative
+        } else {
+            solution.entry_of(node).map(|entry| solution.log[entry].alternative)
+        };
+        Some((
+            labels::task(solution, node),
+            taken.and_then(|taken| labels::alternative(solution, node, taken)),
+        ))
+    };
+    Ok(nodes.into_iter().rev().enumerate().filter_map(link).collect())
+}
+
+/// Each reason as a message, at the place of its guard.
+pub(crate) fn locate(solution: &Solution, reasons: &[Reason]) -> Result<Vec<Diagnostic>> {
+    let findings = reasons.iter().map(|reason| Finding::error(reason.doubt.place, "")).collect();
+    let places = solution.domain.diagnose(findings, &solution.world.state.meter)?;
+    let described = |(reason, place): (&Reason, Diagnostic)| {
+        let tasks: Vec<_> = reason.chain.iter().map(|(task, _)| format!("`{task}`")).collect();
+        let alternative = reason
+            .chain
+            .last()
+            .and_then(|(_, alternative)| alternative.as_ref())
+            .map(|name| format!(" [{name}]"));
+        let chain = if tasks.is_empty() {
+            String::new()
+        } else {
+            format!("{}{}: ", tasks.join(" → "), alternative.unwrap_or_default())
+        };
+        Diagnostic { message: printable(&(chain + &reason.doubt.text)), ..place }
+    };
+    Ok(reasons.iter().zip(places).map(described).collect())
+}
+
+/// Why a call cannot run in the present state.
+pub(crate) fn why_not(solution: &mut Solution, call: &Call) -> Result<Reason> {
+    let (action, world) = (&solution.domain.actions[call.action], &mut solution.world);
+    world.doubts = Some(Vec::new());
+    world.load(&call.args);
+    world.apply(action)?;
+    let doubt = world.doubts.take().and_then(|mut doubts| doubts.pop());
+    let doubt =
+        doubt.unwrap_or(Doubt { text: "cannot run".to_owned(), place: action.place, operands: Vec::new() });
+    Ok(Reason { chain: vec![(labels::call(&world.state, action.name, &call.args), None)], doubt })
+}

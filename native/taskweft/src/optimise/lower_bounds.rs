@@ -1,0 +1,146 @@
+//! The least that the remaining tasks can add to the objective.
+//!
+//! The bounds assume that costs and durations are not negative, and that a variable which no action writes keeps its
+//! values. An action that a repair may count as done adds nothing.
+
+use crate::error::Result;
+use crate::ids::{ActionId, Id, MethodId, NodeId, Table};
+use crate::model::{Action, Objective, Task, Timing};
+use crate::search::bounds::least;
+use crate::solution::{Solution, Work};
+use crate::state::Fingerprint;
+
+pub(super) struct LowerBounds {
+    objective: Objective,
+    actions: Table<ActionId, f64>,
+    methods: Table<MethodId, f64>,
+    /// Of the list from each node on, worked out when first needed.
+    lists: Vec<Option<f64>>,
+    /// Of all but the present branch, with the fingerprint of those.
+    others: (Fingerprint, f64),
+}
+
+impl LowerBounds {
+    pub(super) fn new(
+        solution: &mut Solution,
+        objective: Objective,
+        may_be_past: impl Fn(ActionId) -> bool,
+    ) -> Result<Self> {
+        let domain = solution.domain;
+        let actions = domain.actions.entries().map(|(id, action)| {
+            if may_be_past(id) { Ok(0.0) } else { of_action(solution, action, objective) }
+        });
+        let (actions, methods) =
+            (actions.collect::<Result<_>>()?, vec![f64::INFINITY; domain.methods.len()].into());
+        let mut bounds =
+            Self { objective, actions, methods, lists: Vec::new(), others: (Fingerprint::EMPTY, 0.0) };
+        let mut has_changed = true;
+        while std::mem::take(&mut has_changed) {
+            for (id, method) in domain.methods.entries().rev() {
+                for alternative in &method.alternatives {
+                    solution.world.state.spend(alternative.weight as usize)?;
+                    let bound: f64 = alternative.subtasks.iter().map(|task| bounds.of_task(task)).sum();
+                    has_changed |= bound < bounds.methods[id];
+                    bounds.methods[id] = bounds.methods[id].min(bound);
+                }
+            }
+        }
+        Ok(bounds)
+    }
+
+    fn of_task(&self, task: &Task) -> f64 {
+        match task {
+            Task::Action(action, _) => self.actions[*action],
+            Task::Method(method, _) => self.methods[*method],
+            Task::Form(_) => 0.0,
+            Task::Parallel(parallel) => {
+                parallel.branches.iter().fold(0.0, |bound, branch| self.beside(bound, self.of_task(branch)))
+            }
+        }
+    }
+
+    /// Of two things that run side by side.
+    fn beside(&self, a: f64, b: f64) -> f64 {
+        if self.objective == Objective::Cost { a + b } else { a.max(b) }
+    }
+
+    pub(super) fn rewound(&mut self, solution: &Solution) {
+        self.lists.truncate(solution.tasks.nodes.len());
+    }
+
+    /// Of the list from a node to the end of its branch.
+    pub(super) fn of_list(&mut self, solution: &Solution, head: Option<NodeId>) -> Result<f64> {
+        let tasks = &solution.tasks;
+        self.lists.resize(tasks.nodes.len(), None);
+        let unknown: smallvec::SmallVec<[_; 8]> =
+            tasks.list(head).take_while(|node| self.lists[node.index()].is_none()).collect();
+        solution.world.state.meter.spend(unknown.len())?;
+        let rest = unknown.last().map_or(head, |last| tasks.nodes[*last].next);
+        let mut bound = rest.and_then(|rest| self.lists[rest.index()]).unwrap_or(0.0);
+        for node in unknown.into_iter().rev() {
+            bound += match tasks.nodes[node].work {
+                Work::Action(action) => self.actions[action],
+                Work::Method(method) => self.methods[method],
+                Work::Fork(fork) => {
+                    tasks.frontier.forks[fork].branches().try_fold(0.0, |bound, branch| {
+                        self.of_list(solution, Some(tasks.frontier.branches[branch].first))
+                            .map(|own| self.beside(bound, own))
+                    })?
+                }
+                _ => 0.0,
+            };
+            self.lists[node.index()] = Some(bound);
+        }
+        Ok(bound)
+    }
+
+    /// What comes after the list that the head is in: the rest of each open fork and, for a cost, the other branches.
+    pub(super) fn of_others(&mut self, solution: &Solution) -> Result<f64> {
+        let frontier = &solution.tasks.frontier;
+        let own = frontier
+            .focus
+            .branch
+            .map_or(Fingerprint::EMPTY, |branch| frontier.branches[branch].state.identity);
+        let key = if own == Fingerprint::EMPTY { frontier.print } else { frontier.print.join(own) };
+        if self.others.0 != key {
+            let mut bound = 0.0;
+            if self.objective == Objective::Makespan {
+                for branch in frontier.lineage(frontier.focus.branch) {
+                    bound += self.of_list(solution, Some(frontier.fork_of(branch).join))?;
+                }
+            } else {
+                solution.world.state.meter.spend(frontier.branches.len() / 2)?;
+                for fork in frontier.forks.iter().filter(|fork| fork.state.left > 0) {
+                    let waiting = fork
+                        .branches()
+                        .map(|branch| frontier.branches[branch].state)
+                        .filter(|state| state.print != Fingerprint::EMPTY);
+                    for head in waiting.map(|state| state.head).chain([Some(fork.join)]) {
+                        bound += self.of_list(solution, head)?;
+                    }
+                }
+            }
+            self.others = (key, bound);
+        }
+        Ok(self.others.1)
+    }
+}
+
+fn of_action(solution: &mut Solution, action: &Action, objective: Objective) -> Result<f64> {
+    let (measures, domain) = (action.measures(), solution.domain);
+    let mut least = |expr| least(domain, &mut solution.world, &action.body, expr);
+    Ok(
+        match (
+            objective,
+            measures.and_then(|all| all.cost.as_ref()),
+            measures.and_then(|all| all.duration.as_ref()),
+        ) {
+            (Objective::Cost, Some((cost, _)), _) => least(cost)?.max(0.0),
+            (Objective::Cost, None, _) => 1.0,
+            (Objective::Makespan, _, Some(Timing::Computed(seconds, _))) => {
+                (1000.0 * least(seconds)?).floor().max(0.0)
+            }
+            (Objective::Makespan, ..) => action.duration.shortest() as f64,
+        },
+    )
+}

@@ -1,0 +1,379 @@
+//! Puts the machine together with the controls that a call needs, and runs it to an answer.
+
+mod replan;
+mod stored;
+mod tiers;
+
+pub(crate) use replan::replan;
+pub use stored::{OldHistory, load, recall};
+
+use std::time::Duration;
+
+use hashbrown::HashSet;
+use tiers::Tiers;
+
+use crate::diagnostics::Diagnostic;
+use crate::error::{Cause, Error, Result};
+use crate::explain::{self, Reason, Recorder};
+use crate::limits::Meter;
+use crate::model::{Call, Domain, Objective, Problem};
+use crate::optimise::Optimiser;
+use crate::repair::{self, Progress, Repairer, Strategy};
+use crate::replay::{Trace, replay};
+use crate::search::{Control, Dependency, Machine, Options, Plain, Status};
+use crate::solution::{Mark, Solution};
+use crate::state::{Fingerprint, State, Symbol, Value};
+use crate::validate;
+
+/// The shares of the time limit that are kept for rebuilding the best plan, and for explaining.
+const FOR_REPLAY: f32 = 0.04;
+const FOR_REASONS: f32 = 0.15;
+
+/// The search for one problem's plan. After a pause, a question or a spent slice, it goes on when it is run again.
+pub struct Search<'d> {
+    pub(crate) machine: Machine<'d>,
+    /// The solution before any history.
+    initial: Mark,
+    repair: Option<Box<Repair<'d>>>,
+    optimiser: Option<Box<Optimiser>>,
+    /// Set once the optimiser has stopped: whether it proved its plan the best, and whether that has been rebuilt.
+    ending: Option<(bool, bool)>,
+    /// If it comes to a limit, it says how far it got.
+    pub explains: bool,
+    /// The plans that `next_plan` has given, and whether the machine still stands at the last.
+    given: Option<(HashSet<Fingerprint>, bool)>,
+}
+
+struct Repair<'d> {
+    repairer: Repairer<'d>,
+    tiers: Tiers,
+    /// No step of the old plan was left.
+    was_over: bool,
+}
+
+impl<'d> Search<'d> {
+    #[inline]
+    pub fn new(domain: &'d Domain, problem: &'d Problem, state: State<'d>) -> Result<Self> {
+        problem.tasks(domain)?;
+        let machine = Machine::new(Solution::new(domain, problem, state));
+        Ok(Self {
+            initial: machine.origin,
+            machine,
+            repair: None,
+            optimiser: None,
+            ending: None,
+            explains: false,
+            given: None,
+        })
+    }
+
+    pub fn found(&self) -> &Solution<'d> {
+        &self.machine.solution
+    }
+
+    /// The plan that has been found, or else the part of one that the search stands at.
+    #[inline]
+    pub fn solution(&mut self) -> &mut Solution<'d> {
+        &mut self.machine.solution
+    }
+
+    /// The number of tasks taken up so far.
+    pub fn decompositions(&self) -> u64 {
+        self.machine.decompositions
+    }
+
+    /// None unless the search minimises something.
+    pub fn is_optimal(&self) -> Option<bool> {
+        self.optimiser.as_ref().map(|_| self.ending.is_some_and(|(is_proved, _)| is_proved))
+    }
+
+    pub fn trace(&self) -> Result<Trace> {
+        Ok(Trace::of(&self.machine.solution, self.record()?))
+    }
+
+    /// The history and the remainder that a repaired plan starts from, as JSON; empty for a first plan.
+    pub fn record(&self) -> Result<Vec<u8>> {
+        self.repair
+            .as_ref()
+            .map_or(Ok(Vec::new()), |repair| repair::to_record(&self.machine, &repair.repairer))
+    }
+
+    /// Makes the next run search from the start, with the memory that this one has taken.
+    pub fn restart(&mut self) {
+        (self.optimiser, self.ending) = (None, None);
+        self.machine.reset(Options::default());
+    }
+
+    /// Runs to a plan, or fails with `no_plan`.
+    pub fn solve(&mut self) -> Result<()> {
+        if self.run(u64::MAX)? == Status::Found { Ok(()) } else { Err(Cause::NoPlan.into()) }
+    }
+
+    /// Takes up at most `allowed` tasks.
+    #[inline]
+    pub fn run(&mut self, allowed: u64) -> Result<Status> {
+        let until = self.machine.decompositions.saturating_add(allowed);
+        if self.explains {
+            self.solution().world.state.meter.reserve(FOR_REASONS);
+        }
+        let status = match self.machine.solution.problem.minimize {
+            Some(objective) => self.optimise(objective, until),
+            None => self.find(until),
+        };
+        self.solution().world.state.meter.reserve(0.0);
+        status.map_err(
+            |error| if self.explains && error.is_budget() { self.explain_limit(error) } else { error },
+        )
+    }
+
+    /// Runs to a plan that it has not given before or, with an objective, to a better one.
+    pub fn next_plan(&mut self) -> Result<Status> {
+        let minimize = self.machine.solution.problem.minimize;
+        self.machine.options.enumerates = minimize.is_none();
+        loop {
+            if std::mem::take(&mut self.given.get_or_insert_default().1) {
+                self.look_further();
+            }
+            let status = match minimize {
+                Some(objective) => self.improve(objective, u64::MAX)?.unwrap_or(Status::Exhausted),
+                None => self.find(u64::MAX)?,
+            };
+            let (solution, (given, is_at_last)) =
+                (&self.machine.solution, self.given.get_or_insert_default());
+            let print =
+                solution.calls().iter().fold(Fingerprint::EMPTY, |print, call| print.join(call.print()));
+            *is_at_last = status == Status::Found;
+            if !*is_at_last || minimize.is_some() || given.insert(print) {
+                return Ok(status);
+            }
+        }
+    }
+
+    /// Lets `next_plan` give its last plan again, since the answer could not be written.
+    pub fn take_back(&mut self) {
+        let print = self
+            .machine
+            .solution
+            .calls()
+            .iter()
+            .fold(Fingerprint::EMPTY, |print, call| print.join(call.print()));
+        self.given
+            .iter_mut()
+            .for_each(|(given, is_at_last)| (_, *is_at_last) = (given.remove(&print), false));
+    }
+
+    fn look_further(&mut self) {
+        match &mut self.optimiser {
+            Some(optimiser) => optimiser.keep(&mut self.machine),
+            None => self.machine.reject_plan(Dependency::Time),
+        }
+    }
+
+    /// Runs the machine to its next plan. A repair that finds none, or is slow to, tries again with more leeway.
+    #[inline]
+    fn find(&mut self, until: u64) -> Result<Status> {
+        if self.repair.is_none() && self.optimiser.is_none() {
+            return self.machine.run(&mut Plain, until);
+        }
+        loop {
+            let has_plan = self.optimiser.as_ref().is_some_and(|optimiser| optimiser.best.is_some());
+            let limit =
+                self.repair.as_ref().filter(|_| !has_plan).map_or(u64::MAX, |repair| repair.tiers.until());
+            let status = self.drive(None, until.min(limit))?;
+            let Some(Repair { repairer, tiers, .. }) = self.repair.as_deref_mut().filter(|_| !has_plan)
+            else {
+                return Ok(status);
+            };
+            let leeway = match status {
+                Status::Found => return Ok(status),
+                Status::Paused if self.machine.decompositions >= until => return Ok(status),
+                Status::Paused => tiers.stalled(&self.machine),
+                Status::Exhausted => match tiers.exhausted(&self.machine) {
+                    None => return Ok(status),
+                    next => next,
+                },
+            };
+            if let Some(leeway) = leeway {
+                repairer.leeway = leeway;
+                self.machine.reset(Options::default());
+            }
+        }
+    }
+
+    fn drive(&mut self, recorder: Option<&mut Recorder>, until: u64) -> Result<Status> {
+        let mut controls: Vec<&mut dyn Control<'d>> = Vec::new();
+        controls.extend(recorder.map(|recorder| recorder as _));
+        controls.extend(self.repair.as_deref_mut().map(|repair| &mut repair.repairer as _));
+        controls.extend(self.optimiser.as_deref_mut().map(|optimiser| optimiser as _));
+        match &mut controls[..] {
+            [only] => self.machine.run(*only, until),
+            _ => self.machine.run(&mut controls as &mut dyn Control, until),
+        }
+    }
+
+    /// Runs to a better plan than the best so far. None once the search has long stopped improving.
+    fn improve(&mut self, objective: Objective, until: u64) -> Result<Option<Status>> {
+        const BETWEEN_LOOKS: u64 = 4096;
+        if self.optimiser.is_none() {
+            let may_be_past =
+                |action| self.repair.as_ref().is_some_and(|repair| repair.repairer.has_made(action));
+            self.optimiser =
+                Some(Box::new(Optimiser::new(&mut self.machine.solution, objective, may_be_past)?));
+        }
+        loop {
+            // The looks come at fixed counts, so that where a slice ends makes no difference.
+            let look = (self.machine.decompositions / BETWEEN_LOOKS + 1) * BETWEEN_LOOKS;
+            let status = self.find(look.min(until))?;
+            if status == Status::Paused
+                && self.machine.decompositions >= look
+                && self.optimiser.as_mut().is_some_and(|optimiser| optimiser.has_stagnated(&self.machine))
+            {
+                return Ok(None);
+            } else if status != Status::Paused || self.machine.decompositions >= until {
+                return Ok(Some(status));
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn optimise(&mut self, objective: Objective, until: u64) -> Result<Status> {
+        while self.ending.is_none() {
+            let best = self.optimiser.as_ref().filter(|optimiser| optimiser.best.is_some());
+            let (has_plan, is_exact) = (best.is_some(), best.is_some_and(|optimiser| optimiser.is_exact()));
+            if has_plan {
+                self.solution().world.state.meter.reserve(FOR_REPLAY);
+            }
+            match self.improve(objective, until) {
+                Ok(Some(Status::Found)) => self.look_further(),
+                Ok(Some(Status::Exhausted)) if has_plan => self.ending = Some((is_exact, false)),
+                Ok(Some(status)) => return Ok(status),
+                Err(error) if !(has_plan && error.is_budget()) => return Err(error),
+                Ok(None) | Err(_) => self.ending = Some((false, false)),
+            }
+        }
+        let best = self.optimiser.as_ref().and_then(|optimiser| optimiser.best.as_ref());
+        if let (Some((_, is_rebuilt @ false)), Some(best)) = (&mut self.ending, best) {
+            self.machine.forget();
+            let meter = &mut self.machine.solution.world.state.meter;
+            meter.reserve(0.0);
+            meter.forgive_memory();
+            rebuild(&mut self.machine, self.repair.as_deref_mut(), &best.trace, &best.steps)?;
+            *is_rebuilt = true;
+        }
+        Ok(Status::Found)
+    }
+
+    /// Goes on under a new meter. With a plan in hand, the time to rebuild it is kept however long a predicate has taken.
+    pub(crate) fn resume(&mut self, meter: Meter, earlier: Duration) {
+        let has_plan = self.optimiser.as_ref().is_some_and(|optimiser| optimiser.best.is_some());
+        let most = if has_plan { meter.limits().time.mul_f32(1.0 - FOR_REPLAY) } else { earlier };
+        self.solution().world.state.meter.continue_as(meter, earlier.min(most));
+    }
+
+    /// Makes this the search for what is left of the plan that it holds, which must mark its rounds.
+    pub fn repair(&mut self, progress: &Progress) -> Result<()> {
+        let (was_over, size) =
+            (progress.finished.len() == self.machine.solution.step_count(), self.machine.solution.log.len());
+        let earlier = self.repair.take();
+        let repairer = repair::after(
+            &mut self.machine,
+            self.initial,
+            earlier.as_ref().map(|earlier| &earlier.repairer),
+            progress,
+        )?;
+        self.begin_repair(repairer, size, was_over);
+        Ok(())
+    }
+
+    fn begin_repair(&mut self, repairer: Repairer<'d>, size: usize, was_over: bool) {
+        let tiers = Tiers::new(repairer.most_leeway(), size, &self.machine);
+        self.repair = Some(Box::new(Repair { repairer, tiers, was_over }));
+        self.restart();
+    }
+
+    /// How a repair found its plan, and the places of the steps that do again what a finished step did.
+    pub fn outcome(&mut self) -> (Strategy, Vec<usize>) {
+        let (solution, Some(repair)) = (&self.machine.solution, self.repair.as_deref_mut()) else {
+            return (Strategy::Continue, Vec::new());
+        };
+        let strategy = match repair.repairer.gives_up() {
+            true => Strategy::Retry,
+            false if repair.was_over && solution.steps.is_empty() => Strategy::Complete,
+            false => Strategy::Continue,
+        };
+        (strategy, repair.repairer.repeats(solution))
+    }
+
+    /// The calls that finished before the plan, and those that it must not make.
+    pub fn history(&self) -> [Vec<(Symbol, &[Value])>; 2] {
+        let Some(history) = self.repair.as_ref().map(|repair| &repair.repairer.history) else {
+            return Default::default();
+        };
+        let finished =
+            history.steps.iter().take(history.finished).map(|step| (step.call.name, &step.call.args[..]));
+        [finished.collect(), history.banned.iter().map(|call| (call.name, &call.args[..])).collect()]
+    }
+
+    /// Makes given steps the plan, or says which is the first wrong one. `unreadable` is the fault of a further step.
+    pub fn validate(&mut self, steps: &[Call], unreadable: Option<Error>) -> Result<()> {
+        validate::validate(&mut self.machine, steps, unreadable)
+    }
+
+    /// Follows a search that has found no plan: each guard that failed at the furthest point.
+    pub fn why_no_plan(&mut self) -> Result<Vec<Diagnostic>> {
+        self.reasons().and_then(|reasons| explain::locate(&self.machine.solution, &reasons))
+    }
+
+    pub(crate) fn reasons(&mut self) -> Result<Vec<Reason>> {
+        self.solution().world.state.meter.leave_slice()?;
+        let recorder = Recorder::from(self.machine.rounds.furthest);
+        self.machine.restart_round();
+        self.record_failures(recorder)
+    }
+
+    #[cold]
+    fn explain_limit(&mut self, limit: Error) -> Error {
+        self.machine.forget();
+        self.machine.solution.world.state.meter.forgive_memory();
+        self.machine.reset(Options::default());
+        let reasons = self
+            .record_failures(Recorder::default())
+            .and_then(|reasons| explain::locate(&self.machine.solution, &reasons));
+        match reasons {
+            Ok(reasons) if !reasons.is_empty() => Cause::Unfinished { limit, reasons }.into(),
+            _ => limit,
+        }
+    }
+
+    /// Searches again until the reasons stop changing. What it has by then stands, even if the budget ends first.
+    fn record_failures(&mut self, mut recorder: Recorder) -> Result<Vec<Reason>> {
+        const PATIENCE: u64 = 100_000;
+        self.solution().world.state.meter.reserve(FOR_REPLAY);
+        let outcome = loop {
+            let before = (recorder.furthest(), recorder.reasons.len());
+            match self.drive(Some(&mut recorder), self.machine.decompositions + PATIENCE) {
+                Ok(Status::Paused)
+                    if before.1 == 0 || before != (recorder.furthest(), recorder.reasons.len()) => {}
+                outcome => break outcome,
+            }
+        };
+        let world = &mut self.machine.solution.world;
+        world.doubts = None;
+        world.state.meter.reserve(0.0);
+        world.state.meter.forgive_memory();
+        outcome.err().filter(|error| !error.is_budget()).map_or(Ok(recorder.reasons), Err)
+    }
+}
+
+fn rebuild<'d>(
+    machine: &mut Machine<'d>,
+    repair: Option<&mut Repair<'d>>,
+    trace: &Trace,
+    steps: &[Call],
+) -> Result<()> {
+    let Some(Repair { repairer, .. }) = repair else { return replay(machine, &mut Plain, trace, steps) };
+    repairer.is_replaying = true;
+    let replayed = replay(machine, repairer, trace, steps);
+    repairer.is_replaying = false;
+    replayed
+}

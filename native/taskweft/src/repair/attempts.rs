@@ -1,0 +1,205 @@
+//! What a repair does with each half-done task on the present path, and what that means for the calls under it.
+//!
+//! A task that takes another way is planned in the present state less the effects of its own steps. Those steps are
+//! its *credits*: its new way must begin with the same calls, which count as done and put their effects back. From a
+//! fork on, the state is the present one and each branch may begin with any credits that are left.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::history::History;
+use crate::error::{Result, unless_faulty};
+use crate::ids::{BranchId, EntryId, Id, NodeId, PastId};
+use crate::model::Calls;
+use crate::solution::Solution;
+use crate::state::Fingerprint;
+
+pub(super) struct Attempt {
+    pub(super) entry: EntryId,
+    /// The half-done task, from which all its nodes come.
+    pub(super) node: NodeId,
+    /// The calls of abandoned steps, and whether they may be made again.
+    pub(super) abandoned: Calls,
+    pub(super) may_repeat: bool,
+    /// It abandons steps that counted until now.
+    pub(super) gives_up: bool,
+    /// In the order in which they ran, each with the identity of its call.
+    pub(super) credits: Vec<(Fingerprint, PastId)>,
+}
+
+struct Live {
+    attempt: Attempt,
+    outer: Option<usize>,
+    /// The credits that are left, last first, by their calls.
+    unused: HashMap<Fingerprint, Vec<PastId>>,
+    left: usize,
+}
+
+enum Change {
+    Used(usize, Fingerprint, PastId),
+    Moved(usize, Option<BranchId>),
+    Reverted(Option<(usize, u32)>),
+}
+
+#[derive(Default)]
+pub(super) struct Attempts {
+    all: Vec<Live>,
+    by_nodes: HashMap<NodeId, usize>,
+    /// The innermost attempt that each node is part of, worked out as needed.
+    of_nodes: Vec<Option<usize>>,
+    /// The attempt whose steps are undone on the state, and the trail's mark at the present state.
+    reverted: Option<(usize, u32)>,
+    /// The branches in which an attempt has made a new step, and so can use no further credit.
+    moved_on: HashSet<(usize, Option<BranchId>)>,
+    trail: Vec<(EntryId, Change)>,
+    print: Fingerprint,
+}
+
+impl Attempts {
+    pub(super) fn all(&self) -> impl Iterator<Item = &Attempt> {
+        self.all.iter().map(|live| &live.attempt)
+    }
+
+    pub(super) fn print(&self) -> Fingerprint {
+        self.print.with(self.reverted.is_some().into(), self.moved_on.len() as u64)
+    }
+
+    pub(super) fn begin(
+        &mut self,
+        solution: &mut Solution,
+        history: &History,
+        attempt: Attempt,
+    ) -> Result<()> {
+        let (outer, number) = (self.of(solution, attempt.node), self.all.len());
+        self.by_nodes.insert(attempt.node, number);
+        if !attempt.credits.is_empty() {
+            self.trail.push((
+                attempt.entry,
+                Change::Reverted(self.reverted.replace((number, solution.world.state.mark()))),
+            ));
+        }
+        let mut unused = HashMap::<_, Vec<_>>::new();
+        for (call, step) in attempt.credits.iter().rev() {
+            unused.entry(*call).or_default().push(*step);
+            // News may have replaced what the step wrote into.
+            unless_faulty(solution.world.state.patch(&history.steps[*step].effects.reversal))?;
+        }
+        self.all.push(Live { outer, unused, left: attempt.credits.len(), attempt });
+        Ok(())
+    }
+
+    fn of(&mut self, solution: &Solution, node: NodeId) -> Option<usize> {
+        while !self.all.is_empty() && self.of_nodes.len() <= node.index() {
+            let parent = solution.tasks.nodes[NodeId::new(self.of_nodes.len())].parent;
+            self.of_nodes
+                .push(parent.and_then(|parent| {
+                    self.by_nodes.get(&parent).copied().or(self.of_nodes[parent.index()])
+                }));
+        }
+        self.of_nodes.get(node.index()).copied().flatten()
+    }
+
+    /// The attempts that a node is part of, innermost first.
+    pub(super) fn around(&mut self, solution: &Solution, node: NodeId) -> impl Iterator<Item = &Attempt> {
+        let first = self.of(solution, node);
+        std::iter::successors(first, |inner| self.all[*inner].outer).map(|number| &self.all[number].attempt)
+    }
+
+    /// The attempt that a node is part of, if that has credits left.
+    pub(super) fn crediting(&mut self, solution: &Solution, node: NodeId) -> Option<usize> {
+        self.of(solution, node).filter(|number| self.all[*number].left > 0)
+    }
+
+    /// While an attempt's steps are undone, the one that must come next.
+    pub(super) fn next_credit(&self) -> Option<(Fingerprint, PastId)> {
+        let live = &self.all[self.reverted?.0];
+        live.attempt.credits.get(live.attempt.credits.len() - live.left).copied()
+    }
+
+    /// Counts a call as a past step, if it can be one. If not, its branch has moved on.
+    pub(super) fn credit(
+        &mut self,
+        solution: &mut Solution,
+        history: &History,
+        number: usize,
+        call: Fingerprint,
+    ) -> Result<Option<PastId>> {
+        let (entry, frontier) = (solution.log.next_id(), &solution.tasks.frontier);
+        let is_in_turn =
+            self.next_credit().is_none_or(|(next, _)| next == call) && !self.has_moved_on(solution, number);
+        let Some(step) = self.all[number].unused.get_mut(&call).filter(|_| is_in_turn).and_then(Vec::pop)
+        else {
+            frontier
+                .lineage(frontier.focus.branch)
+                .map(Some)
+                .chain([None])
+                .for_each(|branch| self.move_on(entry, number, branch));
+            return Ok(None);
+        };
+        self.all[number].left -= 1;
+        self.print.toggle(Fingerprint::EMPTY.with(0, step.index() as u64));
+        self.trail.push((entry, Change::Used(number, call, step)));
+        if self.all[number].left == 0 {
+            self.restore(solution);
+        } else if self.reverted.is_some() {
+            unless_faulty(solution.world.state.patch(&history.steps[step].effects.writes))?;
+        }
+        Ok(Some(step))
+    }
+
+    fn has_moved_on(&self, solution: &Solution, number: usize) -> bool {
+        let frontier = &solution.tasks.frontier;
+        let awaited =
+            frontier.lineage(frontier.focus.branch).flat_map(|branch| frontier.predecessors(branch));
+        awaited
+            .map(Some)
+            .chain([frontier.focus.branch])
+            .any(|branch| self.moved_on.contains(&(number, branch)))
+    }
+
+    fn move_on(&mut self, entry: EntryId, number: usize, branch: Option<BranchId>) {
+        if self.moved_on.insert((number, branch)) {
+            self.trail.push((entry, Change::Moved(number, branch)));
+        }
+    }
+
+    /// The branches of a fork have moved on if the list that it is in has.
+    pub(super) fn fork(
+        &mut self,
+        solution: &Solution,
+        node: NodeId,
+        branches: impl Iterator<Item = BranchId>,
+    ) {
+        if let Some(number) =
+            self.crediting(solution, node).filter(|number| self.has_moved_on(solution, *number))
+        {
+            branches.for_each(|branch| self.move_on(solution.log.next_id(), number, Some(branch)));
+        }
+    }
+
+    /// Goes back to the present state.
+    pub(super) fn restore(&mut self, solution: &mut Solution) {
+        if let Some((_, mark)) = self.reverted {
+            solution.world.state.revert_to(mark);
+            self.trail.push((solution.log.next_id(), Change::Reverted(self.reverted.take())));
+        }
+    }
+
+    pub(super) fn rewind(&mut self, solution: &Solution) {
+        let entry = solution.log.next_id();
+        while let Some((_, change)) = self.trail.pop_if(|last| last.0 >= entry) {
+            match change {
+                Change::Used(number, call, step) => {
+                    self.all[number].unused.entry(call).or_default().push(step);
+                    self.all[number].left += 1;
+                    self.print.toggle(Fingerprint::EMPTY.with(0, step.index() as u64));
+                }
+                Change::Moved(number, branch) => _ = self.moved_on.remove(&(number, branch)),
+                Change::Reverted(reverted) => self.reverted = reverted,
+            }
+        }
+        while let Some(live) = self.all.pop_if(|last| last.attempt.entry >= entry) {
+            self.by_nodes.remove(&live.attempt.node);
+        }
+        self.of_nodes.truncate(solution.tasks.nodes.len());
+    }
+}

@@ -1,0 +1,69 @@
+//! What is left of a plan: the tree of its half-done tasks, each with the parts that it still has.
+
+use crate::ids::{OpenId, PastId, Table};
+use crate::schedule::Terms;
+use crate::solution::{Rank, Work};
+use crate::state::Value;
+
+#[derive(Clone)]
+pub(super) struct Task<'d> {
+    pub(super) work: Work<'d>,
+    pub(super) args: Vec<Value>,
+}
+
+/// The parts of a task are in their order. A `parallel` is `Fork`, each `Branch` with its parts, and `Join`.
+#[derive(Clone)]
+pub(super) enum Part<'d> {
+    /// Not begun, and so to be planned afresh.
+    Todo(Task<'d>),
+    Open(OpenId),
+    Past(PastId),
+    Fork {
+        order: Vec<(usize, usize)>,
+        interleave: bool,
+    },
+    Branch(Rank),
+    Join,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Open<'d> {
+    /// None for the root, whose parts are the problem's tasks, and for a task that an edited domain does not have.
+    pub(super) task: Option<Task<'d>>,
+    /// The way that it has taken. Unless it `may_keep` that, only the past steps among its parts count.
+    pub(super) alternative: u32,
+    pub(super) terms: Terms,
+    pub(super) parts: Vec<Part<'d>>,
+    pub(super) may_keep: bool,
+    /// The steps of earlier attempts at it.
+    pub(super) abandoned: Vec<PastId>,
+}
+
+/// A task comes after its parts, so the root is last.
+#[derive(Clone, Default)]
+pub(super) struct Remainder<'d> {
+    pub(super) tasks: Table<OpenId, Open<'d>>,
+}
+
+impl Remainder<'_> {
+    pub(super) fn root(&self) -> Option<OpenId> {
+        self.tasks.ids().next_back()
+    }
+
+    /// All past steps in or under a task, in the order in which they ran.
+    pub(super) fn steps_of(&self, task: OpenId) -> Vec<PastId> {
+        let (mut steps, mut pending) = (Vec::new(), vec![task]);
+        while let Some(task) = pending.pop() {
+            steps.extend(&self.tasks[task].abandoned);
+            for part in &self.tasks[task].parts {
+                match part {
+                    Part::Past(step) => steps.push(*step),
+                    Part::Open(inner) => pending.push(*inner),
+                    _ => {}
+                }
+            }
+        }
+        steps.sort_unstable();
+        steps
+    }
+}

@@ -1,0 +1,94 @@
+//! Replaces a task by the subtasks of one of its method's alternatives.
+
+use super::control::Control;
+use super::refine::{Cursor, Refined};
+use crate::error::Result;
+use crate::ids::NodeId;
+use crate::model::{Alternative, Method};
+use crate::schedule::Terms;
+use crate::solution::{Order, Solution};
+
+#[inline(always)]
+pub(super) fn decompose<'d, C: Control<'d> + ?Sized>(
+    solution: &mut Solution<'d>,
+    control: &mut C,
+    node: NodeId,
+    method: &'d Method,
+    cursor: Cursor,
+) -> Result<Refined> {
+    let (mut resume, mut index) = (cursor.resumes, cursor.next as usize);
+    let mut alternatives = &method.alternatives[..];
+    match method.linearised {
+        0 => {}
+        count if solution.mode.order == Order::Written => alternatives = &alternatives[..count],
+        count => index = index.max(count),
+    }
+    if !resume {
+        solution.world.load(solution.tasks.args(node));
+    }
+    // A scan's choice rests on every key that it passes over.
+    if method.commits || solution.footprints.is_some() {
+        solution.collect_accesses();
+    }
+    while let Some(alternative) = alternatives.get(index) {
+        solution.world.state.spend(alternative.weight as usize)?;
+        if !solution.world.matches(&alternative.guards, std::mem::take(&mut resume))? {
+            control.failed(solution, Some(index as u32))?;
+            index += 1;
+            continue;
+        }
+        if !method.commits && solution.world.accesses.is_some() {
+            solution.drop_accesses();
+        }
+        if solution.collect_accesses() {
+            note_grounds(solution, method, index)?;
+        }
+        let first = solution.tasks.nodes.next_id();
+        solution.tasks.push_tasks(&alternative.subtasks, Some(node), &mut solution.world)?;
+        if solution.timeline.is_some() {
+            open_scope(solution, node, alternative)?;
+        }
+        solution.descend(node, (cursor.way, index as u32), first);
+        let resumes = alternative.resumable_slots > 0;
+        let next = index + usize::from(!resumes);
+        if method.commits || next == alternatives.len() {
+            return Ok(Refined::Done);
+        }
+        return Ok(Refined::More(
+            Cursor { way: cursor.way + 1, next: next as u32, resumes },
+            alternative.resumable_slots,
+        ));
+    }
+    Ok(Refined::Failed)
+}
+
+#[inline(never)]
+fn open_scope(solution: &mut Solution, node: NodeId, alternative: &Alternative) -> Result<()> {
+    let mut terms = Terms::default();
+    if let Some(timing) = &alternative.max_span {
+        let ((span, place), now) =
+            (solution.world.span(timing)?, solution.timeline.as_ref().map_or(0, |timeline| timeline.time()));
+        terms.max_span = Some((solution.problem.clock.length(span, now)?, place));
+    }
+    solution.world.demands(&alternative.holds, &mut terms.holds)?;
+    solution.open_scope(node, (terms.max_span.is_some() || !terms.holds.is_empty()).then_some(terms));
+    Ok(())
+}
+
+/// Notes what the choice of an alternative rests on: its own guards, and those that ruled out the ones before it.
+/// The candidates that an `each` passed over are left out, or every choice would wait for all others.
+#[inline(never)]
+fn note_grounds(solution: &mut Solution, method: &Method, chosen: usize) -> Result<()> {
+    let world = &mut solution.world;
+    world.retrace(&method.alternatives[chosen].guards)?;
+    let (frame, doubts) = (world.slots.clone(), world.doubts.take());
+    for earlier in method.alternatives[..chosen].iter().filter(|earlier| earlier.resumable_slots == 0) {
+        let noted = world.accesses.as_ref().map_or(0, Vec::len);
+        world.state.spend(earlier.weight as usize)?;
+        if world.matches(&earlier.guards, false)? {
+            world.accesses.iter_mut().for_each(|accesses| accesses.truncate(noted));
+        }
+    }
+    (world.slots, world.doubts) = (frame, doubts);
+    Ok(())
+}

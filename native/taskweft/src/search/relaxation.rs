@@ -1,0 +1,427 @@
+//! Finds a branch that fails whatever the others do, by abstract interpretation.
+//!
+//! The branch is decomposed in a state that stands for every state that actions can lead to. There, a variable that
+//! no action writes has its value; one that is only added to has at least its value; one that is only set to literals
+//! has its value or one of those; and any other may hold anything. Whatever is unclear counts as possible.
+
+use hashbrown::HashMap;
+
+use super::bounds;
+use super::control::{Control, Prospect};
+use crate::error::{Result, unless_faulty};
+use crate::eval::World;
+use crate::ids::{ActionId, BranchId, ForkId, MethodId, NodeId};
+use crate::model::{Domain, Expr, Guard, Key, Operation, Pointer, Step, Task, Timing};
+use crate::solution::{Solution, TaskNetwork, Work};
+use crate::state::{Kind, Value};
+use crate::time::{Clock, Span};
+
+/// A branch is taken to be possible after this many tasks and guards, or at this depth.
+const MOST_WORK: usize = 4000;
+const DEEPEST: usize = 24;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Vague {
+    Is(Value),
+    Between(f64, f64),
+    Any,
+}
+
+impl Vague {
+    fn range(self) -> Option<(f64, f64)> {
+        match self {
+            // Floats are not exact beyond this.
+            Vague::Is(value) => {
+                value.number().filter(|number| number.abs() < 1e15).map(|number| (number, number))
+            }
+            Vague::Between(least, greatest) => Some((least, greatest)),
+            Vague::Any => None,
+        }
+    }
+
+    fn truth(self) -> Option<bool> {
+        if let Vague::Is(value) = self { value.truth() } else { None }
+    }
+
+    fn of(truth: Option<bool>) -> Self {
+        truth.map_or(Vague::Any, |truth| Vague::Is(truth.into()))
+    }
+}
+
+/// What actions may do to a variable.
+#[derive(Default)]
+struct Trend {
+    rises: bool,
+    falls: bool,
+    literals: Vec<Value>,
+    is_wild: bool,
+}
+
+struct Relaxation<'a, 'd, C: ?Sized> {
+    domain: &'d Domain,
+    world: &'a mut World<'d>,
+    control: &'a C,
+    clock: Clock,
+    trends: HashMap<u32, Trend>,
+    /// What the present action has written, which it may read back.
+    written: Vec<(&'d Pointer, Vague)>,
+    /// Inside a half-done task, whose guards see its finished steps undone, written variables may hold anything.
+    is_blind: bool,
+    work: usize,
+    depth: usize,
+}
+
+/// The earliest time at which some tasks can end; none if they cannot.
+type End = Result<Option<i64>>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Hopeless {
+    Branch(BranchId),
+    /// What follows the fork.
+    Sequel,
+}
+
+pub(super) fn hopeless_part<'d, C: Control<'d> + ?Sized>(
+    solution: &mut Solution<'d>,
+    control: &C,
+    fork: ForkId,
+) -> Result<Option<Hopeless>> {
+    let (domain, clock, tasks, world) =
+        (solution.domain, solution.problem.clock, &solution.tasks, &mut solution.world);
+    let (start, doubts) =
+        (solution.timeline.as_ref().map_or(0, |timeline| timeline.time()), world.doubts.take());
+    let trends = trends(domain, world)?;
+    let mut relaxation = Relaxation {
+        domain,
+        world,
+        control,
+        clock,
+        trends,
+        written: Vec::new(),
+        is_blind: false,
+        work: 0,
+        depth: 0,
+    };
+    let (frontier, fork) = (&tasks.frontier, &tasks.frontier.forks[fork]);
+    let parts = fork.branches().map(|branch| (frontier.branches[branch].first, Hopeless::Branch(branch)));
+    let mut ends = parts.chain([(fork.join, Hopeless::Sequel)]).map(|(first, part)| {
+        relaxation.work = 0;
+        relaxation.list(tasks, first, start).map(|end| end.is_none().then_some(part))
+    });
+    let hopeless = ends.find_map(Result::transpose).transpose();
+    solution.world.doubts = doubts;
+    hopeless
+}
+
+fn trends(domain: &Domain, world: &mut World) -> Result<HashMap<u32, Trend>> {
+    let mut trends = HashMap::<_, Trend>::new();
+    for (action, effect) in
+        domain.actions.iter().flat_map(|action| action.effects().map(move |effect| (action, effect)))
+    {
+        world.state.spend(4)?;
+        let trend = trends.entry(world.state.origin(effect.pointer.start).variable).or_default();
+        match &effect.operation {
+            Operation::Set(Expr::Literal(value)) if !value.is_compound() => trend.literals.push(*value),
+            Operation::Set(Expr::Call { node, inputs, .. })
+                if matches!(&inputs[..], [Expr::Read(read), _] if is_same(read, &effect.pointer))
+                    && matches!(node.name, "math/add" | "math/sub")
+                    && bounds::least(domain, world, &action.body, &inputs[1])? >= 0.0 =>
+            {
+                *if node.name == "math/add" { &mut trend.rises } else { &mut trend.falls } = true;
+            }
+            _ => trend.is_wild = true,
+        }
+    }
+    Ok(trends)
+}
+
+/// Whether two pointers in one frame are sure to name one cell.
+fn is_same(a: &Pointer, b: &Pointer) -> bool {
+    let is_same_key = |keys: (&Key, &Key)| {
+        matches!(keys, (Key::Slot(a), Key::Slot(b)) if a == b)
+            || matches!(keys, (Key::Name(a), Key::Name(b)) if a == b)
+    };
+    a.start == b.start && a.keys.len() == b.keys.len() && a.keys.iter().zip(&b.keys).all(is_same_key)
+}
+
+impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
+    fn list(&mut self, tasks: &TaskNetwork<'d>, first: NodeId, mut time: i64) -> End {
+        for node in tasks.list(Some(first)).take(MOST_WORK) {
+            let Some(end) = self.task(
+                tasks.nodes[node].work,
+                tasks.args(node).iter().copied().map(Vague::Is).collect(),
+                time,
+            )?
+            else {
+                return Ok(None);
+            };
+            time = end;
+        }
+        Ok(Some(time))
+    }
+
+    fn task(&mut self, work: Work<'d>, mut frame: Vec<Vague>, time: i64) -> End {
+        self.world.state.spend(16)?;
+        self.work += 1;
+        if self.work > MOST_WORK || self.depth > DEEPEST {
+            return Ok(Some(time));
+        }
+        frame.resize(frame.len().max(self.world.slots.len()), Vague::Any);
+        self.depth += 1;
+        let end = match work {
+            Work::Action(action) => self.action(action, &mut frame, time),
+            Work::Method(method) => self.method(method, &mut frame, time),
+            Work::Reopened(open, _) => self.reopened(open, time),
+            _ => Ok(Some(time)),
+        };
+        self.depth -= 1;
+        end
+    }
+
+    fn reopened(&mut self, open: crate::ids::OpenId, time: i64) -> End {
+        let Some(outline) = self.control.outline(open) else { return Ok(Some(time)) };
+        let frame = |args: &[Value]| args.iter().copied().map(Vague::Is).collect();
+        let mut may_go_on = outline.left.is_some();
+        for (work, args) in outline.left.into_iter().flatten() {
+            may_go_on = may_go_on && self.task(work, frame(args), time)?.is_some();
+        }
+        if let Some((work, args)) = outline.task.filter(|_| !may_go_on) {
+            let was_blind = std::mem::replace(&mut self.is_blind, true);
+            may_go_on = self.task(work, frame(args), time)?.is_some();
+            self.is_blind = was_blind;
+        }
+        Ok(may_go_on.then_some(time))
+    }
+
+    fn method(&mut self, method: MethodId, frame: &mut [Vague], time: i64) -> End {
+        let mut earliest = None;
+        for alternative in &self.domain.methods[method].alternatives {
+            self.matches(&alternative.guards, &alternative.subtasks, frame, time, &mut earliest)?;
+        }
+        Ok(earliest)
+    }
+
+    /// Lowers `earliest` to the end of the subtasks under each match of the guards.
+    fn matches(
+        &mut self,
+        guards: &'d [Guard],
+        subtasks: &'d [Task],
+        frame: &mut [Vague],
+        time: i64,
+        earliest: &mut Option<i64>,
+    ) -> Result<()> {
+        for (at, guard) in guards.iter().enumerate().take_while(|_| *earliest != Some(time)) {
+            self.work += 1;
+            match guard {
+                Guard::Check(expr, _) | Guard::Preview(expr, _)
+                    if self.value(expr, frame)?.truth() == Some(false) =>
+                {
+                    return Ok(());
+                }
+                Guard::Check(..) | Guard::Preview(..) => {}
+                Guard::Bind(slot, expr) => frame[*slot as usize] = self.value(expr, frame)?,
+                Guard::Each(slot, range) => match self.read(range, frame)? {
+                    Vague::Is(items)
+                        if items.is_compound() && self.work < MOST_WORK && self.depth < DEEPEST =>
+                    {
+                        self.depth += 1;
+                        for item in (0..self.world.state.items(items).len())
+                            .step_by(if items.kind == Kind::Object { 2 } else { 1 })
+                        {
+                            frame[*slot as usize] = Vague::Is(self.world.state.items(items)[item]);
+                            self.world.state.spend(2)?;
+                            self.matches(&guards[at + 1..], subtasks, frame, time, earliest)?;
+                        }
+                        self.depth -= 1;
+                        return Ok(());
+                    }
+                    _ => frame[*slot as usize] = Vague::Any,
+                },
+            }
+        }
+        if *earliest != Some(time) {
+            *earliest = earliest.iter().copied().chain(self.subtasks(subtasks, frame, time)?).min();
+        }
+        Ok(())
+    }
+
+    fn subtasks(&mut self, tasks: &'d [Task], frame: &[Vague], mut time: i64) -> End {
+        for task in tasks {
+            let (work, args) = match task {
+                Task::Action(action, args) => (Work::Action(*action), args),
+                Task::Method(method, args) => (Work::Method(*method), args),
+                Task::Form(_) | Task::Parallel(_) => continue,
+            };
+            let args = args.iter().map(|arg| self.value(arg, frame)).collect::<Result<_>>()?;
+            let Some(end) = self.task(work, args, time)? else { return Ok(None) };
+            time = end;
+        }
+        Ok(Some(time))
+    }
+
+    fn action(&mut self, id: ActionId, frame: &mut [Vague], time: i64) -> End {
+        let action = &self.domain.actions[id];
+        let known = |arg: &Vague| if let Vague::Is(value) = arg { Some(*value) } else { None };
+        let args: Option<Vec<_>> = frame[..action.arity as usize].iter().map(known).collect();
+        match self.control.prospect(id, args.as_deref(), &self.world.state) {
+            Prospect::Past => return Ok(Some(time)),
+            Prospect::Banned => return Ok(None),
+            Prospect::Open => {}
+        }
+        let mut end = Some(time + action.duration.shortest());
+        for step in &action.body {
+            match step {
+                Step::Check(expr, _) if self.value(expr, frame)?.truth() == Some(false) => end = None,
+                Step::Check(..) => {}
+                Step::Bind(slot, expr) => frame[*slot as usize] = self.value(expr, frame)?,
+                Step::Effect(effect) => {
+                    let value = if let Operation::Set(expr) = &effect.operation {
+                        self.value(expr, frame)?
+                    } else {
+                        Vague::Any
+                    };
+                    let state = &self.world.state;
+                    self.written.retain(|(earlier, _)| {
+                        state.origin(earlier.start).variable != state.origin(effect.pointer.start).variable
+                    });
+                    self.written.extend(value.range().map(|_| (&effect.pointer, value)));
+                }
+                Step::Measure(measures) => {
+                    let length = self.span(&measures.duration, frame)?.unwrap_or(action.duration).shortest();
+                    let from_origin =
+                        |span: Option<Span>, clock: Clock| span.and_then(|span| clock.length(span, 0).ok());
+                    let start =
+                        time.max(from_origin(self.span(&measures.earliest, frame)?, self.clock).unwrap_or(0));
+                    let deadline = from_origin(self.span(&measures.deadline, frame)?, self.clock);
+                    end = end
+                        .map(|_| start + length)
+                        .filter(|end| deadline.is_none_or(|deadline| *end <= deadline));
+                }
+                Step::Together(_) => {}
+            }
+        }
+        self.written.clear();
+        Ok(end)
+    }
+
+    fn span(&mut self, timing: &'d Option<Timing>, frame: &[Vague]) -> Result<Option<Span>> {
+        match timing {
+            Some(Timing::Computed(expr, _)) if !self.load(expr, frame) => Ok(None),
+            Some(timing) => Ok(unless_faulty(self.world.span(timing))?.map(|(span, _)| span)),
+            None => Ok(None),
+        }
+    }
+
+    fn is_written(&self, pointer: &Pointer) -> bool {
+        self.domain.names.variable_of(pointer.start, &self.world.state).written
+    }
+
+    /// If the expression has one value in all states, puts what it needs into the world's frame.
+    fn load(&mut self, expr: &Expr, frame: &[Vague]) -> bool {
+        let mut is_fixed = true;
+        expr.visit_pointers(&mut |pointer| is_fixed &= !self.is_written(pointer));
+        expr.visit(&mut |inner| {
+            is_fixed &= !matches!(inner, Expr::Random { .. } | Expr::Host { .. } | Expr::Any(..))
+        });
+        expr.visit_slots(&mut |slot| match frame[slot as usize] {
+            Vague::Is(value) => self.world.slots[slot as usize] = value,
+            _ => is_fixed = false,
+        });
+        is_fixed
+    }
+
+    fn value(&mut self, expr: &'d Expr, frame: &[Vague]) -> Result<Vague> {
+        self.world.state.spend(4)?;
+        Ok(match expr {
+            Expr::Slot(slot) => frame[*slot as usize],
+            Expr::Read(pointer) => self.read(pointer, frame)?,
+            _ if self.load(expr, frame) => {
+                unless_faulty(self.world.evaluate(expr))?.map_or(Vague::Any, Vague::Is)
+            }
+            Expr::Is(pair, wanted) => match self.value(&pair.1, frame)? {
+                Vague::Is(value) if !self.may_hold(&pair.0, value, frame)? => Vague::of(Some(!wanted)),
+                _ => Vague::Any,
+            },
+            Expr::Call { node, inputs, .. } if inputs.len() == 2 => {
+                combine(node.name, self.value(&inputs[0], frame)?, self.value(&inputs[1], frame)?)
+            }
+            _ => Vague::Any,
+        })
+    }
+
+    /// The value now, if the pointer's keys are known.
+    fn present(&mut self, pointer: &Pointer, frame: &[Vague]) -> Result<Option<Value>> {
+        let mut is_known = pointer.keys.iter().all(|key| !matches!(key, Key::Text(_)));
+        pointer.visit_slots(&mut |slot| match frame[slot as usize] {
+            Vague::Is(value) => self.world.slots[slot as usize] = value,
+            _ => is_known = false,
+        });
+        if is_known { unless_faulty(self.world.fetch(pointer)) } else { Ok(None) }
+    }
+
+    fn trend(&self, pointer: &Pointer) -> Option<&Trend> {
+        self.trends
+            .get(&self.world.state.origin(pointer.start).variable)
+            .filter(|trend| !trend.is_wild && !self.is_blind)
+    }
+
+    fn read(&mut self, pointer: &Pointer, frame: &[Vague]) -> Result<Vague> {
+        if let Some((_, value)) = self.written.iter().find(|(written, _)| is_same(written, pointer)) {
+            return Ok(*value);
+        }
+        let (rises, falls) = match self.trend(pointer) {
+            Some(trend) if trend.literals.is_empty() => (trend.rises, trend.falls),
+            _ if self.is_written(pointer) => return Ok(Vague::Any),
+            _ => (false, false),
+        };
+        let range = match self.present(pointer, frame)? {
+            Some(value) if !rises && !falls => return Ok(Vague::Is(value)),
+            Some(value) => Vague::Is(value).range(),
+            None => bounds::range(self.world, pointer)?
+                .filter(|(least, greatest)| least.abs().max(greatest.abs()) < 1e15),
+        };
+        let widen = |(least, greatest)| {
+            Vague::Between(
+                if falls { f64::NEG_INFINITY } else { least },
+                if rises { f64::INFINITY } else { greatest },
+            )
+        };
+        Ok(range.map_or(Vague::Any, widen))
+    }
+
+    fn may_hold(&mut self, pointer: &Pointer, wanted: Value, frame: &[Vague]) -> Result<bool> {
+        let trend = self.trend(pointer).filter(|trend| !trend.rises && !trend.falls && !wanted.is_compound());
+        let Some(mut values) = trend.map(|trend| trend.literals.clone()) else { return Ok(true) };
+        let Some(present) = self.present(pointer, frame)? else { return Ok(true) };
+        values.extend([present, pointer.default]);
+        Ok(values.iter().any(|value| value.simplified() == wanted.simplified()))
+    }
+}
+
+fn combine(node: &str, a: Vague, b: Vague) -> Vague {
+    let both = |truth| a.truth() == Some(truth) && b.truth() == Some(truth);
+    match (node, a.range().zip(b.range())) {
+        ("math/and", _) if a.truth() == Some(false) || b.truth() == Some(false) => Vague::of(Some(false)),
+        ("math/or", _) if both(false) => Vague::of(Some(false)),
+        ("math/add", Some((a, b))) => Vague::Between(a.0 + b.0, a.1 + b.1),
+        ("math/sub", Some((a, b))) => Vague::Between(a.0 - b.1, a.1 - b.0),
+        ("math/lt", Some((a, b))) | ("math/gt", Some((b, a))) => Vague::of((a.0 >= b.1).then_some(false)),
+        ("math/le", Some((a, b))) | ("math/ge", Some((b, a))) => Vague::of((a.0 > b.1).then_some(false)),
+        _ => Vague::Any,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comparison_is_false_only_if_it_is_for_every_value() {
+        let (load, limit) = (Vague::Between(0.0, f64::INFINITY), Vague::Is(200.into()));
+        let with = |kg: i64| combine("math/add", load, Vague::Is(kg.into()));
+        assert_eq!(combine("math/le", with(201), limit).truth(), Some(false));
+        assert_eq!(combine("math/le", with(200), limit).truth(), None);
+        assert_eq!(combine("math/gt", limit, with(200)).truth(), Some(false));
+        assert_eq!(combine("math/ge", with(0), limit).truth(), None);
+    }
+}

@@ -1,0 +1,134 @@
+//! Adds an action to the plan, and puts the plan's steps in order on their resources.
+
+use super::control::Dependency;
+use super::refine::{Cursor, Refined};
+use super::transpositions::Transpositions;
+use crate::error::Result;
+use crate::ids::{ActionId, Id, NodeId, PointId};
+use crate::model::Call;
+use crate::schedule::Outcome;
+use crate::solution::{Phase, Solution, Work, labels};
+
+/// For a plan with no times and no branches.
+#[inline(always)]
+pub(super) fn take_plainly(solution: &mut Solution, node: NodeId, id: ActionId) -> Result<bool> {
+    let action = &solution.domain.actions[id];
+    solution.world.state.spend(action.weight as usize)?;
+    solution.world.load(solution.tasks.args(node));
+    let applies = solution.world.apply(action)?;
+    if applies {
+        solution.pass(node);
+        solution.add_step(node, id);
+    }
+    Ok(applies)
+}
+
+/// Unless it succeeds, the solution must be rewound.
+pub(super) fn take(
+    solution: &mut Solution,
+    node: NodeId,
+    id: ActionId,
+    table: &mut Transpositions,
+    overlooks_time: bool,
+) -> Result<bool> {
+    let (action, phase) = (&solution.domain.actions[id], solution.tasks.frontier.focus.phase);
+    solution.world.state.spend(action.weight as usize)?;
+    solution.collect_accesses();
+    solution.world.measured.clear_times();
+    solution.world.load(solution.tasks.args(node));
+    if phase == Phase::OwesPause || !solution.world.apply(action)? {
+        return Ok(false);
+    }
+    let (accesses, entry) = (solution.take_accesses(), solution.log.next_id());
+    if let Some(timeline) = &mut solution.timeline {
+        let (known, measured) = (timeline.violations.len(), &solution.world.measured);
+        let duration = measured.duration.unwrap_or(action.duration);
+        table.has_met_calendar |= duration.needs_calendar() && solution.problem.clock.has_calendar();
+        timeline.checkpoint(entry);
+        let added =
+            timeline.add_step(solution.steps.next_id(), duration, measured, &accesses, &solution.world.state);
+        added.map_err(|error| error.placed(action.place))?;
+        if timeline.violations.len() > known && !overlooks_time {
+            table.depend_on(Dependency::Time);
+            doubt_violation(solution, known);
+            return Ok(false);
+        }
+    }
+    if phase == Phase::OwesStep {
+        solution.tasks.frontier.change_focus(entry, |focus| focus.phase = Phase::Due);
+    }
+    solution.pass(node);
+    solution.add_step(node, id);
+    Ok(true)
+}
+
+fn doubt_violation(solution: &mut Solution, violation: usize) {
+    let timeline = solution.timeline.as_ref().filter(|_| solution.world.doubts.is_some());
+    let Some(violation) = timeline.map(|timeline| timeline.violations[violation].clone()) else { return };
+    let earlier = violation.step.and_then(|step| solution.steps.get(step));
+    let subject = earlier
+        .map_or(String::new(), |step| format!("delays `{}`, which ", labels::task(solution, step.node)));
+    solution.world.raise_doubt(violation.place, |_, _| subject + &violation.text);
+}
+
+/// Runs a call as step `index` of a plan, without regard to the tasks.
+pub(crate) fn run_call(solution: &mut Solution, index: usize, call: &Call) -> Result<bool> {
+    let action = &solution.domain.actions[call.action];
+    solution.world.state.spend(action.weight as usize)?;
+    solution.world.step = index as u32;
+    solution.world.load(&call.args);
+    solution.world.apply(action)
+}
+
+/// Resolves the first conflict among deferred claims in its next way or, if there is none, ends the plan.
+pub(super) fn resolve_conflict(solution: &mut Solution, node: NodeId, cursor: Cursor) -> Result<Refined> {
+    let outcome =
+        solution.timeline.as_ref().map(|timeline| timeline.play(&solution.world.state.meter)).transpose()?;
+    let Some(Outcome::Conflict(ways)) = outcome else {
+        return order_claims(solution, node, None).map(Refined::from);
+    };
+    for (number, way) in ways.iter().enumerate().skip(cursor.next as usize) {
+        let mark = solution.mark();
+        if order_claims(solution, node, Some(*way))? {
+            return Ok(if number + 1 < ways.len() { cursor.then(number as u32 + 1) } else { Refined::Done });
+        }
+        solution.rewind(mark);
+    }
+    Ok(Refined::Failed)
+}
+
+/// Makes one point wait for another or, with no points, hands the resources over in the order of the present times.
+/// The log holds the two points, each plus one.
+pub(crate) fn order_claims(
+    solution: &mut Solution,
+    node: NodeId,
+    points: Option<(PointId, PointId)>,
+) -> Result<bool> {
+    let (entry, meter) = (solution.log.next_id(), &solution.world.state.meter);
+    let Some(timeline) = &mut solution.timeline else { return Ok(false) };
+    timeline.checkpoint(entry);
+    let Some((before, after)) = points else {
+        let Outcome::Fits(sequence, handovers) = timeline.play(meter)? else { return Ok(false) };
+        timeline.hand_over(&handovers);
+        // A random number depends on the place of its step, so those steps stay where they were planned.
+        if !solution.world.has_drawn {
+            let (running, rest): (Vec<_>, _) =
+                sequence.into_iter().partition(|step| step.index() < solution.past.running.len());
+            solution.sequence = solution.steps.ids().take(running.len()).chain(rest).collect();
+        }
+        solution.pass(node);
+        return Ok(true);
+    };
+    let known = timeline.violations.len();
+    if !timeline.has_point(before.max(after)) {
+        return Ok(false);
+    }
+    timeline.order(before, after, meter)?;
+    if timeline.violations.len() > known {
+        doubt_violation(solution, known);
+        return Ok(false);
+    }
+    let next = solution.tasks.push_alone(Work::Conflict, node);
+    solution.advance(node, (before.index() as u32 + 1, after.index() as u32 + 1), Some(next));
+    Ok(true)
+}

@@ -1,0 +1,112 @@
+//! The kinds of task in a network.
+
+use crate::ids::{ActionId, ForkId, MethodId, OpenId, PastId};
+use crate::model::{Domain, ForEach, Form};
+use crate::state::Symbol;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Work<'d> {
+    Action(ActionId),
+    Method(MethodId),
+    Form(&'d Form),
+    /// A goal that is tested again after a step towards it.
+    Again(&'d Form),
+    /// As `Again`, for an `achieve` that is tried a step at a time.
+    Stepwise(&'d Form),
+    /// One key of a `for_each`, which must pass the loop's guards again. Its arguments are the loop's, the key, and
+    /// how often a list must still have that key.
+    Round(&'d ForEach),
+    /// These two enclose the subtasks for one key, where a solution is rebuilt for a repair.
+    BeginRound(&'d ForEach),
+    EndRound,
+
+    /// A `parallel` is a fork, its branches, and a join.
+    Fork(ForkId),
+    EndBranch,
+    Join,
+    /// Leaves a branch half done, so that another may go on.
+    Pause,
+    /// The choice of the branch that goes on next, in or under this fork.
+    Turn(ForkId),
+    /// The choice of an order for claims that exceed a capacity.
+    Conflict,
+
+    /// A step that had begun before a repair.
+    Past(PastId),
+    /// A task that was half done at a repair, and the most that the repair may do about it.
+    Reopened(OpenId, Leeway),
+    /// The same, once it is to keep its way.
+    Kept(OpenId, Leeway),
+    /// Follows such a task, if it has steps that are set aside or to be counted again.
+    Close(OpenId, Leeway),
+}
+
+/// How much finished work a repair may set aside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Leeway {
+    /// None: every finished step still counts.
+    Continue,
+    /// A task may begin again, but not with a call that it has finished.
+    Retry,
+    /// It may make such a call again.
+    Repeat,
+}
+
+impl<'d> Work<'d> {
+    pub(crate) fn form(self) -> Option<&'d Form> {
+        if let Work::Form(form) | Work::Again(form) | Work::Stepwise(form) = self { Some(form) } else { None }
+    }
+
+    /// The name of its action or its method.
+    pub(crate) fn name(self, domain: &Domain) -> Option<Symbol> {
+        match self {
+            Work::Action(action) => Some(domain.actions[action].name),
+            Work::Method(method) => Some(domain.methods[method].name),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn kind(self) -> NodeKind {
+        match self {
+            Work::Action(_) => NodeKind::Action,
+            Work::Form(Form::Goal(goal)) if goal.any_order => NodeKind::MultiGoal,
+            Work::Form(Form::Goal(_) | Form::Achieve(_)) => NodeKind::Goal,
+            _ => NodeKind::Task,
+        }
+    }
+
+    /// Whether it only marks a place, so that passing it changes nothing that another branch could see.
+    pub(crate) fn is_marker(self) -> bool {
+        matches!(self, Work::BeginRound(_) | Work::EndRound | Work::EndBranch | Work::Join | Work::Close(..))
+    }
+
+    /// Whether reports show it.
+    pub(crate) fn is_shown(self, domain: &Domain) -> bool {
+        match self {
+            Work::Action(_) | Work::Form(Form::Goal(_) | Form::Achieve(_)) => true,
+            Work::Method(method) => !domain.methods[method].hidden,
+            _ => false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NodeKind {
+    Root,
+    Task,
+    Goal,
+    MultiGoal,
+    Action,
+}
+
+impl NodeKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Root => "root",
+            Self::Task => "task",
+            Self::Goal => "goal",
+            Self::MultiGoal => "multigoal",
+            Self::Action => "action",
+        }
+    }
+}
