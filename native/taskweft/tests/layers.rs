@@ -1,10 +1,11 @@
-//! Data flows one way: a module may use only those before it.
+//! Data flows one way: a folder may use only those before it, and the files of the engine form no cycle.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-const LAYERS: [&str; 17] = [
+const LAYERS: [&str; 25] = [
+    "ids",
     "diagnostics",
     "error",
     "limits",
@@ -17,27 +18,58 @@ const LAYERS: [&str; 17] = [
     "eval",
     "schedule",
     "forward",
+    "solution",
     "search",
+    "replay",
+    "optimise",
+    "explain",
+    "validate",
+    "repair",
+    "planner",
     "report",
     "document",
     "pddl",
     "calls",
 ];
 
-fn source_of(path: &Path) -> String {
-    match fs::read_dir(path) {
-        Ok(files) => files.map(|file| source_of(&file.unwrap().path())).collect(),
-        Err(_) => fs::read_to_string(path.with_extension("rs")).unwrap(),
+fn files_of(module: &str) -> Vec<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(module);
+    fs::read_dir(&path)
+        .map_or(vec![path.with_extension("rs")], |files| files.map(|file| file.unwrap().path()).collect())
+}
+
+/// What follows each `prefix` in the file's code.
+fn uses(file: &Path, prefix: &str) -> Vec<String> {
+    let source = fs::read_to_string(file).unwrap();
+    let code: String = source.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    code.split(prefix).skip(1).map(|rest| rest.split(';').next().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn no_folder_uses_a_later_one() {
+    for (layer, module) in LAYERS.iter().enumerate() {
+        for used in files_of(module).iter().flat_map(|file| uses(file, "crate::")) {
+            let name = used.split("::").next().unwrap();
+            assert!(LAYERS[..=layer].contains(&name), "{module} uses {name}");
+        }
     }
 }
 
 #[test]
-fn no_module_uses_a_later_one() {
-    for (layer, module) in LAYERS.iter().enumerate() {
-        let source = source_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(module));
-        let code = source.lines().filter(|line| !line.trim_start().starts_with("//"));
-        for used in code.flat_map(|line| line.split("crate::").skip(1)) {
-            assert!(LAYERS[..=layer].iter().any(|earlier| used.starts_with(earlier)), "{module} uses {used}");
+fn the_files_of_the_engine_form_no_cycle() {
+    for module in ["schedule", "solution", "search", "replay", "optimise", "validate", "repair", "planner"] {
+        let mut left = files_of(module);
+        let name = |file: &PathBuf| file.file_stem().unwrap().to_str().unwrap().to_owned();
+        let needs = |file: &PathBuf, other: &PathBuf| {
+            let words = uses(file, "use super::").join(" ");
+            file != other
+                && words
+                    .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+                    .any(|word| word == name(other))
+        };
+        while let Some(free) = left.iter().position(|file| !left.iter().any(|other| needs(file, other))) {
+            left.remove(free);
         }
+        assert_eq!(left, Vec::<PathBuf>::new());
     }
 }

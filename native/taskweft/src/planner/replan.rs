@@ -31,7 +31,7 @@ pub(crate) fn replan(search: &mut Search, steps: &[Call], failed: Option<usize>)
     }
     let derives = |search: &mut Search, ending| {
         let mut given = Given::new(&search.machine.solution, steps, ending);
-        derive(&mut search.machine, &mut given, Vec::new(), true)
+        derive(&mut search.machine, &mut given, Vec::new(), validate::UNTIMED)
     };
     search.solution().marks_rounds = finished < steps.len();
     let is_whole = runnable == steps.len() && derives(search, Ending::Exact)?;

@@ -6,9 +6,9 @@ use crate::json::{Json, Tape};
 use crate::model::{Call, Observation};
 use crate::repair::{self, Named, Progress};
 use crate::replay::{Trace, foreign};
-use crate::search::Control;
+use crate::search::{Control, Options};
 use crate::solution::{Leeway, Order};
-use crate::validate::{Ending, Given, derive};
+use crate::validate::{Ending, FOLLOWING, Given, UNTIMED, derive};
 
 /// What a trace of version 1 or 2 leaves to the plan that holds it.
 #[derive(Default)]
@@ -51,8 +51,9 @@ fn resume_from(search: &mut Search, record: Json, size: usize) -> Result<()> {
 pub fn load(search: &mut Search, record: Option<Json>, steps: Option<&[Call]>) -> Result<bool> {
     search.solution().world.state.meter.leave_slice()?;
     record.map_or(Ok(()), |record| resume_from(search, record, steps.map_or(0, <[_]>::len)))?;
-    let fits =
-        steps.map_or(Ok(false), |steps| follow(search, steps, Ending::Exact, (Leeway::Repeat, 0), false))?;
+    let options = Options { shares_in_order: false, ..FOLLOWING };
+    let fits = steps
+        .map_or(Ok(false), |steps| follow(search, steps, Ending::Exact, (Leeway::Repeat, 0), options))?;
     if !fits {
         search.restart();
     }
@@ -65,17 +66,16 @@ fn follow(
     steps: &[Call],
     ending: Ending,
     (leeway, skips): (Leeway, usize),
-    overlooks_time: bool,
+    options: Options,
 ) -> Result<bool> {
     let mut given = Given::new(&search.machine.solution, steps, ending);
     given.skips = skips;
     let Some(repairer) = search.repair.as_deref_mut().map(|repair| &mut repair.repairer) else {
-        return derive(&mut search.machine, &mut given, Vec::new(), overlooks_time);
+        return derive(&mut search.machine, &mut given, Vec::new(), options);
     };
     given.finished = repairer.past.clone();
     let least = std::mem::replace(&mut repairer.leeway, leeway);
-    let derived =
-        derive(&mut search.machine, &mut given, vec![&mut *repairer as &mut dyn Control], overlooks_time);
+    let derived = derive(&mut search.machine, &mut given, vec![&mut *repairer as &mut dyn Control], options);
     repairer.leeway = least;
     derived
 }
@@ -114,7 +114,7 @@ fn repair_again(
     for (stretch, (finished, seen)) in old.observations.iter().enumerate() {
         let count =
             finished.checked_sub(done).filter(|_| *finished <= old.finished.len()).ok_or_else(foreign)?;
-        if !follow(search, &all[done..], Ending::After(count), (leeway, skips[stretch]), true)? {
+        if !follow(search, &all[done..], Ending::After(count), (leeway, skips[stretch]), UNTIMED)? {
             return Ok(stretch);
         }
         let banned = old.banned.iter().filter(|_| stretch + 1 == skips.len());
@@ -128,5 +128,5 @@ fn repair_again(
         search.repair(&progress)?;
         done = *finished;
     }
-    Ok(skips.len() + usize::from(follow(search, &all[done..], Ending::Exact, (leeway, 0), true)?))
+    Ok(skips.len() + usize::from(follow(search, &all[done..], Ending::Exact, (leeway, 0), UNTIMED)?))
 }

@@ -65,6 +65,7 @@ pub(super) fn cut<'d>(
         remainder,
         parts: Vec::new(),
         frames: Vec::new(),
+        open_forks: 0,
         abandoned: Vec::new(),
         counts: Counts::default(),
     };
@@ -276,6 +277,7 @@ struct Builder<'a, 'd> {
     remainder: Remainder<'d>,
     parts: Vec<Part<'d>>,
     frames: Vec<Frame>,
+    open_forks: usize,
     abandoned: Vec<PastId>,
     counts: Counts,
 }
@@ -313,6 +315,7 @@ impl<'d> Builder<'_, 'd> {
                         .iter()
                         .map(|&(before, after)| (fork.number_of(before), fork.number_of(after)))
                         .collect();
+                    self.open_forks += 1;
                     self.open(Part::Fork { order, interleave: fork.interleave });
                 }
                 Token::Branch(_) | Token::Join => {
@@ -357,8 +360,10 @@ impl<'d> Builder<'_, 'd> {
         }
     }
 
+    /// A fork that is over leaves only its steps. Beside other branches it stays, since no resource is kept across it.
     fn end_fork(&mut self) {
-        match self.frames.pop().filter(|frame| frame.counts == self.counts) {
+        self.open_forks -= 1;
+        match self.frames.pop().filter(|frame| frame.counts == self.counts && self.open_forks == 0) {
             Some(done) => {
                 self.parts.extract_if(done.start.., |part| !matches!(part, Part::Past(_))).for_each(drop)
             }

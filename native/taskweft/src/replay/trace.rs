@@ -16,11 +16,12 @@ use crate::model::Form;
 use crate::schedule::Sharing;
 use crate::solution::{Mode, Order, Solution, Work};
 
-const MODES: [(Order, Sharing); 4] = [
+const MODES: [(Order, Sharing); 5] = [
     (Order::Written, Sharing::FirstCome),
     (Order::Free, Sharing::FirstCome),
     (Order::Free, Sharing::Deferred),
     (Order::Mixed, Sharing::FirstCome),
+    (Order::Mixed, Sharing::Deferred),
 ];
 
 #[derive(Clone, Default)]

@@ -94,6 +94,14 @@ impl Resources {
         (0..stock.index()).rev().map(ClaimId::new).take_while(is_part).collect()
     }
 
+    /// What a past step has really passed on to another is no longer its branch's to keep.
+    pub(super) fn may_keep(&self, id: ClaimId, pool: Pool) -> bool {
+        let claim = &self.claims[id];
+        claim.pool == pool
+            && claim.kind != Kind::Stock
+            && claim.taker.is_none_or(|taker| self.claims[taker].kind != Kind::Past)
+    }
+
     pub(super) fn release(&mut self, id: ClaimId, last: PointId, free_at: i64) {
         self.change(
             id,
@@ -115,10 +123,10 @@ impl Resources {
         while left > 0 {
             let lot = match keeps.filter(|_| amount - left < kept) {
                 Some(keeps) if self.claims[keeps].spare > 0 => Some(keeps),
-                Some(keeps) => self.stand_in(keeps, &start_of),
-                None if kind == Kind::Begun => self
+                _ if kind == Kind::Begun => self
                     .lots(pool, ..=i64::MAX)
                     .find(|lot| matches!(self.claims[*lot].kind, Kind::Stock | Kind::Past)),
+                Some(keeps) => self.stand_in(keeps, &start_of),
                 // The best fit leaves the earlier lots to others.
                 None => self.lots(pool, ..=start).next_back().or_else(|| self.lots(pool, ..=i64::MAX).next()),
             }?;

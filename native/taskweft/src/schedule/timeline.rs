@@ -483,9 +483,7 @@ impl Timeline {
 
     fn in_hand(&self, pool: Pool) -> Option<ClaimId> {
         let mut claims = (self.position.in_hand.0.index()..self.position.in_hand.1.index()).map(ClaimId::new);
-        claims.find(|claim| {
-            self.resources.claims[*claim].pool == pool && self.resources.claims[*claim].kind != Kind::Stock
-        })
+        claims.find(|claim| self.resources.may_keep(*claim, pool))
     }
 
     fn constrain(

@@ -30,8 +30,10 @@ pub enum Status {
 /// What a search looks among.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Options {
-    /// The steps come in a given order, in which they take their resources, and in which any branches may mix.
+    /// The steps come in a given order, in which any branches may mix.
     pub(crate) follows_steps: bool,
+    /// They take their resources in that order too.
+    pub(crate) shares_in_order: bool,
     /// A step that breaks a time constraint does not fail.
     pub(crate) overlooks_time: bool,
     /// Every plan is wanted, so two ways to one situation are not as good as each other.
@@ -148,7 +150,10 @@ impl<'d> Machine<'d> {
                 },
                 Next::Choice(choice) => self.choose(control, choice)?,
                 Next::Round => {
-                    self.begin(control, self.rounds.mode(self.options.follows_steps))?;
+                    self.begin(
+                        control,
+                        self.rounds.mode(self.options.follows_steps, self.options.shares_in_order),
+                    )?;
                     continue;
                 }
             };
@@ -212,7 +217,7 @@ impl<'d> Machine<'d> {
     #[cold]
     fn end_round<C: Control<'d> + ?Sized>(&mut self, control: &mut C) -> bool {
         let may_nest = self.table.has_cut_recursion && control.may_nest(self.rounds.nesting() + 1);
-        let may_share = self.solution.problem.traits.has_resources && !self.options.follows_steps;
+        let may_share = self.solution.problem.traits.has_resources && !self.options.shares_in_order;
         self.rounds.exhausted(may_nest, may_share && self.table.time_has_mattered())
     }
 

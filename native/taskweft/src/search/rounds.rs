@@ -84,14 +84,20 @@ impl Rounds {
         }
     }
 
-    pub(super) fn mode(&self, follows_steps: bool) -> Mode {
-        let (order, sharing) = match self.kind {
-            Kind::Written => (Order::Written, Sharing::FirstCome),
-            _ if follows_steps => (Order::Mixed, Sharing::FirstCome),
-            Kind::Greedy => (Order::Free, Sharing::FirstCome),
-            Kind::Whole => (Order::Free, Sharing::Deferred),
+    pub(super) fn mode(&self, follows_steps: bool, shares_in_order: bool) -> Mode {
+        let order = match self.kind {
+            Kind::Written => Order::Written,
+            _ if follows_steps => Order::Mixed,
+            _ => Order::Free,
         };
-        Mode { order, sharing }
+        Mode {
+            order,
+            sharing: if self.kind == Kind::Whole && !shares_in_order {
+                Sharing::Deferred
+            } else {
+                Sharing::FirstCome
+            },
+        }
     }
 
     pub(super) fn begin(&mut self) {
@@ -256,8 +262,9 @@ mod tests {
         {
             let mut rounds = Rounds::new(false);
             rounds.meet_choice_of_order(true);
-            let later =
-                std::iter::from_fn(|| rounds.exhausted(false, may_share).then(|| rounds.mode(false).sharing));
+            let later = std::iter::from_fn(|| {
+                rounds.exhausted(false, may_share).then(|| rounds.mode(false, false).sharing)
+            });
             assert_eq!(Vec::from_iter(later), modes);
         }
     }

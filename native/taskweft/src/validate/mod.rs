@@ -12,7 +12,9 @@ use crate::explain::{self, Reason, Recorder};
 use crate::model::Call;
 use crate::search::{Control, Machine, Options, Status, run_call};
 
-const FOLLOWING: Options = Options { follows_steps: true, overlooks_time: false, enumerates: false };
+pub(crate) const FOLLOWING: Options =
+    Options { follows_steps: true, shares_in_order: true, overlooks_time: false, enumerates: false };
+pub(crate) const UNTIMED: Options = Options { overlooks_time: true, ..FOLLOWING };
 
 /// Runs steps without regard to the tasks. Gives the number that could run, and the fault that stopped the next.
 pub(crate) fn simulate(machine: &mut Machine, steps: &[Call]) -> Result<(usize, Option<Error>)> {
@@ -36,25 +38,27 @@ pub(crate) fn why_not(machine: &mut Machine, call: &Call) -> Result<String> {
 
 /// Makes the solution that has just these steps, which must be able to run, one after another.
 pub(crate) fn take_in_sequence(machine: &mut Machine, steps: &[Call]) -> Result<()> {
-    machine.reset(Options { overlooks_time: true, ..FOLLOWING });
+    machine.reset(UNTIMED);
     machine.run(&mut given::Listed(steps) as &mut dyn Control, u64::MAX).map(|_| ())
 }
 
 /// Looks for a way in which the steps come from the tasks. To prove that there is none can take very long where
-/// branches mix, so there it gives up in time.
+/// branches mix, so there it gives up once it has long got no further.
 pub(crate) fn derive<'d>(
     machine: &mut Machine<'d>,
     given: &mut Given,
-    others: Vec<&mut dyn Control<'d>>,
-    overlooks_time: bool,
+    mut others: Vec<&mut dyn Control<'d>>,
+    options: Options,
 ) -> Result<bool> {
-    let patience = 200_000 + 4 * (given.count() as u64).pow(2);
-    let mut controls: Vec<&mut dyn Control<'d>> = others.into_iter().map(|control| control as _).collect();
-    controls.push(given);
-    machine.reset(Options { overlooks_time, ..FOLLOWING });
+    let patience = 200_000 + 32 * given.count() as u64;
+    machine.reset(options);
     loop {
+        let mut controls: Vec<&mut dyn Control<'d>> =
+            others.iter_mut().map(|control| &mut **control as _).collect();
+        let furthest = given.furthest;
+        controls.push(given);
         match machine.run(&mut controls as &mut dyn Control, machine.decompositions + patience)? {
-            Status::Paused if !machine.rounds.has_orders() => {}
+            Status::Paused if !machine.rounds.has_orders() || given.furthest > furthest => {}
             status => return Ok(status == Status::Found),
         }
     }
@@ -63,9 +67,8 @@ pub(crate) fn derive<'d>(
 /// As `derive`, for steps that carry out the tasks or begin to; if it can, in a way that keeps their times.
 pub(crate) fn recognise(machine: &mut Machine, steps: &[Call]) -> Result<bool> {
     for ending in [Ending::Exact, Ending::After(steps.len())] {
-        for overlooks_time in [false, true] {
-            if derive(machine, &mut Given::new(&machine.solution, steps, ending), Vec::new(), overlooks_time)?
-            {
+        for options in [FOLLOWING, UNTIMED] {
+            if derive(machine, &mut Given::new(&machine.solution, steps, ending), Vec::new(), options)? {
                 return Ok(true);
             }
         }
@@ -99,7 +102,7 @@ pub(crate) fn validate(machine: &mut Machine, steps: &[Call], unreadable: Option
     let ending = if stuck.is_some() { Ending::After(runnable) } else { Ending::Exact };
     let (mut given, mut recorder) = (Given::new(&machine.solution, steps, ending), Recorder::by_steps());
     given.diagnoses = true;
-    let is_derived = derive(machine, &mut given, vec![&mut recorder], false)?;
+    let is_derived = derive(machine, &mut given, vec![&mut recorder], FOLLOWING)?;
     machine.solution.world.doubts = None;
     let (solution, step) = (&machine.solution, given.wrongly_mixed().unwrap_or(given.furthest));
     let own_reason = |text: &str| {

@@ -32,7 +32,7 @@ fn key(dice: &mut Dice, names: &[&str]) -> String {
     }
 }
 
-fn check(dice: &mut Dice, names: &[&str]) -> Value {
+pub fn check(dice: &mut Dice, names: &[&str]) -> Value {
     let (node, at) = (dice.pick(&["math/eq", "math/neq", "math/neq", "math/le"]), pointer(dice, names));
     json!({ "eval": { "type": node, "a": { "type": "pointer/get", "pointer": at }, "b": dice.below(3) } })
 }

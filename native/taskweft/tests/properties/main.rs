@@ -3,30 +3,36 @@
 
 mod achieving;
 mod domains;
+mod languages;
+mod networks;
 mod plain;
 mod planning;
 mod pruning;
 mod relations;
-mod reordering;
+mod repairing;
 mod scheduling;
+mod times;
 
 use proptest::prelude::*;
-use proptest::test_runner::{RngAlgorithm, TestRng, TestRunner};
+use proptest::test_runner::{RngAlgorithm, TestError, TestRng, TestRunner};
 use serde_json::Value;
 use taskweft::calls::{self, Shape};
-use taskweft::{Clock, Limits, Meter};
+use taskweft::json::Tape;
+use taskweft::{
+    Ask, Call, Cause, Clock, Domain, Error, Limits, Meter, Picture, Problem, Request, Search, Source, Sources,
+};
 
-/// Numbers from one seed.
-pub struct Dice(u64);
+/// The random choices of one case. They come from a list that proptest shrinks towards zeros, and a zero gives the
+/// first of some items or the fewest, so a failing case shrinks to a small document.
+pub struct Dice(std::vec::IntoIter<u8>);
 
 impl Dice {
     pub fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % bound
+        usize::from(self.0.next().unwrap_or(0)) % bound
     }
 
     pub fn one_in(&mut self, chances: usize) -> bool {
-        self.below(chances) == 0
+        self.below(chances) == chances - 1
     }
 
     pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
@@ -46,16 +52,22 @@ impl Dice {
 /// each of `kinds` must turn up often enough for the property to mean something.
 pub fn holds(cases: u32, kinds: &[&str], property: impl Fn(&mut Dice) -> &'static str) {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
-    let config =
-        ProptestConfig { cases, failure_persistence: None, max_shrink_iters: 0, ..ProptestConfig::default() };
+    let config = ProptestConfig {
+        cases,
+        failure_persistence: None,
+        max_shrink_iters: 4000,
+        ..ProptestConfig::default()
+    };
     let seen = std::cell::RefCell::new(Vec::new());
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
-    let outcome = runner.run(&any::<u64>(), |seed| {
-        let kind = property(&mut Dice(seed));
+    let outcome = runner.run(&prop::collection::vec(any::<u8>(), 1000), |rolls| {
+        let kind = property(&mut Dice(rolls.into_iter()));
         seen.borrow_mut().push(kind);
         Ok(())
     });
-    outcome.unwrap();
+    if let Err(TestError::Fail(why, _rolls)) = outcome {
+        panic!("{why}");
+    }
     for kind in kinds {
         assert!(seen.borrow().iter().filter(|seen| *seen == kind).count() >= 10, "too few cases of {kind}");
     }
@@ -77,6 +89,33 @@ pub fn replan(document: &Value, plan: &Value, fail_step: i64) -> Value {
     let answer =
         calls::replan(document.to_string().as_bytes(), plan.to_string().as_bytes(), fail_step, meter());
     decoded(answer).unwrap_or_else(|error| panic!("{error} in {document}"))
+}
+
+/// Has `run` work with a search for the document's tasks, and with these steps as the search knows them.
+pub fn with_search<T>(texts: &[&str], steps: &[Value], run: impl FnOnce(&mut Search, Vec<Call>) -> T) -> T {
+    let sources: Vec<_> = texts.iter().map(|text| Source::unnamed(text.as_bytes())).collect();
+    let (domain, steps) =
+        (Domain::compile(Sources::of(&sources), meter()).unwrap(), Value::from(steps).to_string());
+    let (tape, mut request) =
+        (Tape::parse(Source::unnamed(steps.as_bytes()), &meter()).unwrap(), Request::new(&domain, meter()));
+    let steps = request.steps(tape.root()).unwrap();
+    let (problem, state) = Problem::read(&domain, Ask::default(), request).unwrap();
+    run(&mut Search::new(&domain, &problem, state).unwrap(), steps)
+}
+
+pub fn answer(search: &Search) -> Value {
+    serde_json::from_str(&taskweft::draw(search.found(), Picture::Json, search.is_optimal()).unwrap())
+        .unwrap()
+}
+
+/// The first wrong step, if there is one.
+pub fn wrong_step(texts: &[&str], steps: &[Value]) -> Option<usize> {
+    match with_search(texts, steps, |search, steps| search.validate(&steps, None)).map_err(Error::into_cause)
+    {
+        Ok(()) => None,
+        Err(Cause::InvalidPlan { step, .. }) => Some(step),
+        Err(other) => panic!("{other} in {texts:?}"),
+    }
 }
 
 /// The soundness contract.

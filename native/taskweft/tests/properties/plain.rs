@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 
 pub type State = BTreeMap<String, Value>;
@@ -9,6 +11,17 @@ type Names = Vec<(String, Value)>;
 
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn init_of<'d>(document: &'d Value, name: &str) -> &'d Value {
+    list(&document["variables"])
+        .iter()
+        .find(|variable| variable["name"] == name)
+        .map_or(&Value::Null, |variable| &variable["init"])
+}
+
+fn keys_of(document: &Value, name: &str) -> Vec<String> {
+    init_of(document, name).as_object().unwrap().keys().cloned().collect()
 }
 
 pub fn initial(document: &Value) -> State {
@@ -56,8 +69,16 @@ pub struct Step {
 /// What a task is inside, outermost first. Each has a number of its own.
 #[derive(Clone, PartialEq)]
 pub enum Context {
-    Branch { parallel: usize, branch: usize },
-    Method { number: usize, call: String, reads: Vec<String>, max_span: Value },
+    /// `after` has every branch that must end before this one starts, directly or not.
+    Branch { parallel: usize, branch: usize, after: Vec<usize>, interleave: bool },
+    Method {
+        number: usize,
+        steps_before: usize,
+        holds: Value,
+        call: String,
+        reads: Vec<String>,
+        max_span: Value,
+    },
 }
 
 pub fn run(document: &Value, call: &Value, state: &State) -> Option<(State, Step)> {
@@ -86,6 +107,8 @@ pub struct Planner<'a> {
     document: &'a Value,
     /// Cut a situation that has been seen anywhere, and not only on the way here.
     pub remembers: bool,
+    /// Try every order of the branches, and not only the written one.
+    pub reorders: bool,
     seen: HashSet<String>,
     allowance: usize,
     has_cut: bool,
@@ -96,13 +119,46 @@ pub struct Planner<'a> {
 
 const MOST_WORK: usize = 3000;
 
-type Agenda = Vec<(Value, Vec<Context>)>;
+type Item = (Value, Vec<Context>);
+type Agenda = Vec<Item>;
+
+/// The two branches of one `parallel` that two tasks are in.
+pub fn siblings<'c>(a: &'c [Context], b: &'c [Context]) -> Option<(&'c Context, &'c Context)> {
+    let parted = a.iter().zip(b).find(|(a, b)| a != b);
+    parted.filter(|pair| matches!(pair, (Context::Branch { parallel: a, .. }, Context::Branch { parallel: b, .. }) if a == b))
+}
+
+pub fn comes_after(later: &Context, earlier: &Context) -> bool {
+    matches!((later, earlier), (Context::Branch { after, .. }, Context::Branch { branch, .. }) if after.contains(branch))
+}
+
+fn is_ready(agenda: &[Item], at: usize, begun: &[Context]) -> bool {
+    agenda.iter().enumerate().all(|(other, (_, context))| match siblings(&agenda[at].1, context) {
+        Some((own, theirs)) => {
+            let is_running =
+                begun.contains(theirs) && matches!(theirs, Context::Branch { interleave: false, .. });
+            !comes_after(own, theirs) && !is_running
+        }
+        None => other >= at,
+    })
+}
+
+/// The places among `names` of all that `name` comes after.
+fn awaited(name: &str, names: &[String], after: &Value) -> Vec<usize> {
+    let direct = list(&after[name]).iter().map(|earlier| earlier.as_str().unwrap());
+    direct
+        .flat_map(|earlier| {
+            names.iter().position(|name| name == earlier).into_iter().chain(awaited(earlier, names, after))
+        })
+        .collect()
+}
 
 impl<'a> Planner<'a> {
     pub fn new(document: &'a Value, accept: &'a mut dyn FnMut(&[Step]) -> bool) -> Self {
         Self {
             document,
             remembers: false,
+            reorders: false,
             seen: HashSet::new(),
             allowance: 0,
             has_cut: false,
@@ -116,7 +172,7 @@ impl<'a> Planner<'a> {
         let agenda: Agenda =
             list(&self.document["tasks"]).iter().map(|task| (task.clone(), Vec::new())).collect();
         while self.allowance < 3 {
-            let is_accepted = self.seek(&initial(self.document), &agenda, &[]);
+            let is_accepted = self.seek(&initial(self.document), &agenda, &[], 0..agenda.len(), &[]);
             if self.work > MOST_WORK {
                 return None;
             } else if is_accepted || !std::mem::take(&mut self.has_cut) {
@@ -128,23 +184,55 @@ impl<'a> Planner<'a> {
         None
     }
 
-    fn seek(&mut self, state: &State, agenda: &[(Value, Vec<Context>)], steps: &[Step]) -> bool {
+    /// Takes up one of the tasks at `choices`. `begun` has what each task that was taken up before was inside.
+    fn seek(
+        &mut self,
+        state: &State,
+        agenda: &[Item],
+        steps: &[Step],
+        choices: Range<usize>,
+        begun: &[Context],
+    ) -> bool {
         self.work += 1 + agenda.len() / 8 + steps.len() / 8;
-        let Some(((task, context), rest)) = agenda.split_first() else { return (self.accept)(steps) };
-        if self.work > MOST_WORK {
-            return true;
-        } else if task[0].as_str().is_some_and(|name| name.starts_with('a')) {
-            let Some((state, step)) = run(self.document, task, state) else { return false };
-            return self.seek(&state, rest, &[steps, &[Step { context: context.clone(), ..step }]].concat());
+        if agenda.is_empty() {
+            return (self.accept)(steps);
         }
-        let situation = json!([state, agenda.iter().map(|(task, _)| task).collect::<Vec<_>>()]).to_string();
+        let ready = choices.filter(|at| is_ready(agenda, *at, begun)).take(if self.reorders {
+            usize::MAX
+        } else {
+            1
+        });
+        self.work > MOST_WORK
+            || ready
+                .into_iter()
+                .any(|at| self.take_up(state, agenda, at, steps, &[begun, &agenda[at].1].concat()))
+    }
+
+    fn take_up(
+        &mut self,
+        state: &State,
+        agenda: &[Item],
+        at: usize,
+        steps: &[Step],
+        begun: &[Context],
+    ) -> bool {
+        let ((task, context), with) =
+            (&agenda[at], |parts: &[Item]| [&agenda[..at], parts, &agenda[at + 1..]].concat());
+        if task[0].as_str().is_some_and(|name| name.starts_with('a')) {
+            let Some((state, step)) = run(self.document, task, state) else { return false };
+            let steps = [steps, &[Step { context: context.clone(), ..step }]].concat();
+            return self.seek(&state, &with(&[]), &steps, 0..agenda.len() - 1, begun);
+        }
+        let situation =
+            json!([state, at, agenda.iter().map(|(task, _)| task).collect::<Vec<_>>()]).to_string();
         if task.get("for_each").or(task.get("parallel")).is_none() && !self.seen.insert(situation.clone()) {
             return false;
         }
-        let is_accepted = self
-            .ways(task, context, state)
-            .into_iter()
-            .any(|parts| self.seek(state, &[&parts, rest].concat(), steps));
+        // Nothing comes between the guards of a task and its first part.
+        let next = |parts: &[Item]| if parts.is_empty() { 0..agenda.len() - 1 } else { at..at + parts.len() };
+        let ways = self.ways(task, context, state, steps.len());
+        let is_accepted =
+            ways.into_iter().any(|parts| self.seek(state, &with(&parts), steps, next(&parts), begun));
         if !self.remembers {
             self.seen.remove(&situation);
         }
@@ -152,31 +240,50 @@ impl<'a> Planner<'a> {
     }
 
     /// Each list of tasks that may stand for `task`, in order of preference.
-    fn ways(&mut self, task: &Value, context: &[Context], state: &State) -> Vec<Agenda> {
+    fn ways(&mut self, task: &Value, context: &[Context], state: &State, steps_before: usize) -> Vec<Agenda> {
         let within = |tasks: &[Value], inner: Option<Context>| -> Agenda {
             tasks.iter().map(|task| (task.clone(), [context, inner.as_slice()].concat())).collect()
         };
-        let branch = |branch| Context::Branch { parallel: self.work, branch };
+        let branch = |branch: usize, names: &[String], after: &Value| {
+            let (after, interleave) = (
+                names.get(branch).map_or(Vec::new(), |name| awaited(name, names, after)),
+                task["interleave"] == true,
+            );
+            Context::Branch { parallel: self.work, branch, after, interleave }
+        };
         let passes = |checks: &Value, reads: &mut Vec<String>| {
             list(checks).iter().all(|check| evaluate(&check["eval"], state, reads) == true)
         };
         if task.get("for_each").is_some() {
-            let rounds = ["b", "a"].map(|key| fill(task, &vec![("i".to_owned(), json!(key))]));
+            let (keys, needs) = (keys_of(self.document, "pair"), init_of(self.document, "needs"));
+            let after = if task.get("after").is_some() { needs } else { &Value::Null };
+            let rounds: Vec<_> =
+                keys.iter().map(|key| fill(task, &vec![("i".to_owned(), json!(key))])).collect();
             let rounds =
                 rounds.iter().enumerate().filter(|(_, round)| passes(&round["check"], &mut Vec::new()));
             return vec![
                 rounds
                     .flat_map(|(at, round)| {
-                        within(list(&round["subtasks"]), (task["parallel"] == true).then(|| branch(at)))
+                        within(
+                            list(&round["subtasks"]),
+                            (task["parallel"] == true).then(|| branch(at, &keys, after)),
+                        )
                     })
                     .collect(),
             ];
-        } else if let Some(branches) = task["parallel"].as_array() {
+        } else if let Some(branches) = task.get("parallel") {
+            let (names, named): (Vec<_>, Vec<_>) = branches
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, task)| (name.clone(), task.clone()))
+                .unzip();
+            let (branches, after) = (branches.as_array().unwrap_or(&named), &task["after"]);
             return vec![
                 branches
                     .chunks(1)
                     .enumerate()
-                    .flat_map(|(at, task)| within(task, Some(branch(at))))
+                    .flat_map(|(at, task)| within(task, Some(branch(at, &names, after))))
                     .collect(),
             ];
         } else if task.is_object() {
@@ -218,7 +325,14 @@ impl<'a> Planner<'a> {
                     ([reads, ruled_out.clone()].concat(), alternative["max_span"].clone());
                 ways.push(within(
                     list(&alternative["subtasks"]),
-                    Some(Context::Method { number: self.work, call: call.clone(), reads, max_span }),
+                    Some(Context::Method {
+                        number: self.work,
+                        steps_before,
+                        holds: alternative["holds"].clone(),
+                        call: call.clone(),
+                        reads,
+                        max_span,
+                    }),
                 ));
             } else if list(&alternative["bind"]).is_empty() {
                 ruled_out.extend(reads);
@@ -253,6 +367,11 @@ fn candidates(method: &Value, call: &Value) -> Vec<Value> {
 
 pub fn calls(steps: &[Step]) -> Vec<Value> {
     steps.iter().map(|step| step.call.clone()).collect()
+}
+
+/// Whether the orders of the branches are too many to try.
+pub fn is_large(document: &Value) -> bool {
+    Planner { reorders: true, ..Planner::new(document, &mut |steps| steps.len() > 8) }.solve() != Some(false)
 }
 
 /// The first plan that `wanted` accepts; the outer none if the problem is too large.

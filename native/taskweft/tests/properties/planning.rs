@@ -89,7 +89,7 @@ pub fn assert_slices_agree(document: &Value, dice: &mut Dice) -> usize {
     let status = loop {
         // A slice of no length ends the search at its next look at the clock, even within a step.
         let next = if dice.one_in(2) { meter().sliced(Duration::ZERO) } else { meter() };
-        search.world.state.meter.continue_as(next, Duration::ZERO);
+        search.solution().world.state.meter.continue_as(next, Duration::ZERO);
         slices += 1;
         match search.run(1 + dice.below(5) as u64) {
             Ok(Status::Paused) => {}
@@ -97,14 +97,8 @@ pub fn assert_slices_agree(document: &Value, dice: &mut Dice) -> usize {
             Err(error) => assert!(matches!(error.cause(), Cause::SliceSpent), "{error}"),
         }
     };
-    search.world.state.meter = meter();
-    let drawn = (status == Status::Found)
-        .then(|| search.draw(taskweft::Picture::Json, 0, search.is_optimal()).unwrap());
-    assert_eq!(
-        drawn.map(|json| serde_json::from_str::<Value>(&json).unwrap()),
-        plan(document).ok(),
-        "{document}"
-    );
+    search.solution().world.state.meter = meter();
+    assert_eq!((status == Status::Found).then(|| crate::answer(&search)), plan(document).ok(), "{document}");
     slices
 }
 

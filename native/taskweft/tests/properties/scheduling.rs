@@ -2,30 +2,14 @@ use serde_json::{Value, json};
 
 use crate::domains::{Style, document};
 use crate::plain::{self, Context, Planner, Step, list};
+use crate::times::{is_ordered, seconds};
 use crate::{Dice, assert_replays, holds, plan};
 
-fn seconds(duration: &Value) -> Option<i64> {
-    let (minutes, seconds) =
-        duration.as_str()?[2..].split_once('M').unwrap_or(("0", &duration.as_str()?[2..]));
-    Some(60 * minutes.parse::<i64>().unwrap() + seconds.trim_end_matches('S').parse().unwrap_or(0))
-}
-
-/// Whether the later step must wait for the earlier.
-fn is_ordered(earlier: &Step, later: &Step) -> bool {
-    let shared = earlier.context.iter().zip(&later.context).take_while(|(a, b)| a == b).count();
-    let side_by_side = matches!((earlier.context.get(shared), later.context.get(shared)),
-        (Some(Context::Branch { parallel: a, .. }), Some(Context::Branch { parallel: b, .. })) if a == b);
-    let touches = |step: &Step, cell: &String| {
-        let chose_it =
-            |context: &Context| matches!(context, Context::Method { reads, .. } if reads.contains(cell));
-        step.reads.contains(cell) || step.writes.contains(cell) || step.context[shared..].iter().any(chose_it)
-    };
-    !side_by_side
-        || list(&earlier.action["resources"])
-            .iter()
-            .any(|resource| list(&later.action["resources"]).contains(resource))
-        || earlier.writes.iter().any(|cell| touches(later, cell))
-        || later.writes.iter().any(|cell| touches(earlier, cell))
+/// Whether the later step must wait for the earlier, where resources are taken in the order of the steps.
+fn waits(steps: &[Step], earlier: usize, later: usize) -> bool {
+    let resources = |step: usize| list(&steps[step].action["resources"]);
+    is_ordered(steps, earlier, later)
+        || resources(earlier).iter().any(|resource| resources(later).contains(resource))
 }
 
 const FREE: i64 = 1 << 40;
@@ -40,7 +24,7 @@ fn windows(steps: &[Step]) -> Option<Vec<(i64, i64)>> {
         bound(a, origin, -seconds(&step.action["earliest"]).unwrap_or(0));
         bound(origin, a, seconds(&step.action["deadline"]).map_or(FREE, |deadline| deadline - duration(a)));
         for (b, other) in steps.iter().enumerate() {
-            bound(b, a, if a < b && is_ordered(step, other) { -duration(a) } else { FREE });
+            bound(b, a, if a < b && waits(steps, a, b) { -duration(a) } else { FREE });
             for context in step.context.iter().filter(|context| other.context.contains(context)) {
                 if let Context::Method { max_span, .. } = context {
                     bound(a, b, seconds(max_span).map_or(FREE, |span| span - duration(b)));
@@ -58,7 +42,8 @@ fn windows(steps: &[Step]) -> Option<Vec<(i64, i64)>> {
         .then(|| (0..origin).map(|step| (-most[step][origin], most[origin][step])).collect())
 }
 
-pub fn assert_any_order_ends_alike(document: &Value, finished: &[Value], answer: &Value, dice: &mut Dice) {
+/// The steps in some order that their schedule allows.
+pub fn allowed_order(answer: &Value, dice: &mut Dice) -> Vec<Value> {
     let (calls, slots, mut order) = (list(&answer["plan"]), list(&answer["temporal"]["steps"]), Vec::new());
     while order.len() < calls.len() {
         let is_ready = |step: &usize| {
@@ -69,7 +54,11 @@ pub fn assert_any_order_ends_alike(document: &Value, finished: &[Value], answer:
         };
         order.push(dice.pick(&(0..calls.len()).filter(is_ready).collect::<Vec<_>>()));
     }
-    let shuffled: Vec<_> = order.into_iter().map(|step| calls[step].clone()).collect();
+    order.into_iter().map(|step| calls[step].clone()).collect()
+}
+
+pub fn assert_any_order_ends_alike(document: &Value, finished: &[Value], answer: &Value, dice: &mut Dice) {
+    let (calls, shuffled) = (list(&answer["plan"]), allowed_order(answer, dice));
     assert_eq!(
         plain::run_all(document, &[finished, &shuffled].concat()).unwrap(),
         plain::run_all(document, &[finished, calls].concat()).unwrap(),
@@ -100,22 +89,35 @@ fn agrees_with_brute_force(dice: &mut Dice, style: Style) -> &'static str {
         }
         objective == "first"
     };
-    if Planner::new(&document, &mut accept).solve().is_none() {
+    if Planner::new(&document, &mut accept).solve().is_none()
+        || (style == Style::Timed && plain::is_large(&document))
+    {
         return "too large";
     }
     let answer = plan(&document);
+    let measure_of = |answer: &Value| {
+        if objective == "cost" { answer["cost"].as_i64() } else { seconds(&answer["temporal"]["total"]) }
+    };
+    // Another order than the written one is taken only for a plan that is better, or the only one.
+    if let Ok(answer) = &answer
+        && best
+            .as_ref()
+            .is_none_or(|(measure, ..)| objective != "first" && measure_of(answer) < Some(*measure))
+    {
+        assert!(document.to_string().contains("parallel"), "{document}");
+        assert_any_order_ends_alike(&document, &[], answer, dice);
+        assert_replays(&document, answer);
+        return "reordered";
+    }
     let Some((measure, calls, windows)) = best else {
         assert_eq!(answer, Err("no_plan".to_owned()), "{document}");
         return "no plan";
     };
     let answer = answer.unwrap_or_else(|error| panic!("{error} in {document}"));
     assert_eq!(list(&answer["plan"]), calls, "{document}");
-    assert_eq!(answer["optimal"].as_bool(), (objective != "first").then_some(true), "{document}");
-    assert_eq!(
-        if objective == "cost" { answer["cost"].as_i64() } else { seconds(&answer["temporal"]["total"]) },
-        Some(measure),
-        "{document}"
-    );
+    assert_eq!(answer["optimal"].is_boolean(), objective != "first", "{document}");
+    assert!(answer["optimal"] != false || document.to_string().contains("parallel"), "{document}");
+    assert_eq!(measure_of(&answer), Some(measure), "{document}");
     for (slot, (earliest, latest)) in list(&answer["temporal"]["steps"]).iter().zip(windows) {
         assert_eq!(seconds(&slot["start"]), Some(earliest), "{document}");
         assert!(latest > FREE / 2 || seconds(&slot["latest_start"]) == Some(latest), "{document}");
