@@ -5,7 +5,7 @@ mod stored;
 mod tiers;
 
 pub(crate) use replan::replan;
-pub use stored::{OldHistory, load, recall};
+pub use stored::{load, recall};
 
 use std::time::Duration;
 

@@ -8,9 +8,9 @@ use hashbrown::HashSet;
 use super::history::{Effects, History, Named, PastStep};
 use super::remainder::{Open, Part, Remainder, Task};
 use crate::error::{Error, Result};
-use crate::ids::{BranchId, EntryId, ForkId, Id, NodeId, OpenId, PastId, StepId, Table};
+use crate::ids::{BranchId, EntryId, ForkId, Id, NodeId, PastId, StepId, Table};
 use crate::model::{ForEach, Form, Guard, Observation, Pointer};
-use crate::schedule::Slot;
+
 use crate::solution::{Order, Rank, SETTLED, Solution, Work};
 use crate::state::Patch;
 use crate::time::Millis;
@@ -25,8 +25,6 @@ pub struct Progress {
     pub banned: Vec<usize>,
     pub banned_calls: Vec<Named>,
     pub seen: Observation,
-    /// When the first steps started, for a plan that an earlier release stored.
-    pub starts: Vec<i64>,
 }
 
 /// The tree of a solution, flattened so that its depth costs no stack.
@@ -38,8 +36,7 @@ enum Token {
     Past(PastId),
     /// A step of an earlier attempt at the task that begins next.
     Abandoned(PastId),
-    /// A half-done task that the solution has not come to.
-    Open(OpenId),
+
     Fork(ForkId),
     Branch(BranchId),
     Join,
@@ -50,29 +47,26 @@ pub(super) fn cut<'d>(
     solution: &Solution<'d>,
     added: Option<NodeId>,
     history: &mut History,
-    earlier: &Remainder<'d>,
+
     progress: &Progress,
 ) -> Result<Remainder<'d>> {
     solution.world.state.meter.spend(32 * solution.tasks.nodes.len())?;
     let begun = extend(history, solution, progress)?;
     let guards = causes(solution, history, &begun)?;
-    let tokens = flatten(solution, added, &begun);
-    let remainder = if solution.head.is_some() { earlier.clone() } else { Remainder::default() };
-    let mut builder = Builder {
-        solution,
-        history,
-        news: &progress.seen.patch,
-        remainder,
-        parts: Vec::new(),
-        frames: Vec::new(),
-        open_forks: 0,
-        abandoned: Vec::new(),
-        counts: Counts::default(),
-    };
-    builder.build(&tokens, &are_begun(solution, &tokens, &guards));
-    let Builder { mut remainder, parts, .. } = builder;
-    remainder.tasks.push(Open { parts, may_keep: true, ..Open::default() });
-    Ok(remainder)
+    let tokens =
+        flatten(solution, [solution.log.first().map(|entry| entry.node).or(solution.head), added], &begun);
+    Ok(Builder::new(solution, history, Some(&progress.seen.patch))
+        .build(&tokens, &are_begun(solution, &tokens, &guards)))
+}
+
+/// The remainder of a solution whose steps are the history, with every task left just as far as it has come.
+pub(super) fn verbatim<'d>(
+    solution: &Solution<'d>,
+    first: Option<NodeId>,
+    history: &mut History,
+) -> Remainder<'d> {
+    let tokens = flatten(solution, [first, None], &history.steps.ids().map(Some).collect());
+    Builder::new(solution, history, None).build(&tokens, &vec![true; tokens.len()])
 }
 
 /// Adds the steps that have begun to the history, and gives the past step that each has become.
@@ -102,12 +96,8 @@ fn extend(
         .map(|(place, end)| (*place, Some(*end)))
         .chain(running.iter().map(|place| (*place, None)))
     {
-        let (call, step) = (named(place).ok_or_else(crate::replay::foreign)?, solution.step_at(place));
-        let slot = Slot {
-            start: progress.starts.get(place).map_or(slots[place].start, |start| Millis(*start)),
-            duration: slots[place].duration,
-            slack: None,
-        };
+        let (call, slot, step) =
+            (named(place).ok_or_else(crate::replay::foreign)?, &slots[place], solution.step_at(place));
         let start = match (was_running.get(step.index()), end) {
             (Some(running), _) => running.times.0,
             (None, Some(Some(end))) => (end.0 - slot.duration.0).max(0),
@@ -164,13 +154,16 @@ fn causes(
     )))
 }
 
-fn flatten(solution: &Solution, added: Option<NodeId>, begun: &Table<StepId, Option<PastId>>) -> Vec<Token> {
+fn flatten(
+    solution: &Solution,
+    [first, added]: [Option<NodeId>; 2],
+    begun: &Table<StepId, Option<PastId>>,
+) -> Vec<Token> {
     enum Item {
         List { from: Option<NodeId>, until: Option<NodeId> },
         Token(Token),
     }
     let (tasks, mut tokens) = (&solution.tasks, Vec::new());
-    let first = solution.log.first().map(|entry| entry.node).or(solution.head);
     let past_of = |past: PastId| solution.running_step(past).map_or(Some(past), |step| begun[step]);
     let step_token = |step: StepId| begun[step].map_or(Token::Todo(solution.steps[step].node), Token::Past);
     let mut stack = Vec::from([added, first].map(|from| Item::List { from, until: None }));
@@ -203,13 +196,13 @@ fn flatten(solution: &Solution, added: Option<NodeId>, begun: &Table<StepId, Opt
                 tokens.push(solution.running_step(past).map_or(Token::Past(past), step_token))
             }
             (Work::Kept(..), Some(entry)) => stack.push(parts(entry.next)),
-            (Work::Reopened(open, _) | Work::Kept(open, _), None) => tokens.push(Token::Open(open)),
+
             (Work::Reopened(..), Some(entry)) => {
                 // The steps of earlier attempts come first. Under the root, steps that still count do too.
                 let mut from = entry.next;
                 while let Some((Work::Past(past), next)) =
                     from.map(|first| (tasks.nodes[first].work, tasks.nodes[first].next))
-                    && Some(id) != first
+                    && !(Some(id) == first && solution.is_repair())
                 {
                     tokens.extend(past_of(past).map(Token::Abandoned));
                     from = next;
@@ -237,7 +230,7 @@ fn are_begun(solution: &Solution, tokens: &[Token], guards: &HashSet<EntryId>) -
     let (mut is_begun, mut forks) = (false, Vec::new());
     let mut look = |token: &Token| {
         match *token {
-            Token::Past(_) | Token::Abandoned(_) | Token::Open(_) => is_begun = true,
+            Token::Past(_) | Token::Abandoned(_) => is_begun = true,
             Token::Begin(node) => {
                 is_begun |= solution.entry_of(node).is_some_and(|entry| guards.contains(&entry))
             }
@@ -273,7 +266,8 @@ struct Frame {
 struct Builder<'a, 'd> {
     solution: &'a Solution<'d>,
     history: &'a mut History,
-    news: &'a Patch,
+    /// None leaves everything as it stands.
+    news: Option<&'a Patch>,
     remainder: Remainder<'d>,
     parts: Vec<Part<'d>>,
     frames: Vec<Frame>,
@@ -282,8 +276,13 @@ struct Builder<'a, 'd> {
     counts: Counts,
 }
 
-impl<'d> Builder<'_, 'd> {
-    fn build(&mut self, tokens: &[Token], are_begun: &[bool]) {
+impl<'a, 'd> Builder<'a, 'd> {
+    fn new(solution: &'a Solution<'d>, history: &'a mut History, news: Option<&'a Patch>) -> Self {
+        let (remainder, parts, frames, abandoned, counts) = Default::default();
+        Self { solution, history, news, remainder, parts, frames, open_forks: 0, abandoned, counts }
+    }
+
+    fn build(mut self, tokens: &[Token], are_begun: &[bool]) -> Remainder<'d> {
         let (frontier, mut skipped) = (&self.solution.tasks.frontier, 0);
         for (at, (&token, &is_begun)) in tokens.iter().zip(are_begun).enumerate() {
             match token {
@@ -300,10 +299,7 @@ impl<'d> Builder<'_, 'd> {
                 }
                 Token::End => self.end_task(is_begun),
                 Token::Past(step) => self.push(Part::Past(step)),
-                Token::Open(open) => {
-                    self.abandoned.clear();
-                    self.push(Part::Open(open));
-                }
+
                 Token::Abandoned(step) => {
                     self.history.steps[step].is_abandoned = true;
                     self.abandoned.push(step);
@@ -330,6 +326,8 @@ impl<'d> Builder<'_, 'd> {
                 }
             }
         }
+        self.remainder.tasks.push(Open { parts: self.parts, may_keep: true, ..Open::default() });
+        self.remainder
     }
 
     /// A repair tries the branches in the order that they had.
@@ -383,7 +381,10 @@ impl<'d> Builder<'_, 'd> {
     /// The `achieve` that the innermost task is.
     fn achieving(&self) -> Option<&'d Form> {
         let (node, _) = self.frames.last()?.task.as_ref()?;
-        self.solution.tasks.nodes[*node].work.form().filter(|form| matches!(form, Form::Achieve(_)))
+        self.solution.tasks.nodes[*node]
+            .work
+            .form()
+            .filter(|form| matches!(form, Form::Achieve(_)) && self.news.is_some())
     }
 
     fn put_back(&mut self, node: NodeId) {
@@ -429,6 +430,8 @@ impl<'d> Builder<'_, 'd> {
             parts: self.parts.split_off(start),
             may_keep: true,
             abandoned,
+            entry,
+            reads: Vec::new(),
         };
         let open = self.remainder.tasks.push(open);
         self.push(Part::Open(open));
@@ -436,23 +439,23 @@ impl<'d> Builder<'_, 'd> {
 
     /// A round that has not begun keeps its subtasks, unless there is news of what its loop chooses keys by.
     fn keeps_round(&self, node: NodeId) -> bool {
-        matches!(self.solution.tasks.nodes[node].work, Work::BeginRound(for_each) if !self.has_news_of(for_each))
+        matches!(self.solution.tasks.nodes[node].work, Work::BeginRound(for_each) if !self.news.is_some_and(|news| has_news_of(self.solution, for_each, news)))
     }
+}
 
-    fn has_news_of(&self, for_each: &ForEach) -> bool {
-        let (state, mut has_news) = (&self.solution.world.state, false);
-        let variable = |cell| state.origin(cell).variable;
-        let mut look = |pointer: &Pointer| {
-            state.meter.charge(self.news.len() / 4);
-            has_news =
-                has_news || self.news.iter().any(|(cell, _)| variable(*cell) == variable(pointer.start));
-        };
-        for guard in &for_each.guards {
-            match guard {
-                Guard::Each(_, range) => look(range),
-                guard => guard.expr().into_iter().for_each(|expr| expr.visit_pointers(&mut look)),
-            }
+/// Whether the news is of a variable that a loop chooses its keys by.
+pub(super) fn has_news_of(solution: &Solution, for_each: &ForEach, news: &Patch) -> bool {
+    let (state, mut has_news) = (&solution.world.state, false);
+    let variable = |cell| state.origin(cell).variable;
+    let mut look = |pointer: &Pointer| {
+        state.meter.charge(news.len() / 4);
+        has_news = has_news || news.iter().any(|(cell, _)| variable(*cell) == variable(pointer.start));
+    };
+    for guard in &for_each.guards {
+        match guard {
+            Guard::Each(_, range) => look(range),
+            guard => guard.expr().into_iter().for_each(|expr| expr.visit_pointers(&mut look)),
         }
-        has_news
     }
+    has_news
 }

@@ -75,11 +75,14 @@ impl History {
         }
         let (finished, running) = self.steps.split_at(self.finished);
         let end = finished.iter().map(|step| step.times.1).max().unwrap_or(0);
+        let times = running.iter().map(|step| step.times).collect();
         solution.past = Past {
+            is_repair: true,
             finished: self.finished,
             end,
             now: self.now,
-            running: running.iter().map(|step| step.times).collect(),
+            running: times,
+            ..Past::default()
         };
         solution.world.step = self.finished as u32;
         for (step, action) in
@@ -126,7 +129,8 @@ fn enact(step: &mut PastStep, solution: &mut Solution) -> Result<()> {
             effects.writes =
                 world.state.changes_since(mark).iter().map(|change| (change.cell, change.new)).collect();
             (effects.cost, effects.demands) = (world.measured.cost, world.measured.resources.clone());
-            (effects.accesses, step.number) = (solution.take_accesses(), None);
+            effects.accesses.extend(solution.take_accesses());
+            step.number = None;
         }
         None => solution.world.state.patch(&effects.writes)?,
     }

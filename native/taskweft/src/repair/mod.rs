@@ -6,12 +6,14 @@
 mod attempts;
 mod cut;
 mod history;
+mod legacy;
 mod locks;
 mod record;
 mod remainder;
 mod repairer;
 
 pub use cut::Progress;
+pub use legacy::OldHistory;
 pub(crate) use repairer::Repairer;
 
 use history::History;
@@ -20,9 +22,10 @@ use remainder::Remainder;
 
 use crate::error::Result;
 use crate::json::Json;
+use crate::replay::Trace;
 use crate::schedule::Timeline;
 use crate::search::Machine;
-use crate::solution::{Mark, Past};
+use crate::solution::{Mark, Past, Shown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -53,20 +56,14 @@ pub(crate) fn after<'d>(
     progress: &Progress,
 ) -> Result<Repairer<'d>> {
     let mut history = earlier.map(|earlier| earlier.history.clone()).unwrap_or_default();
-    let (solution, nothing) = (&mut machine.solution, Remainder::default());
+    let solution = &mut machine.solution;
     let (first, known) = (
         solution.tasks.nodes.next_id(),
         std::mem::replace(&mut solution.added, &solution.problem.added).len(),
     );
     solution.tasks.push_tasks(&solution.added[known..], None, &mut solution.world)?;
     let added = solution.tasks.chain(first, None);
-    let remainder = cut::cut(
-        solution,
-        added,
-        &mut history,
-        earlier.map_or(&nothing, |earlier| &earlier.remainder),
-        progress,
-    )?;
+    let remainder = cut::cut(solution, added, &mut history, progress)?;
     begin(machine, initial, history, remainder)
 }
 
@@ -77,7 +74,7 @@ pub(crate) fn restart<'d>(
     progress: &Progress,
 ) -> Result<Repairer<'d>> {
     let mut history = History::default();
-    let mut remainder = cut::cut(&machine.solution, None, &mut history, &Remainder::default(), progress)?;
+    let mut remainder = cut::cut(&machine.solution, None, &mut history, progress)?;
     history.steps.items_mut().iter_mut().for_each(|step| step.is_abandoned = true);
     remainder.tasks.items_mut().iter_mut().for_each(|root| root.may_keep = false);
     begin(machine, initial, history, remainder)
@@ -91,6 +88,24 @@ pub(crate) fn from_record<'d>(
 ) -> Result<Repairer<'d>> {
     let (history, remainder) = record::read(&mut machine.solution, record)?;
     begin(machine, initial, history, remainder)
+}
+
+/// Readies the machine to replay a repaired plan of release 0.4.0, and gives the trace to follow.
+pub(crate) fn from_old<'d>(
+    machine: &mut Machine<'d>,
+    initial: Mark,
+    trace: &Trace,
+    old: &OldHistory,
+) -> Result<(Repairer<'d>, Trace)> {
+    let legacy::Converted { history, remainder, choices, shown } = legacy::convert(machine, trace, old)?;
+    let repairer = begin(machine, initial, history, remainder)?;
+    machine.solution.past.entries = repairer.remainder.tasks.iter().map(|task| task.entry).collect();
+    for (work, args, task) in shown {
+        let node = machine.solution.tasks.push(work, args, None);
+        machine.solution.past.shown.push(Shown { node, ..task });
+    }
+    machine.origin = machine.solution.mark();
+    Ok((repairer, Trace::converted(choices)))
 }
 
 pub(crate) fn to_record<'d>(machine: &Machine<'d>, repairer: &Repairer<'d>) -> Result<Vec<u8>> {

@@ -1,9 +1,10 @@
 //! What is left of a plan: the tree of its half-done tasks, each with the parts that it still has.
 
-use crate::ids::{OpenId, PastId, Table};
+use crate::eval::Access;
+use crate::ids::{EntryId, OpenId, PastId, Table};
 use crate::schedule::Terms;
 use crate::solution::{Rank, Work};
-use crate::state::Value;
+use crate::state::{Cell, Value};
 
 #[derive(Clone)]
 pub(super) struct Task<'d> {
@@ -37,6 +38,9 @@ pub(super) struct Open<'d> {
     pub(super) may_keep: bool,
     /// The steps of earlier attempts at it.
     pub(super) abandoned: Vec<PastId>,
+    /// Its entry in the log that it was cut from and, in a converted plan, what its guards read.
+    pub(super) entry: Option<EntryId>,
+    pub(super) reads: Vec<(Cell, Access)>,
 }
 
 /// A task comes after its parts, so the root is last.

@@ -9,7 +9,7 @@ use crate::diagnostics::Place;
 use crate::error::Result;
 use crate::ids::{ActionId, NodeId, OpenId, PastId, Table};
 use crate::model::{Call, Calls, Form};
-use crate::replay::KEPT;
+use crate::replay::{AS_IT_STANDS, KEPT};
 use crate::search::{Control, Cursor, Dependency, Outline, Prospect, Refined, Verdict};
 use crate::solution::{Leeway, Phase, Solution, Work};
 use crate::state::{Fingerprint, State, Value};
@@ -222,15 +222,19 @@ impl<'d> Repairer<'d> {
 
     /// Goes on with a task in the way that it had taken, whose guards are not tested again.
     fn keep(&self, solution: &mut Solution<'d>, node: NodeId, id: OpenId, leeway: Leeway) {
-        let (Open { task, alternative, terms, parts, .. }, first) =
+        let (Open { task, alternative, terms, parts, reads, .. }, first) =
             (&self.remainder.tasks[id], solution.tasks.nodes.next_id());
         let Some(Task { work, args }) = task else { return };
         let own = solution.tasks.push(*work, args.iter().copied(), Some(node));
         solution.descend(node, (0, 0), first);
         let first = solution.tasks.nodes.next_id();
         push_parts(solution, parts, Some(own), leeway);
+        let (entry, until) = (solution.log.next_id(), solution.tasks.nodes[own].next);
+        let terms = (terms.max_span.is_some() || !terms.holds.is_empty()).then(|| terms.clone());
         solution
-            .open_scope(own, (terms.max_span.is_some() || !terms.holds.is_empty()).then(|| terms.clone()));
+            .timeline_mut()
+            .into_iter()
+            .for_each(|timeline| timeline.reopen(entry, until, reads, terms.clone()));
         solution.descend(own, (KEPT, *alternative), first);
     }
 
@@ -242,7 +246,7 @@ impl<'d> Repairer<'d> {
             let known = timeline.violations.len();
             timeline.checkpoint(entry);
             timeline.revisit(step, &solution.world.state)?;
-            if timeline.violations.len() > known {
+            if timeline.violations.len() > known && !self.is_replaying {
                 return Ok(Verdict::Reject(Dependency::Time));
             }
         }
@@ -324,7 +328,7 @@ impl<'d> Control<'d> for Repairer<'d> {
     }
 
     fn review(&mut self, solution: &mut Solution<'d>) -> Result<Verdict> {
-        if self.has_intruded(solution) {
+        if !self.is_replaying && self.has_intruded(solution) {
             return Ok(Verdict::Reject(Dependency::Situation));
         }
         let Some(head) = solution.head else { return Ok(Verdict::Proceed) };
@@ -357,6 +361,12 @@ impl<'d> Control<'d> for Repairer<'d> {
     ) -> Result<Option<Refined>> {
         let Work::Reopened(id, leeway) = solution.tasks.nodes[node].work else { return Ok(None) };
         let ways: smallvec::SmallVec<[_; 7]> = match self.is_replaying {
+            true if cursor.next == AS_IT_STANDS => {
+                let way =
+                    (if self.remainder.tasks[id].may_keep { Way::Keep } else { Way::Change }, Leeway::Repeat);
+                self.take(solution, node, id, WAYS.iter().position(|known| *known == way).unwrap_or(0))?;
+                return Ok(Some(Refined::Done));
+            }
             true => (0..WAYS.len()).collect(),
             false => self.ways(id, leeway).collect(),
         };

@@ -16,7 +16,11 @@ use crate::solution::{Order, Work};
 /// In the log, the way of a half-done task that goes on as it was.
 pub(crate) const KEPT: u32 = u32::MAX;
 
+/// As a cursor for a half-done task: it keeps its way if it can, and else takes another.
+pub(crate) const AS_IT_STANDS: u32 = u32::MAX;
+
 struct Replay<'a, 'd> {
+    is_converted: bool,
     machine: &'a mut Machine<'d>,
     control: &'a mut dyn Control<'d>,
     choices: std::slice::Iter<'a, u32>,
@@ -34,8 +38,14 @@ pub(crate) fn replay<'d>(
     machine.reset(Options { overlooks_time: true, ..Options::default() });
     machine.begin(control, trace.mode)?;
     machine.solution.footprints = None;
-    let mut replay =
-        Replay { machine, control, choices: trace.choices.iter(), picks: trace.picks.iter(), steps };
+    let mut replay = Replay {
+        is_converted: trace.is_converted,
+        machine,
+        control,
+        choices: trace.choices.iter(),
+        picks: trace.picks.iter(),
+        steps,
+    };
     while let Some(head) = replay.machine.solution.head {
         if !replay.follow(head)? || replay.machine.solution.steps.len() > steps.len() {
             return Err(foreign());
@@ -52,7 +62,24 @@ pub(crate) fn replay<'d>(
     if is_same { Ok(()) } else { Err(foreign()) }
 }
 
-impl Replay<'_, '_> {
+/// Does a task in the way that comes after `skipped` others.
+pub(crate) fn take_way<'d>(
+    machine: &mut Machine<'d>,
+    control: &mut dyn Control<'d>,
+    head: NodeId,
+    mut cursor: Cursor,
+    skipped: u32,
+) -> Result<bool> {
+    let mark = machine.solution.mark();
+    for _ in 0..skipped {
+        let Refined::More(next, _) = machine.refine(control, head, cursor)? else { return Ok(false) };
+        machine.rewind(control, mark);
+        cursor = next;
+    }
+    Ok(!matches!(machine.refine(control, head, cursor)?, Refined::Failed))
+}
+
+impl<'d> Replay<'_, 'd> {
     fn choice(&mut self) -> Result<u32> {
         self.choices.next().copied().ok_or_else(foreign)
     }
@@ -82,31 +109,17 @@ impl Replay<'_, '_> {
                 search::order_claims(&mut self.machine.solution, head, before.zip(after))
             }
             (Work::Reopened(..), _) => {
-                self.choice().and_then(|way| self.refine(head, Cursor { next: way, ..Cursor::default() }, 0))
+                let next = if self.is_converted { AS_IT_STANDS } else { self.choice()? };
+                take_way(self.machine, self.control, head, Cursor { next, ..Cursor::default() }, 0)
             }
             (_, Some(form @ Form::Achieve(_))) => self.achieve(head, form),
-            (Work::Method(_), _) | (_, Some(Form::Goal(_))) => {
-                self.choice().and_then(|way| self.refine(head, Cursor::default(), way))
-            }
-            _ => self.refine(head, Cursor::default(), 0),
+            (Work::Method(_), _) | (_, Some(Form::Goal(_))) => self
+                .choice()
+                .and_then(|way| take_way(self.machine, self.control, head, Cursor::default(), way)),
+            _ => take_way(self.machine, self.control, head, Cursor::default(), 0),
         }
     }
 
-    /// Does a task in the way that comes after `skipped` others.
-    fn refine(&mut self, head: NodeId, mut cursor: Cursor, skipped: u32) -> Result<bool> {
-        let mark = self.machine.solution.mark();
-        for _ in 0..skipped {
-            let Refined::More(next, _) = self.machine.refine(self.control, head, cursor)? else {
-                return Ok(false);
-            };
-            self.machine.rewind(self.control, mark);
-            cursor = next;
-        }
-        Ok(!matches!(self.machine.refine(self.control, head, cursor)?, Refined::Failed))
-    }
-}
-
-impl<'d> Replay<'_, 'd> {
     fn achieve(&mut self, head: NodeId, form: &'d Form) -> Result<bool> {
         let (way, done) = (self.choice()?, self.machine.solution.steps.len());
         let call = |next: usize| match self.picks.next().map(|pick| *pick as usize) {

@@ -28,15 +28,26 @@ const MODES: [(Order, Sharing); 5] = [
 pub struct Trace {
     pub(super) mode: Mode,
     /// The way that was taken at each task that has several.
-    pub(super) choices: Vec<u32>,
+    pub(crate) choices: Vec<u32>,
     /// For each call that an `achieve` made: twice its place in the plan, or twice its past step plus one.
     /// With none, the calls are the next steps of the plan.
     pub(super) picks: Vec<u32>,
     /// What had happened before the plan, if it is a repair.
     pub(crate) record: Vec<u8>,
-    /// Of a repaired plan in version 1 or 2: when each finished step started, and whether a task was given up.
-    pub(crate) old_starts: Vec<i64>,
-    pub(crate) has_old_retries: bool,
+    pub(crate) old: OldLists,
+    /// It has no choices for half-done tasks, each of which goes on as it stands.
+    pub(super) is_converted: bool,
+}
+
+/// The lists of a repaired plan in version 1 or 2.
+#[derive(Clone, Default)]
+pub(crate) struct OldLists {
+    /// A length of the log, and the entry whose task was given up there.
+    pub(crate) abandoned: Vec<[u32; 2]>,
+    /// When each finished step started.
+    pub(crate) starts: Vec<i64>,
+    /// A length of the log, and whether a branch was skipped there.
+    pub(crate) detours: Vec<[u32; 2]>,
 }
 
 impl Trace {
@@ -75,6 +86,10 @@ impl Trace {
             }
         }
         trace
+    }
+
+    pub(crate) fn converted(choices: Vec<u32>) -> Self {
+        Self { choices, is_converted: true, ..Self::default() }
     }
 
     fn is_plain(&self) -> bool {
@@ -123,14 +138,17 @@ impl Trace {
             .into_iter()
             .map(|pairs| words(2 * pairs as usize))
             .collect::<Result<Vec<_>>>()?;
-        let old_starts = lists[1]
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&[low, high]| i64::from(high & 0xf_ffff) << 32 | i64::from(low))
+        let pairs = |list: usize| lists.get(list).map_or(Vec::new(), |words| words.as_chunks().0.to_vec());
+        let starts = pairs(1)
+            .into_iter()
+            .map(|[low, high]| i64::from(high & 0xf_ffff) << 32 | i64::from(low))
             .collect();
         let choices = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
-        Ok(Self { choices, old_starts, has_old_retries: !lists[0].is_empty(), ..Self::default() })
+        Ok(Self {
+            choices,
+            old: OldLists { abandoned: pairs(0), starts, detours: pairs(2) },
+            ..Self::default()
+        })
     }
 }
 

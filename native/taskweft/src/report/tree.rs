@@ -93,7 +93,47 @@ pub fn tree(solution: &Solution) -> Result<Vec<TreeNode>> {
             tree[parent].first_step = tree[id].first_step;
         }
     }
+    if !solution.past.entries.is_empty() {
+        show_as_stored(solution, &mut tree);
+    }
     Ok(tree)
+}
+
+/// A plan of release 0.4.0 keeps the tree that it had: begun tasks come first, and some that are over are shown too.
+fn show_as_stored(solution: &Solution, tree: &mut Vec<TreeNode>) {
+    let tasks = &solution.tasks.nodes;
+    let began = |node: &TreeNode| {
+        if let Work::Kept(open, _) = tasks[tasks[node.source?].parent?].work {
+            solution.past.entries[open]
+        } else {
+            None
+        }
+    };
+    let mut entries: Vec<_> = tree.iter().map(began).collect();
+    let mut ids: hashbrown::HashMap<_, _> =
+        entries.iter().copied().zip(0..).filter(|(entry, _)| entry.is_some()).collect();
+    for task in &solution.past.shown {
+        let (parent, id, work) =
+            (ids.get(&task.parent).copied().unwrap_or(0), tree.len(), tasks[task.node].work);
+        if ids.try_insert(Some(task.entry), id).is_ok() {
+            let (kind, name, depth) = (work.kind(), work.name(solution.domain), tree[parent].depth + 1);
+            tree[parent].children.push(id);
+            let (parent, source) = (Some(parent), Some(task.node));
+            tree.push(TreeNode {
+                kind,
+                parent,
+                children: Vec::new(),
+                name,
+                alternative: task.alternative,
+                first_step: 0,
+                depth,
+                source,
+            });
+            entries.push(Some(task.entry));
+        }
+    }
+    tree.iter_mut()
+        .for_each(|node| node.children.sort_by_key(|child| entries[*child].map_or(usize::MAX, Id::index)));
 }
 
 /// Each task with a part that does not come before a finished step of its branch.
@@ -107,7 +147,10 @@ fn left_to_do(solution: &Solution) -> Table<NodeId, bool> {
             Work::Turn(_) | Work::EndBranch => false,
             _ => is_past && solution.step_of(entry.node).is_none(),
         };
-        if !is_past && (work.is_shown(solution.domain) || matches!(work, Work::Past(_) | Work::Method(_))) {
+        if !is_past
+            && (work.form().is_some()
+                || matches!(work, Work::Action(_) | Work::Past(_) | Work::Method(_) | Work::Round(_)))
+        {
             tasks
                 .lineage(Some(entry.node))
                 .take_while(|node| !std::mem::replace(&mut is_left[*node], true))

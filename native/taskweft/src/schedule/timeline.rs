@@ -222,12 +222,24 @@ impl Timeline {
         reads: &[(Cell, Access)],
         terms: Option<Terms>,
     ) {
-        if reads.is_empty() && terms.is_none() {
-            return;
-        } else if !reads.is_empty() {
+        if !reads.is_empty() {
             let point = self.network.add_point(Role::Guard(entry), 0);
             self.network.extend(std::mem::replace(&mut self.position.after, point), point, Link::Order);
             reads.iter().for_each(|(cell, _)| self.wait_to_use(point, *cell, Access::Read));
+        }
+        self.reopen(entry, until, reads, terms);
+    }
+
+    /// As `open`, for an alternative whose guards were read in the past.
+    pub(crate) fn reopen(
+        &mut self,
+        entry: EntryId,
+        until: Option<NodeId>,
+        reads: &[(Cell, Access)],
+        terms: Option<Terms>,
+    ) {
+        if reads.is_empty() && terms.is_none() {
+            return;
         }
         let (outer, mut binding, mut print, mut point) =
             (self.position.scope, self.binding(), self.print(), None);

@@ -3,10 +3,12 @@
 use super::control::Control;
 use super::refine::{Cursor, Refined};
 use crate::error::Result;
+use crate::eval::Access;
 use crate::ids::NodeId;
 use crate::model::{Alternative, Method};
 use crate::schedule::Terms;
-use crate::solution::{Order, Solution};
+use crate::solution::{Order, Solution, Work};
+use crate::state::Cell;
 
 #[inline(always)]
 pub(super) fn decompose<'d, C: Control<'d> + ?Sized>(
@@ -73,6 +75,17 @@ fn open_scope(solution: &mut Solution, node: NodeId, alternative: &Alternative) 
     solution.world.demands(&alternative.holds, &mut terms.holds)?;
     solution.open_scope(node, (terms.max_span.is_some() || !terms.holds.is_empty()).then_some(terms));
     Ok(())
+}
+
+/// What the way in which a task has just been decomposed rests on.
+pub(crate) fn grounds_of(solution: &mut Solution, node: NodeId) -> Result<Vec<(Cell, Access)>> {
+    let (Work::Method(method), Some(entry)) = (solution.tasks.nodes[node].work, solution.entry_of(node))
+    else {
+        return Ok(Vec::new());
+    };
+    solution.world.accesses = Some(Vec::new());
+    note_grounds(solution, &solution.domain.methods[method], solution.log[entry].alternative as usize)?;
+    Ok(solution.take_accesses())
 }
 
 /// Notes what the choice of an alternative rests on: its own guards, and those that ruled out the ones before it.

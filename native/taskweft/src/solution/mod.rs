@@ -17,7 +17,7 @@ pub(crate) use work::{Leeway, Work};
 
 use crate::error::{Error, Result};
 use crate::eval::{Access, World};
-use crate::ids::{ActionId, EntryId, Id, NodeId, PastId, StepId, Table};
+use crate::ids::{ActionId, EntryId, Id, NodeId, OpenId, PastId, StepId, Table};
 use crate::limits::discard;
 use crate::model::{Call, Domain, EXACT_COSTS, Problem, Task};
 use crate::schedule::{Sharing, Slot, Terms, Timeline};
@@ -67,12 +67,26 @@ pub(crate) struct Mode {
 /// What came before the steps of a repaired plan.
 #[derive(Default)]
 pub(crate) struct Past {
+    pub(crate) is_repair: bool,
     pub(crate) finished: usize,
     /// When the last finished step ended, and when the plan was repaired.
     pub(crate) end: i64,
     pub(crate) now: i64,
     /// The starts and ends of the running steps, which are the first of the plan.
     pub(crate) running: Vec<(i64, i64)>,
+    /// For a plan that was converted from release 0.4.0: when each half-done task began, and the tasks that its tree
+    /// showed as begun.
+    pub(crate) entries: Table<OpenId, Option<EntryId>>,
+    pub(crate) shown: Vec<Shown>,
+}
+
+/// A task that had begun, with its entry and its parent's in the log of that time.
+#[derive(Clone, Copy)]
+pub(crate) struct Shown {
+    pub(crate) node: NodeId,
+    pub(crate) alternative: u32,
+    pub(crate) entry: EntryId,
+    pub(crate) parent: Option<EntryId>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -175,7 +189,7 @@ impl<'d> Solution<'d> {
     }
 
     pub(crate) fn is_repair(&self) -> bool {
-        self.log.first().is_some_and(|first| matches!(self.tasks.nodes[first.node].work, Work::Reopened(..)))
+        self.past.is_repair
     }
 
     /// Whether there are no times to keep and no branches to take turns.

@@ -35,8 +35,6 @@ pub(crate) struct Given<'s> {
     furthest_join: usize,
     /// The last step at which branches were found to affect each other both ways.
     mixed_at: Option<usize>,
-    /// Solutions to pass over.
-    pub(crate) skips: usize,
 }
 
 impl<'s> Given<'s> {
@@ -52,7 +50,6 @@ impl<'s> Given<'s> {
             furthest: 0,
             furthest_join: 0,
             mixed_at: None,
-            skips: 0,
         }
     }
 
@@ -75,8 +72,7 @@ impl<'s> Given<'s> {
     }
 
     fn conclude(&mut self, solution: &Solution) -> Result<Verdict> {
-        let is_wanted = (solution.head.is_none() || self.is_serial(solution, None)?)
-            && self.skips.checked_sub(1).map(|left| self.skips = left).is_none();
+        let is_wanted = solution.head.is_none() || self.is_serial(solution, None)?;
         Ok(if is_wanted { Verdict::Accept } else { Verdict::Reject(Dependency::Time) })
     }
 }
