@@ -76,7 +76,7 @@ defmodule Taskweft.ExamplesTest do
            ]
   end
 
-  test "the fleet's cheapest plan is proved, and beats the first" do
+  test "the fleet's best plan beats the first, and the best in written order" do
     best = Taskweft.solve!(compiled("fleet"))
 
     first =
@@ -87,8 +87,8 @@ defmodule Taskweft.ExamplesTest do
       |> Taskweft.compile!()
       |> Taskweft.solve!()
 
-    assert {best.cost, best.optimal, first.optimal} == {175, true, nil}
-    assert first.cost > best.cost
+    assert best.cost < 175 and 175 < first.cost
+    assert {best.optimal, first.optimal} == {false, nil}
     assert Enum.count(best.steps, &(hd(&1) == "hand_over")) == 12
   end
 

@@ -269,10 +269,30 @@ defmodule Taskweft.GoalsTest do
              ]
     end
 
+    test "partially ordered subtasks mix, and a precondition need not last until the first" do
+      {:ok, domain} =
+        pddl(
+          """
+          (:predicates (quiet) (asked) (told)) (:task call)
+          (:method phone :task (call) :precondition (quiet) :ordered-subtasks (and (hear) (ask)))
+          (:action ring :effect (and (not (quiet)) (told)))
+          (:action hear :precondition (told)) (:action ask :effect (asked))
+          (:action answer :precondition (asked))
+          """,
+          "(:htn :subtasks (and (answer) (ring) (call))) (:init (quiet))"
+        )
+
+      plan = Taskweft.solve!(domain)
+      assert plan.steps == [["ring"], ["hear"], ["ask"], ["answer"]]
+      assert Plan.draw(plan, :ipc) =~ ~r/^\d+ call -> phone \d+ \d+$/m
+      assert {:ok, _plan} = Taskweft.validate(domain, plan.steps)
+      assert Taskweft.repair!(plan, 2, retry: true).steps == [["ask"], ["answer"]]
+    end
+
     test "faults are located, and what is not supported is refused by name" do
       for {domain, problem, words} <- [
-            {"(:action a) (:task t) (:method m :task (t) :subtasks (and (x (a)) (y (a))))", "",
-             "a partial order is not supported"},
+            {"(:action a) (:task t) (:method m :task (t) :subtasks (and (x (a)) (y (a))) " <>
+               ":ordering (and (< x y) (< y x)))", "", "the ordering has a cycle"},
             {"(:durative-action a)", "", "`:durative-action` is not supported"},
             {"(:action a :effect (decrease (fuel) 1))", "", "numeric fluents"},
             {"(:action a :precondition (> (fuel) 1))", "",

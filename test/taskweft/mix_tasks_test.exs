@@ -3,7 +3,7 @@ defmodule Taskweft.MixTasksTest do
 
   import ExUnit.CaptureIO
 
-  alias Mix.Tasks.Taskweft.Check
+  alias Mix.Tasks.Taskweft.{Check, Validate}
   alias Mix.Tasks.Taskweft.Plan, as: Task
 
   defp taxi, do: [example("domains/temporal_travel"), example("problems/travel_taxi")]
@@ -19,6 +19,22 @@ defmodule Taskweft.MixTasksTest do
                end) ==
                  ""
       end)
+
+  test "validate reads the plans that plan prints, and names the first wrong step" do
+    courier = [example("domains/courier.hddl"), example("problems/courier_one_letter.hddl")]
+    ferry = [example("domains/ferry.pddl"), example("problems/ferry_two_cars.pddl")]
+
+    for {files, format} <- [{taxi(), "json"}, {courier, "ipc"}, {ferry, "ipc"}],
+        plan = printed(files ++ ["--format", format]),
+        saved <- [plan, "\uFEFF" <> String.replace(plan, "\n", "\r\n")] do
+      path = Path.join(System.tmp_dir!(), "plan-#{System.unique_integer([:positive])}")
+      File.write!(path, saved)
+      assert capture_io(fn -> Validate.run(files ++ [path]) end) =~ ~r/^valid: \d+ step/
+      File.rm!(path)
+    end
+
+    assert failure(Validate, taxi() ++ ["-"], ~s([["hail", "ada"]])) =~ "stops short after 1 step"
+  end
 
   test "prints a table, a tree, a chart or JSON" do
     assert printed(taxi()) == """

@@ -108,17 +108,12 @@ defmodule Taskweft.ParallelRepairTest do
     assert refusal.(sequence, 0, [1]) =~ "waits for step 0"
   end
 
-  test "a plan that has drawn a random number is repaired in its own order, and refused in another" do
+  test "a plan that has drawn a random number is repaired in any order" do
     plan = vans(2, %{pack: %{cost: %{type: "math/random"}}})
 
     assert Taskweft.repair!(plan, 3, finished: [0, 1, 2]).steps == [~w(cross 2 ford)]
 
-    assert {:error, %{reason: :invalid_argument, message: "this plan uses math/random" <> _}} =
-             Taskweft.repair(plan, 1, finished: [0, 2])
-
-    unused = vans(2, %{post: %{cost: %{type: "math/random"}}})
-
-    assert Taskweft.repair!(unused, 1, finished: [0, 2]).steps ==
+    assert Taskweft.repair!(plan, 1, finished: [0, 2]).steps ==
              [~w(cross 1 ford), ~w(cross 2 bridge)]
   end
 
@@ -184,6 +179,60 @@ defmodule Taskweft.ParallelRepairTest do
     welded = for {["weld", _job], index} <- Enum.with_index(plan.steps), do: index
     rest = Taskweft.repair!(plan, -1, finished: welded, predicates: %{open: &(&1 == [4])})
     assert {hd(rest.steps), length(rest.steps)} == {["enter", 4], 1807}
+  end
+
+  test "running steps come first and keep their times, and may fail later" do
+    plan = vans(2, %{cross: %{deadline: "PT25M"}})
+    rest = Taskweft.repair!(plan, [], finished: [0, 2], running: [3], elapsed: 15 * @minute)
+
+    assert Enum.map(Plan.schedule(rest), &{&1.step, div(&1.start, @minute)}) ==
+             [{~w(cross 2 bridge), 10}, {~w(cross 1 bridge), 15}]
+
+    assert Taskweft.repair!(rest, 0, running: [1], elapsed: 15 * @minute).steps ==
+             [~w(cross 1 bridge), ~w(cross 2 ford)]
+
+    assert {:error, %{message: "step 1 is given as running, but it waits for step 0" <> _}} =
+             Taskweft.repair(plan, [], finished: [], running: [1])
+  end
+
+  test "real end times count, several steps may fail, and new tasks come after the rest" do
+    ends = %{0 => 13 * @minute, 2 => 11 * @minute}
+    rest = Taskweft.repair!(vans(2), [1, 3], finished: ends, add_tasks: [[:post, 9]])
+
+    assert Enum.map(Plan.schedule(rest), &{&1.step, div(&1.start, @minute)}) ==
+             [{~w(cross 1 ford), 13}, {~w(cross 2 ford), 13}, {["post", 9], 23}]
+
+    assert Taskweft.repair!(rest, -1, finished: [0, 1], add_tasks: [[:post, 8]]).steps ==
+             [["post", 9], ["post", 8]]
+  end
+
+  test "no other branch comes into the middle of a half-done one" do
+    actions = %{
+      drive: %{params: [:to], body: [set("/van", "{to}")]},
+      unload: %{params: [:what]},
+      walk: %{}
+    }
+
+    methods = %{
+      light: method([[[:walk]], [[:drive, :inn], [:unload, :letter]]]),
+      heavy: method([[[:drive, :mill], [:unload, :flour]]])
+    }
+
+    document = %{variables: vars(van: "home"), actions: actions, methods: methods}
+
+    plan =
+      Taskweft.solve!(Taskweft.compile!(document), tasks: [%{parallel: [[:light], [:heavy]]}])
+
+    assert Taskweft.repair!(plan, 0, finished: [1]).steps ==
+             [~w(unload flour), ~w(drive inn), ~w(unload letter)]
+  end
+
+  test "that many half-done branches cannot be repaired is proved at once" do
+    plan = vans(80)
+    shut = %{open: %{ford: false, office: false}}
+
+    assert {:error, %{reason: :no_plan}} =
+             Taskweft.repair(plan, 159, finished: packing(plan), observed: shut)
   end
 
   test "a plan that another VM repaired and stored opens whole" do

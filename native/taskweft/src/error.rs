@@ -21,15 +21,9 @@ pub enum Cause {
     MemoryBudget,
     #[error("the caller is gone")]
     Cancelled,
-    /// The call needs more than the short slice that it was given.
-    #[error("the time slice is spent")]
-    SliceSpent,
-    /// The search waits for a predicate of the host's; the world holds its arguments.
-    #[error("host/check needs the predicate `{name}`, which this call cannot ask")]
-    Question { name: String, place: Place },
-    /// The host must read this file and call again.
-    #[error("`{0}` is a file, and files are read only by load_file, compile_file or with base_dir")]
-    NeedsFile(String),
+    /// Nothing is wrong. The call waits, and a search goes on from where it was.
+    #[error(transparent)]
+    Suspended(Suspension),
     /// An argument other than the document is wrong.
     #[error("{0}")]
     Argument(String),
@@ -46,7 +40,32 @@ pub enum Cause {
     Evaluation(Finding),
 }
 
+/// What a call waits for. It travels like an error only so that any depth of evaluation can stop for it.
+#[derive(Debug, thiserror::Error)]
+pub enum Suspension {
+    /// The call needs more than the short slice that it was given.
+    #[error("the time slice is spent")]
+    SliceSpent,
+    /// The search waits for a predicate of the host's; the world holds its arguments.
+    #[error("host/check needs the predicate `{name}`, which this call cannot ask")]
+    Question { name: String, place: Place },
+    /// The host must read this file and call again.
+    #[error("`{0}` is a file, and files are read only by load_file, compile_file or with base_dir")]
+    NeedsFile(String),
+}
+
+impl From<Suspension> for Error {
+    #[cold]
+    fn from(suspension: Suspension) -> Self {
+        Cause::Suspended(suspension).into()
+    }
+}
+
 impl Error {
+    pub fn suspension(&self) -> Option<&Suspension> {
+        if let Cause::Suspended(suspension) = self.cause() { Some(suspension) } else { None }
+    }
+
     pub fn cause(&self) -> &Cause {
         &self.0
     }

@@ -31,7 +31,7 @@ mod validate;
 
 pub use diagnostics::{Diagnostic, Position, Severity, Source, Sources, printable};
 pub use document::{Ask, Request, load, references, schema, validate};
-pub use error::{Cause, Error, Result};
+pub use error::{Cause, Error, Result, Suspension};
 pub use eval::World;
 pub use forward::DeadEnds;
 pub use limits::{Limits, Meter, discard};

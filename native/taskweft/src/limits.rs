@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::diagnostics::{Diagnostic, Finding};
-use crate::error::{Cause, Error, Result};
+use crate::error::{Cause, Error, Result, Suspension};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
@@ -77,7 +77,7 @@ impl Meter {
         }
     }
 
-    /// Ends the call with [`Cause::SliceSpent`] once it has run for `slice`.
+    /// Ends the call with [`Suspension::SliceSpent`] once it has run for `slice`.
     pub fn sliced(self, slice: Duration) -> Self {
         Self { slice: Some(slice), ..self }
     }
@@ -169,7 +169,7 @@ impl Meter {
         {
             Cause::TimeBudget
         } else if self.slice.is_some_and(|slice| elapsed > slice || piece > LARGEST_PIECE_IN_SLICE) {
-            Cause::SliceSpent
+            Cause::Suspended(Suspension::SliceSpent)
         } else if self.cancelled.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
             Cause::Cancelled
         } else {
@@ -191,7 +191,7 @@ impl Meter {
 
     /// Comes before work whose length is not known, which a slice must not begin.
     pub fn leave_slice(&self) -> Result<()> {
-        if self.slice.is_some() { Err(Cause::SliceSpent.into()) } else { Ok(()) }
+        if self.slice.is_some() { Err(Suspension::SliceSpent.into()) } else { Ok(()) }
     }
 
     pub fn check_size(&self, bytes: usize) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Replies and errors to terms. No atom is made from input.
 
 use rustler::{Atom, Encoder, Env, NewBinary, NifStruct, Term};
-use taskweft::{Cause, Diagnostic, Result, Severity};
+use taskweft::{Cause, Diagnostic, Result, Severity, Suspension};
 
 rustler::atoms! {
     slice_spent, needs_file, no_plan, time_limit, memory_limit, invalid_document, invalid_argument, invalid_plan, warning,
@@ -42,14 +42,16 @@ pub fn result<'a>(env: Env<'a>, result: Result<Term<'a>>) -> Term<'a> {
                 if matches!(limit.cause(), Cause::MemoryBudget) { memory_limit() } else { time_limit() },
                 &reasons[..],
             ),
-            Cause::SliceSpent => return slice_spent().to_term(env),
-            Cause::NeedsFile(path) => return (needs_file(), path).encode(env),
+            Cause::Suspended(Suspension::SliceSpent) => return slice_spent().to_term(env),
+            Cause::Suspended(Suspension::NeedsFile(path)) => return (needs_file(), path).encode(env),
             Cause::NoPlan => (no_plan(), &[][..]),
             Cause::TimeBudget | Cause::Cancelled => (time_limit(), &[][..]),
             Cause::MemoryBudget => (memory_limit(), &[][..]),
             Cause::Argument(_) => (invalid_argument(), &[][..]),
             Cause::Document(faults) => (invalid_document(), &faults[..]),
-            Cause::Evaluation(_) | Cause::Question { .. } => (invalid_document(), &[][..]),
+            Cause::Evaluation(_) | Cause::Suspended(Suspension::Question { .. }) => {
+                (invalid_document(), &[][..])
+            }
         };
         (crate::error(), reason, error.to_string(), diagnostics(env, faults)).encode(env)
     })

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use rustler::{Encoder, Env, Resource, ResourceArc, Term};
 use taskweft::calls::{self, Session, Shape};
 
-use taskweft::{Cause, Meter, Result, Search, Status};
+use taskweft::{Meter, Result, Search, Status, Suspension};
 
 use crate::decode::Args;
 use crate::domains::stale;
@@ -103,7 +103,7 @@ impl Solving {
             Err(stop) => stop,
         };
         let error = self.session.with(|search| search.found().locate(error));
-        let Cause::SliceSpent = error.cause() else { return Err(error) };
+        let Some(Suspension::SliceSpent) = error.suspension() else { return Err(error) };
         Ok((slice_spent(), (resume_(), self.pending(env), allowed, crate::nil())).encode(env))
     }
 

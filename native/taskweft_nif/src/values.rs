@@ -1,7 +1,9 @@
 //! Values, states, steps and questions to terms. Each term is charged to the call before it is made.
 
 use rustler::{Encoder, Env, NifMap, Term};
-use taskweft::{Cause, Cell, Content, Error, Result, Search, Solution, State, Symbol, Value, View, World};
+use taskweft::{
+    Cell, Content, Error, Result, Search, Solution, State, Suspension, Symbol, Value, View, World,
+};
 
 use crate::encode::{binary, list, try_list};
 
@@ -152,7 +154,7 @@ pub fn record<'a>(env: Env<'a>, solution: &Solution) -> Term<'a> {
 
 /// `{name, args, epoch}`, if the error is a predicate's question.
 pub fn question<'a>(env: Env<'a>, world: &World, error: &Error) -> Result<Option<Term<'a>>> {
-    let Cause::Question { name, .. } = error.cause() else { return Ok(None) };
+    let Some(Suspension::Question { name, .. }) = error.suspension() else { return Ok(None) };
     let (args, epoch) = world.asked();
     Ok(Some((name, Values::new(env, &world.state, 0).values(args)?, epoch).encode(env)))
 }

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::sources::Parsed;
 use crate::diagnostics::Place;
-use crate::error::{Cause, Error, Result};
+use crate::error::{Error, Result, Suspension};
 use crate::json::Json;
 use crate::limits::Meter;
 
@@ -89,7 +89,7 @@ pub(super) fn file_at<'j, 'a>(
     let found = parsed
         .iter()
         .find(|known| known.file().is_some_and(|file| normal(Path::new(file)) == Path::new(&wanted)));
-    found.ok_or_else(|| Cause::NeedsFile(wanted).into())
+    found.ok_or_else(|| Suspension::NeedsFile(wanted).into())
 }
 
 /// The file that `path` names in the file `from`, or why it cannot be read.

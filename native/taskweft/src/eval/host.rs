@@ -2,7 +2,7 @@
 
 use super::World;
 use crate::diagnostics::Place;
-use crate::error::{Cause, Result};
+use crate::error::{Result, Suspension};
 use crate::json::Json;
 use crate::model::Expr;
 use crate::state::{Fingerprint, State, Symbol, Value, View};
@@ -21,7 +21,7 @@ impl World<'_> {
         // The answer may be slow to come, so none is asked for once the time is up.
         self.state.poll()?;
         self.asked = (args.into_vec(), epoch);
-        Err(Cause::Question { name: self.state.text(name).to_owned(), place }.into())
+        Err(Suspension::Question { name: self.state.text(name).to_owned(), place }.into())
     }
 
     /// The arguments of the last question, and how many observations came before it.

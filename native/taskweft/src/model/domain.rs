@@ -2,7 +2,7 @@
 
 use super::{Action, Call, Expr, Method, Names, Task};
 use crate::diagnostics::{Diagnostic, Finding, Place, Source, Sources};
-use crate::error::{Cause, Error, Result};
+use crate::error::{Cause, Error, Result, Suspension};
 use crate::ids::{ActionId, MethodId, Table};
 use crate::limits::Meter;
 use crate::rebac::Graph;
@@ -96,7 +96,7 @@ impl Domain {
     pub fn locate(&self, error: Error, meter: &Meter) -> Error {
         let finding = match error.cause() {
             Cause::Evaluation(finding) => finding.clone(),
-            Cause::Question { place, .. } => Finding::error(*place, error.to_string())
+            Cause::Suspended(Suspension::Question { place, .. }) => Finding::error(*place, error.to_string())
                 .help("give it to Taskweft.solve or a runner in `predicates:`".to_owned()),
             _ => return error,
         };

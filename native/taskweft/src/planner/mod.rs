@@ -333,6 +333,9 @@ impl<'d> Search<'d> {
 
     #[cold]
     fn explain_limit(&mut self, limit: Error) -> Error {
+        if let Err(suspension) = self.machine.solution.world.state.meter.leave_slice() {
+            return suspension;
+        }
         self.machine.forget();
         self.machine.solution.world.state.meter.forgive_memory();
         self.machine.reset(Options::default());

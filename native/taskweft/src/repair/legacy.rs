@@ -7,7 +7,8 @@
 
 use hashbrown::HashMap;
 
-use super::cut::{self, has_news_of};
+use super::builder::has_news_of;
+use super::cut;
 use super::history::{Effects, History, Named, PastStep};
 use super::remainder::Remainder;
 use crate::error::Result;

@@ -12,12 +12,14 @@ use crate::ids::{EntryId, OpenId, PastId, Table};
 use crate::solution::{SETTLED, Touch};
 use crate::state::Cell;
 
+type Accesses = Vec<(Cell, Access)>;
+
 #[derive(Default)]
 pub(super) struct Locks {
-    held: Table<PastId, Vec<(Cell, Access)>>,
+    held: Table<PastId, Accesses>,
     /// How many steps lock each cell, by their kind of access.
     counts: HashMap<Cell, [u32; 3]>,
-    released: Vec<(EntryId, PastId, Vec<(Cell, Access)>)>,
+    released: Vec<(EntryId, PastId, Accesses)>,
 }
 
 impl Locks {

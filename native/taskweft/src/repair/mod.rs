@@ -4,13 +4,17 @@
 //! never searched again. The remainder is planned like any other tasks, under the [`Repairer`].
 
 mod attempts;
+mod builder;
 mod cut;
 mod history;
 mod legacy;
 mod locks;
 mod record;
+mod record_reader;
+mod record_writer;
 mod remainder;
 mod repairer;
+mod tokens;
 
 pub use cut::Progress;
 pub use legacy::OldHistory;
@@ -86,7 +90,7 @@ pub(crate) fn from_record<'d>(
     initial: Mark,
     record: Json,
 ) -> Result<Repairer<'d>> {
-    let (history, remainder) = record::read(&mut machine.solution, record)?;
+    let (history, remainder) = record_reader::read(&mut machine.solution, record)?;
     begin(machine, initial, history, remainder)
 }
 
@@ -109,7 +113,7 @@ pub(crate) fn from_old<'d>(
 }
 
 pub(crate) fn to_record<'d>(machine: &Machine<'d>, repairer: &Repairer<'d>) -> Result<Vec<u8>> {
-    record::write(&machine.solution, &repairer.history, &repairer.remainder)
+    record_writer::write(&machine.solution, &repairer.history, &repairer.remainder)
 }
 
 /// Takes the machine back to before any history.

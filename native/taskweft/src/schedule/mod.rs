@@ -1,6 +1,7 @@
 //! When steps happen: a simple temporal network, and the resources that order steps within it.
 
 mod conflicts;
+mod dependencies;
 mod network;
 mod resources;
 mod slots;

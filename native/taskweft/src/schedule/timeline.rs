@@ -3,10 +3,10 @@
 //! Two steps keep their order where one writes what the other reads or writes. The steps of an alternative all count
 //! as reading its guards. So every order that the network allows is a valid plan, and ends in the same state.
 
-use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::conflicts::{self, Outcome};
+use super::dependencies::Dependencies;
 use super::network::{self, Inconsistency, Link, Network, Role};
 use super::resources::{self, Claim, Kind, Pool, Resources, Sharing};
 use super::slots::{self, Causes, Slot};
@@ -63,9 +63,6 @@ impl Position {
     }
 }
 
-/// The points after which each kind of access to a cell has ended, indexed by `Access`.
-type Uses = [Option<PointId>; 3];
-
 struct Checkpoint {
     entry: EntryId,
     network: network::Mark,
@@ -83,8 +80,7 @@ pub(crate) struct Timeline {
     pub(crate) now: i64,
     position: Position,
     scopes: Table<ScopeId, Scope>,
-    uses: HashMap<Cell, Uses>,
-    old_uses: Vec<(Cell, Uses)>,
+    dependencies: Dependencies,
     named: Vec<(StepId, Symbol)>,
     /// Where a branch stands just after each past step.
     past: Table<PastId, Position>,
@@ -104,8 +100,7 @@ impl Timeline {
             now: 0,
             position: Position { after: origin, scope: None, in_hand: (no_claim, no_claim) },
             scopes: Table::default(),
-            uses: HashMap::new(),
-            old_uses: Vec::new(),
+            dependencies: Dependencies::default(),
             named: Vec::new(),
             past: Table::default(),
             violations: Vec::new(),
@@ -116,7 +111,8 @@ impl Timeline {
     /// Comes before the changes that belong to a log entry.
     pub(crate) fn checkpoint(&mut self, entry: EntryId) {
         if self.checkpoints.last().is_none_or(|last| last.entry != entry) {
-            let lengths = [self.scopes.len(), self.old_uses.len(), self.named.len(), self.violations.len()];
+            let lengths =
+                [self.scopes.len(), self.dependencies.mark(), self.named.len(), self.violations.len()];
             let (network, resources, position) = (self.network.mark(), self.resources.mark(), self.position);
             self.checkpoints.push(Checkpoint {
                 entry,
@@ -135,12 +131,12 @@ impl Timeline {
         else {
             return;
         };
-        let [scopes, old_uses, named, violations] = checkpoint.lengths.map(|length| length as usize);
+        let [scopes, dependencies, named, violations] = checkpoint.lengths.map(|length| length as usize);
         self.network.undo(checkpoint.network);
         self.resources.undo(checkpoint.resources);
         self.position = checkpoint.position;
         self.scopes.truncate(scopes);
-        self.uses.extend(self.old_uses.drain(old_uses..).rev());
+        self.dependencies.undo(dependencies);
         self.named.truncate(named);
         self.violations.truncate(violations);
     }
@@ -225,7 +221,9 @@ impl Timeline {
         if !reads.is_empty() {
             let point = self.network.add_point(Role::Guard(entry), 0);
             self.network.extend(std::mem::replace(&mut self.position.after, point), point, Link::Order);
-            reads.iter().for_each(|(cell, _)| self.wait_to_use(point, *cell, Access::Read));
+            reads
+                .iter()
+                .for_each(|(cell, _)| self.dependencies.wait(&mut self.network, point, *cell, Access::Read));
         }
         self.reopen(entry, until, reads, terms);
     }
@@ -288,26 +286,13 @@ impl Timeline {
 
     fn protect_guards(&mut self, scope: ScopeId) {
         for read in 0..self.scopes[scope].reads.len() {
-            self.record_use(self.position.after, self.scopes[scope].reads[read], Access::Read);
+            self.dependencies.record(
+                &mut self.network,
+                self.position.after,
+                self.scopes[scope].reads[read],
+                Access::Read,
+            );
         }
-    }
-
-    fn wait_to_use(&mut self, point: PointId, cell: Cell, access: Access) {
-        for (other, earlier) in self.uses.get(&cell).into_iter().flatten().enumerate() {
-            if let Some(earlier) = earlier.filter(|_| other != access as usize || access == Access::Write) {
-                self.network.extend(earlier, point, Link::Order);
-            }
-        }
-    }
-
-    fn record_use(&mut self, point: PointId, cell: Cell, access: Access) {
-        let uses = self.uses.entry(cell).or_default();
-        self.old_uses.push((cell, *uses));
-        if access == Access::Write {
-            *uses = Uses::default();
-        }
-        let earlier = uses[access as usize].filter(|earlier| *earlier != point);
-        uses[access as usize] = Some(earlier.map_or(point, |earlier| self.network.join([earlier, point])));
     }
 
     /// Adds a step as early as it can be. What it breaks goes into `violations`.
@@ -332,7 +317,9 @@ impl Timeline {
         let earliest = measured.earliest.map_or(Ok(0), |earliest| clock.length(earliest, 0))?;
         let point = self.network.add_point(Role::Step(step), earliest.max(self.now));
         self.network.extend(self.position.after, point, Link::Order);
-        accesses.iter().for_each(|(cell, access)| self.wait_to_use(point, *cell, *access));
+        accesses
+            .iter()
+            .for_each(|(cell, access)| self.dependencies.wait(&mut self.network, point, *cell, *access));
         self.acquire_holds(&bindings, Kind::Future, self.network.points[point].start, state)?;
         bindings.iter().for_each(|(_, start)| self.network.extend(*start, point, Link::Order));
         let first_claim = self.resources.claims.next_id();
@@ -368,7 +355,9 @@ impl Timeline {
 
     /// Lets go of what a step has used, and gives the position after it.
     fn finish(&mut self, point: PointId, first_claim: ClaimId, accesses: &[(Cell, Access)]) -> Position {
-        accesses.iter().for_each(|(cell, access)| self.record_use(point, *cell, *access));
+        accesses
+            .iter()
+            .for_each(|(cell, access)| self.dependencies.record(&mut self.network, point, *cell, *access));
         let in_hand = (first_claim, self.resources.claims.next_id());
         for claim in (in_hand.0.index()..in_hand.1.index()).map(ClaimId::new) {
             if self.resources.claims[claim].kind != Kind::Stock {

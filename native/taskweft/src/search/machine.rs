@@ -273,7 +273,11 @@ impl<'d> Machine<'d> {
                 branches::pause(solution, head).map(|()| true)
             }
             Work::Action(action) => {
-                steps::take(solution, head, action, &mut self.table, self.options.overlooks_time)
+                let taken = steps::take(solution, head, action, &mut self.table, self.options.overlooks_time);
+                if let (Ok(false), Some((deadline, _))) = (&taken, solution.world.measured.deadline) {
+                    self.rounds.note_deadline(&solution.tasks.frontier, deadline.fixed());
+                }
+                taken
             }
             Work::Fork(fork) => self.open(control, fork),
             Work::EndBranch => {
@@ -419,7 +423,7 @@ impl<'d> Machine<'d> {
                 let takes_in_turn =
                     solution.problem.traits.has_resources && solution.mode.sharing == Sharing::FirstCome;
                 let skips_equals =
-                    !(takes_in_turn && self.table.time_has_mattered()) && !self.table.has_cut_by_bound;
+                    !(self.table.has_cut_by_bound || (takes_in_turn && self.table.time_has_mattered()));
                 let refined = branches::take_turn(solution, head, fork, cursor, skips_equals);
                 if matches!(refined, Refined::Failed) {
                     self.rounds.blame(&solution.tasks.frontier, fork);

@@ -11,7 +11,9 @@ use super::control::{Control, Prospect};
 use crate::error::{Result, unless_faulty};
 use crate::eval::World;
 use crate::ids::{ActionId, BranchId, ForkId, MethodId, NodeId};
-use crate::model::{Domain, Expr, Guard, Key, Operation, Pointer, Step, Task, Timing};
+use crate::model::{
+    Action, Domain, Effect, Expr, ForEach, Guard, Key, Operation, Pointer, Step, Task, Timing,
+};
 use crate::solution::{Solution, TaskNetwork, Work};
 use crate::state::{Kind, Value};
 use crate::time::{Clock, Span};
@@ -172,6 +174,7 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
             Work::Action(action) => self.action(action, &mut frame, time),
             Work::Method(method) => self.method(method, &mut frame, time),
             Work::Reopened(open, _) => self.reopened(open, time),
+            Work::Round(for_each) => self.round(for_each, &frame, time),
             _ => Ok(Some(time)),
         };
         self.depth -= 1;
@@ -191,6 +194,40 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
             self.is_blind = was_blind;
         }
         Ok(may_go_on.then_some(time))
+    }
+
+    /// A round whose key may no longer pass can always be dropped.
+    fn round(&mut self, for_each: &'d ForEach, args: &[Vague], time: i64) -> End {
+        let (Some(range), Some(&[Vague::Is(key), Vague::Is(times)])) =
+            (for_each.range(), args.get(for_each.captures.len()..for_each.captures.len() + 2))
+        else {
+            return Ok(Some(time));
+        };
+        let state = &self.world.state;
+        let depth = |pointer: &Pointer| state.origin(pointer.start).depth as usize + pointer.keys.len();
+        let may_remove = |effect: &Effect| {
+            let is_inside = matches!(effect.operation, Operation::Set(_))
+                && depth(&effect.pointer) > depth(range)
+                && !state.has_lists();
+            state.origin(effect.pointer.start).variable == state.origin(range.start).variable && !is_inside
+        };
+        let mut may_drop = self.domain.actions.iter().flat_map(Action::effects).any(may_remove)
+            || range.keys.iter().any(|key| matches!(key, Key::Text(_)));
+        let mut frame = vec![Vague::Is(Value::NULL); args.len()];
+        for (slot, arg) in for_each.captures.iter().zip(args) {
+            frame[*slot as usize] = *arg;
+            if let Vague::Is(value) = arg {
+                self.world.slots[*slot as usize] = *value;
+            }
+        }
+        may_drop =
+            may_drop || !for_each.guards.iter().filter_map(Guard::expr).all(|expr| self.load(expr, &frame));
+        let times = || times.int().unwrap_or(1) as usize;
+        if may_drop || unless_faulty(self.world.matches_key(&for_each.guards, key, times))? != Some(true) {
+            return Ok(Some(time));
+        }
+        let frame: Vec<_> = self.world.slots.iter().copied().map(Vague::Is).collect();
+        self.subtasks(&for_each.subtasks, &frame, time)
     }
 
     fn method(&mut self, method: MethodId, frame: &mut [Vague], time: i64) -> End {

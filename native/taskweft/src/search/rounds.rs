@@ -43,6 +43,16 @@ const STYLES: [Style; 10] = [
     DECLARED,
 ];
 
+#[derive(Default)]
+struct Promotions {
+    ranks: HashMap<Fingerprint, Rank>,
+    /// The earliest deadline of a step that has failed in each branch.
+    deadlines: HashMap<Fingerprint, i64>,
+}
+
+/// Below every written rank, by more than any deadline.
+const URGENT: Rank = -(1 << 60);
+
 pub(crate) struct Rounds {
     is_unranked: bool,
     kind: Kind,
@@ -60,7 +70,7 @@ pub(crate) struct Rounds {
     /// Some tasks can be taken in more than one order.
     has_orders: bool,
     /// The ranks of the branches that have been blamed, and whether this round has blamed any.
-    promoted: Option<HashMap<Fingerprint, Rank>>,
+    promoted: Option<Box<Promotions>>,
     has_blamed: bool,
 }
 
@@ -230,19 +240,34 @@ impl Rounds {
         let mut seen = hashbrown::HashSet::new();
         while let Some(branch) = pending.pop() {
             if seen.insert(branch) {
-                // Branches that are blamed together must not keep coming in one order.
-                let jitter = dice((round, seen.len())) as u16;
-                promoted.insert(
-                    frontier.branches[branch].state.identity,
-                    -(Rank::from(round) << 16) - Rank::from(jitter),
-                );
+                // The earliest deadline goes first. If that does not help, the branch goes before all others, and
+                // those that are blamed together must not keep coming in one order.
+                let (identity, jitter) =
+                    (frontier.branches[branch].state.identity, dice((round, seen.len())) as u16);
+                let by_deadline =
+                    promoted.deadlines.get(&identity).filter(|_| !promoted.ranks.contains_key(&identity));
+                let rank =
+                    URGENT + by_deadline.copied().unwrap_or(-(Rank::from(round) << 16) - Rank::from(jitter));
+                promoted.ranks.insert(identity, rank);
                 pending.extend(frontier.predecessors(branch).chain(frontier.fork_of(branch).state.parent));
             }
         }
     }
 
     pub(super) fn rank_of(&self, branch: Fingerprint) -> Option<Rank> {
-        self.promoted.as_ref().filter(|_| self.kind != Kind::Written)?.get(&branch).copied()
+        self.promoted.as_ref().filter(|_| self.kind != Kind::Written)?.ranks.get(&branch).copied()
+    }
+
+    pub(super) fn note_deadline(&mut self, frontier: &Frontier, deadline: i64) {
+        for branch in frontier.lineage(frontier.focus.branch).take_while(|_| self.kind == Kind::Greedy) {
+            let known = self
+                .promoted
+                .get_or_insert_default()
+                .deadlines
+                .entry(frontier.branches[branch].state.identity)
+                .or_insert(deadline);
+            *known = deadline.min(*known);
+        }
     }
 }
 

@@ -11,6 +11,9 @@ use crate::search::{Control, Dependency, Preference, Verdict};
 use crate::solution::{Order, Phase, Solution, Work, labels};
 use crate::state::Fingerprint;
 
+/// Why a call fails that is not the given step.
+pub(super) const CALLED_FOR: &str = "the tasks call for this";
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Ending {
     /// The steps carry out the tasks.
@@ -105,7 +108,7 @@ impl<'d> Control<'d> for Given<'_> {
                         Ok(Verdict::Proceed)
                     };
                 }
-                Some(_) => ("the tasks call for this", Some(action)),
+                Some(_) => (CALLED_FOR, Some(action)),
                 None => ("this is still to do", Some(action)),
             },
             _ => return Ok(Verdict::Proceed),

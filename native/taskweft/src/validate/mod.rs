@@ -104,6 +104,8 @@ pub(crate) fn validate(machine: &mut Machine, steps: &[Call], unreadable: Option
     given.diagnoses = true;
     let is_derived = derive(machine, &mut given, vec![&mut recorder], FOLLOWING)?;
     machine.solution.world.doubts = None;
+    // What stands in the way of the step says more than what else could have come.
+    recorder.reasons.sort_by_key(|reason| reason.doubt.text == given::CALLED_FOR);
     let (solution, step) = (&machine.solution, given.wrongly_mixed().unwrap_or(given.furthest));
     let own_reason = |text: &str| {
         let place = steps.get(step).map_or(Place::NOWHERE, |call| solution.domain.actions[call.action].place);

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 use taskweft::calls::{self, Shape};
-use taskweft::{Ask, Cause, Clock, Domain, Problem, Request, Search, Source, Sources, Status};
+use taskweft::{Ask, Clock, Domain, Problem, Request, Search, Source, Sources, Status};
 
 use crate::domains::{KEYS, Style, document};
 use crate::plain::{self, Step, list};
@@ -94,7 +94,7 @@ pub fn assert_slices_agree(document: &Value, dice: &mut Dice) -> usize {
         match search.run(1 + dice.below(5) as u64) {
             Ok(Status::Paused) => {}
             Ok(status) => break status,
-            Err(error) => assert!(matches!(error.cause(), Cause::SliceSpent), "{error}"),
+            Err(error) => assert!(error.suspension().is_some(), "{error}"),
         }
     };
     search.solution().world.state.meter = meter();
