@@ -71,6 +71,8 @@ defmodule Taskweft.Dump do
       {"format", &(&1 == @format), inspect(@format) <> ", as Taskweft.Plan.dump/1 writes"},
       {"version", &(&1 == @version), "#{@version}, the latest version that this release reads"},
       {"steps", &is_list/1, "an array"},
+      {"history", &(is_nil(&1) == is_nil(dump["strategy"])),
+       "a history if, and only if, there is a strategy"},
       {"added", list?, "an array or null"},
       {"answers", list?, "an array or null"},
       {"minimize", &(&1 in [nil, "cost", "makespan"]), ~s("cost", "makespan" or null)},

@@ -178,6 +178,18 @@ defmodule Taskweft.NetworkTest do
       assert message =~ words
     end
 
+    services = %{variables: vars(svc: %{}), tasks: [each("/svc", [], after: "/svc/{k}/neds")]}
+
+    assert {"/tasks/0/after", typo} =
+             fault(services, state: %{svc: %{api: %{needs: [:db]}, db: %{}}})
+
+    assert typo =~ "did you mean `needs`?"
+    assert {:ok, _} = solve(services, state: %{svc: %{api: %{port: 80}}})
+
+    ovens = %{actions: %{bake: job(1, resources: [:oven])}, tasks: [[:bake]]}
+    assert {"/resources/ovn", _} = fault(Map.put(ovens, :resources, %{ovn: 2}))
+    assert {:ok, _} = solve(Map.put(ovens, :resources, %{oven: 2, hob: 4}), [])
+
     assert {"/tasks/0/after", _} = fault(%{tasks: [%{parallel: [], after: %{}}]})
     assert {"/resources/oven", _} = fault(%{resources: %{oven: -1}, tasks: []})
     assert {"/resources", _} = fault(%{resources: ["oven"], tasks: []})

@@ -69,6 +69,27 @@ defmodule Taskweft.StoredTest do
       assert Plan.final_state(Plan.load!(dumped(), dearer)) == %{"till" => 7}
     end
 
+    test "runs no finished step again when an edit puts new steps among them" do
+      edited = fn steps, changes -> Plan.load!(dumped(), shop([bike: steps], changes)) end
+
+      for {plan, steps} <- [
+            {edited.([:wrap, :pack, :bike], %{}), [["wrap"], ["bike"]]},
+            {edited.([:wrap, :bike], %{}), [["wrap"], ["bike"]]},
+            {edited.([:pack, :bike], %{tasks: [[:wrap], [:pay], [:ship]]}), [["wrap"], ["bike"]]},
+            {edited.([:pack, :bike], %{tasks: [[:foot], [:ship], [:wrap]]}),
+             [["foot"], ["bike"], ["wrap"]]}
+          ],
+          plan <- [
+            plan,
+            Plan.load!(Plan.dump(plan), plan.domain),
+            Taskweft.repair!(plan, -1, finished: [])
+          ] do
+        assert {plan.steps, plan.finished, plan.repeats} == {steps, [["pay"], ["pack"]], []}
+        assert Plan.final_state(plan)["till"] == 7
+        assert Taskweft.repair!(plan, -1, finished: [0]).steps == tl(steps)
+      end
+    end
+
     test "keeps the order of a state's keys, and a proof only for its own domain" do
       loop = %{for_each: %{name: :k, in: "/bays"}, subtasks: [[:sweep, "{k}"]]}
       document = %{variables: vars(bays: %{}), actions: %{sweep: %{params: [:k]}}, tasks: [loop]}
@@ -94,6 +115,7 @@ defmodule Taskweft.StoredTest do
                "dump/version"
 
       assert refusal.("[]") =~ "dump/format"
+      assert refusal.(String.replace(dumped(), ~s("history"), ~s("story"))) =~ "dump/history"
 
       assert refusal.(String.replace(dumped(), ~s("step": 1), ~s("step": 7))) =~
                "/history/tasks/0/parts/0/step"

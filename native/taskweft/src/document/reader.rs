@@ -44,6 +44,8 @@ pub(super) struct Reader<'j, 'd> {
     /// Each relation that an expression names, and whether its absence could grant.
     pub(super) relation_uses: Vec<(Symbol, bool, Place)>,
     pub(super) called: HashSet<Symbol>,
+    /// The entries of every `resources` and `holds`.
+    pub(super) demanded: Vec<Json<'j>>,
     /// Comparisons with typed variables, and the names in scope that are bound to such a variable.
     pub(super) comparisons: Vec<Comparison>,
     pub(super) typed_slots: Vec<(Slot, Cell)>,
@@ -68,6 +70,7 @@ impl<'j, 'd> Reader<'j, 'd> {
             doubtful_reads: Vec::new(),
             relation_uses: Vec::new(),
             called: HashSet::new(),
+            demanded: Vec::new(),
             comparisons: Vec::new(),
             typed_slots: Vec::new(),
             achieves: false,

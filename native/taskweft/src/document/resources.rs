@@ -1,8 +1,10 @@
 //! Resources: capacities at top level, and the demands of actions and alternatives.
 
+use hashbrown::HashSet;
+
 use super::lookalikes::is_node;
 use super::reader::{Mode, Reader};
-use crate::diagnostics::Place;
+use crate::diagnostics::{Finding, Place, did_you_mean};
 use crate::json::Json;
 use crate::model::Expr;
 
@@ -19,7 +21,35 @@ impl<'j> Reader<'j, '_> {
             );
             return None;
         }
+        self.check_capacities(json);
         Some((self.amounts(json), json.place))
+    }
+
+    /// Where every demand is a literal, a capacity for a name that is nearly one of them is a typo.
+    fn check_capacities(&mut self, capacities: Json<'j>) {
+        let mut demanded = HashSet::new();
+        for entry in &self.demanded {
+            demanded.extend(entry.text().into_iter().chain(entry.entries().map(|(name, _)| name)));
+            if is_node(*entry) || entry.is_list() {
+                return;
+            }
+        }
+        if is_node(capacities) || demanded.iter().any(|name| name.contains('{')) {
+            return;
+        }
+        let stated: HashSet<_> = capacities.entries().map(|(name, _)| name).collect();
+        let mut unstated: Vec<_> = demanded.difference(&stated).copied().collect();
+        unstated.sort_unstable();
+        for (name, amount) in capacities.entries().filter(|(name, _)| !demanded.contains(name)) {
+            if self.pace(4 * unstated.len())
+                && let Some(help) = did_you_mean(name, unstated.iter().copied())
+            {
+                self.report(
+                    Finding::error(amount.key_place(), format!("nothing uses the resource `{name}`"))
+                        .help(help),
+                );
+            }
+        }
     }
 
     pub(super) fn demands(&mut self, json: Option<Json<'j>>, key: &str) -> Vec<(Expr, Place)> {
@@ -28,6 +58,7 @@ impl<'j> Reader<'j, '_> {
     }
 
     fn demand(&mut self, json: Json<'j>) -> Expr {
+        self.demanded.push(json);
         if let Some(name) = json.text().filter(|name| self.scope.iter().any(|(known, _)| known == name)) {
             let help = format!("write \"{{{name}}}\" for the parameter's value");
             self.warn(json.place, format!("every call shares the one resource `{name}`"), help);

@@ -45,16 +45,21 @@ impl Recorder {
     }
 
     fn record(&mut self, solution: &Solution, doubt: Doubt, alternative: Option<u32>) -> Result<()> {
-        if self.progress(solution) > self.furthest {
+        let is_further = self.progress(solution) > self.furthest;
+        // A situation that failed before has given its own reasons.
+        let is_wanted =
+            self.reasons.len() < MOST_REASONS && (self.reasons.is_empty() || doubt.text != SEEN_BEFORE);
+        if !is_further && !is_wanted {
+            return Ok(());
+        }
+        // The budget may end here, and then the earlier reasons must still stand.
+        let chain = chain(solution, alternative)?;
+        if is_further {
             self.furthest = self.progress(solution);
             self.reasons.clear();
         }
-        // A situation that failed before has given its own reasons.
-        if self.reasons.len() < MOST_REASONS && (self.reasons.is_empty() || doubt.text != SEEN_BEFORE) {
-            let chain = chain(solution, alternative)?;
-            if !self.reasons.iter().any(|known| known.chain == chain && known.doubt.text == doubt.text) {
-                self.reasons.push(Reason { chain, doubt });
-            }
+        if !self.reasons.iter().any(|known| known.chain == chain && known.doubt.text == doubt.text) {
+            self.reasons.push(Reason { chain, doubt });
         }
         Ok(())
     }

@@ -3,6 +3,9 @@
 //! A task that takes another way is planned in the present state less the effects of its own steps. Those steps are
 //! its *credits*: its new way must begin with the same calls, which count as done and put their effects back. From a
 //! fork on, the state is the present one and each branch may begin with any credits that are left.
+//!
+//! An edit of the domain may put new steps among the finished ones. Such a task is planned in the present state, and
+//! its credits are *loose*: they count wherever their calls come, and need not all come.
 
 use hashbrown::{HashMap, HashSet};
 
@@ -22,6 +25,7 @@ pub(super) struct Attempt {
     pub(super) may_repeat: bool,
     /// It abandons steps that counted until now.
     pub(super) gives_up: bool,
+    pub(super) is_loose: bool,
     /// In the order in which they ran, each with the identity of its call.
     pub(super) credits: Vec<(Fingerprint, PastId)>,
 }
@@ -71,15 +75,16 @@ impl Attempts {
     ) -> Result<()> {
         let (outer, number) = (self.of(solution, attempt.node), self.all.len());
         self.by_nodes.insert(attempt.node, number);
-        if !attempt.credits.is_empty() {
+        let undone = if attempt.is_loose { &[] } else { &attempt.credits[..] };
+        if !undone.is_empty() {
             self.trail.push((
                 attempt.entry,
                 Change::Reverted(self.reverted.replace((number, solution.world.state.mark()))),
             ));
         }
         let mut unused = HashMap::<_, Vec<_>>::new();
-        for (call, step) in attempt.credits.iter().rev() {
-            unused.entry(*call).or_default().push(*step);
+        attempt.credits.iter().rev().for_each(|(call, step)| unused.entry(*call).or_default().push(*step));
+        for (_, step) in undone.iter().rev() {
             // News may have replaced what the step wrote into.
             unless_faulty(solution.world.state.patch(&history.steps[*step].effects.reversal))?;
         }
@@ -124,8 +129,9 @@ impl Attempts {
         call: Fingerprint,
     ) -> Result<Option<PastId>> {
         let (entry, frontier) = (solution.log.next_id(), &solution.tasks.frontier);
-        let is_in_turn =
-            self.next_credit().is_none_or(|(next, _)| next == call) && !self.has_moved_on(solution, number);
+        let is_in_turn = self.all[number].attempt.is_loose
+            || (self.next_credit().is_none_or(|(next, _)| next == call)
+                && !self.has_moved_on(solution, number));
         let Some(step) = self.all[number].unused.get_mut(&call).filter(|_| is_in_turn).and_then(Vec::pop)
         else {
             frontier
@@ -144,6 +150,14 @@ impl Attempts {
             unless_faulty(solution.world.state.patch(&history.steps[step].effects.writes))?;
         }
         Ok(Some(step))
+    }
+
+    /// The credits that an attempt has left at its end, in the order in which they ran. None unless it may have any.
+    pub(super) fn spare(&self, number: usize) -> Option<Vec<PastId>> {
+        let live = Some(&self.all[number]).filter(|live| live.attempt.is_loose)?;
+        let mut steps: Vec<_> = live.unused.values().flatten().copied().collect();
+        steps.sort_unstable();
+        Some(steps)
     }
 
     fn has_moved_on(&self, solution: &Solution, number: usize) -> bool {

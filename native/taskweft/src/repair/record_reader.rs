@@ -23,7 +23,9 @@ pub(super) fn read<'d>(solution: &mut Solution<'d>, record: Json) -> Result<(His
     {
         let read = reader.step(step)?;
         if number >= history.finished && read.call.action(reader.solution.domain).is_none() {
-            return Err(reader.fault(step, "a running step whose action the domain still has"));
+            let (name, arity) = (reader.solution.world.state.text(read.call.name), read.call.args.len());
+            let wanted = format!("the domain to have the running action `{name}`, with {arity} parameters");
+            return Err(reader.fault(step, &wanted));
         }
         history.steps.push(read);
     }

@@ -180,8 +180,11 @@ impl<'d> Repairer<'d> {
         let ((way, leeway), task, entry) = (WAYS[number], &self.remainder.tasks[id], solution.log.next_id());
         let steps = if way == Way::Keep { task.abandoned.clone() } else { self.remainder.steps_of(id) };
         solution.world.state.spend(16 * steps.len() + 4 * task.parts.len())?;
+        let is_loose = (way, leeway) == (Way::Retry, Leeway::Retry) && !task.may_keep;
         let counts = |step: &PastId| {
-            way == Way::Change && !self.history.steps[*step].is_abandoned && self.calls[*step].is_some()
+            (way == Way::Change || is_loose)
+                && !self.history.steps[*step].is_abandoned
+                && self.calls[*step].is_some()
         };
         let (credits, abandoned): (Vec<_>, Vec<_>) = steps.iter().partition(|step| counts(step));
         steps.iter().for_each(|step| self.locks.release(entry, *step));
@@ -210,7 +213,8 @@ impl<'d> Repairer<'d> {
                 node,
                 abandoned: Calls(abandoned.iter().filter_map(identity).collect()),
                 may_repeat: leeway == Leeway::Repeat,
-                gives_up: way == Way::Retry,
+                gives_up: way == Way::Retry && !is_loose,
+                is_loose,
                 credits: credits.iter().filter_map(|step| Some((identity(step)?, *step))).collect(),
             };
             self.attempts.begin(solution, &self.history, attempt)?;
@@ -255,6 +259,19 @@ impl<'d> Repairer<'d> {
         }
         solution.pass(node);
         Ok(Verdict::Moved)
+    }
+
+    /// Ends a task that has credits left. Loose ones stay in its history.
+    fn close(&mut self, solution: &mut Solution<'d>, node: NodeId) -> Verdict {
+        let Some(spare) =
+            self.attempts.crediting(solution, node).and_then(|number| self.attempts.spare(number))
+        else {
+            return Verdict::Reject(Dependency::Situation);
+        };
+        let first = solution.tasks.nodes.next_id();
+        spare.into_iter().for_each(|step| _ = solution.tasks.push(Work::Past(step), [], Some(node)));
+        solution.descend(node, (0, 0), first);
+        Verdict::Moved
     }
 
     fn review_call(
@@ -335,7 +352,7 @@ impl<'d> Control<'d> for Repairer<'d> {
         match solution.tasks.nodes[head].work {
             Work::Past(step) => return self.revisit(solution, head, step),
             Work::Close(..) if self.attempts.crediting(solution, head).is_some() => {
-                return Ok(Verdict::Reject(Dependency::Situation));
+                return Ok(self.close(solution, head));
             }
             Work::Kept(open, leeway) => {
                 self.keep(solution, head, open, leeway);

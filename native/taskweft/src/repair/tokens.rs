@@ -59,7 +59,7 @@ pub(super) fn flatten(
             (Work::Past(past), _) => {
                 tokens.push(solution.running_step(past).map_or(Token::Past(past), step_token))
             }
-            (Work::Kept(..), Some(entry)) => stack.push(parts(entry.next)),
+            (Work::Kept(..) | Work::Close(..), Some(entry)) => stack.push(parts(entry.next)),
 
             (Work::Reopened(..), Some(entry)) => {
                 // The steps of earlier attempts come first. Under the root, steps that still count do too.

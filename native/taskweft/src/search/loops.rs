@@ -3,10 +3,10 @@
 use hashbrown::HashMap;
 
 use crate::diagnostics::{Place, did_you_mean};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, unless_faulty};
 use crate::eval::World;
 use crate::ids::NodeId;
-use crate::model::{ForEach, cycle_message, find_cycle};
+use crate::model::{Expr, ForEach, Key, Pointer, cycle_message, find_cycle};
 use crate::solution::{Solution, Work};
 use crate::state::{Kind, Value};
 
@@ -59,6 +59,7 @@ fn order(
     waits: &[(Value, Value)],
     place: Place,
 ) -> Result<Vec<(usize, usize)>> {
+    check_spelling(world, for_each, waits, place)?;
     let mut rounds = HashMap::<_, Vec<usize>>::new();
     // A key that fails the loop's checks has no round, and there is no waiting for it.
     let range = for_each.range().map(|range| world.fetch(range)).transpose()?.unwrap_or(Value::NULL);
@@ -100,6 +101,33 @@ fn order(
         )),
         None => Ok(order),
     }
+}
+
+/// A key that no round has, beside one that is nearly the same, is a typo. A call's own state shows it only now.
+fn check_spelling(
+    world: &mut World,
+    for_each: &ForEach,
+    waits: &[(Value, Value)],
+    place: Place,
+) -> Result<()> {
+    let Some((Expr::Read(read), _)) = &for_each.after else { return Ok(()) };
+    let mut owner = Pointer::clone(read);
+    let Some(Key::Name(name)) = owner.keys.pop().filter(|_| waits.iter().all(|wait| wait.1 == Value::NULL))
+    else {
+        return Ok(());
+    };
+    for (key, _) in waits {
+        world.slots[for_each.key as usize] = *key;
+        let fields = unless_faulty(world.fetch(&owner))?.filter(|fields| fields.kind == Kind::Object);
+        let (fields, state) = (names_in(world, fields.unwrap_or(Value::NULL)), &world.state);
+        state.meter.spend(16 * fields.len())?;
+        let known = fields.iter().filter_map(|field| field.symbol()).filter(|field| *field != name);
+        if let Some(help) = did_you_mean(state.text(name), known.map(|field| state.text(field))) {
+            let name = state.text(name);
+            return Err(Error::at(place, format!("`after` reads `{name}`, which no round has; {help}")));
+        }
+    }
+    Ok(())
 }
 
 /// The items of a list, or the keys of an object.
