@@ -17,6 +17,7 @@ sections = [
   {"cores", &Bench.Solve.cores/1},
   {"features", &Bench.Features.all/1},
   {"scale", &Bench.Solve.scale/1},
+  {"network", &Bench.Network.all/1},
   {"fleet", &Bench.Solve.fleet/1},
   {"engine", &Bench.Agents.engine/1},
   {"agents", &Bench.Agents.frames/1},

@@ -80,7 +80,7 @@ defmodule Bench.Solve do
     for vehicles <- [3, 5] do
       solved =
         Stream.map(
-          Stream.iterate(12, &(&1 + 2)),
+          Stream.iterate(2, &(&1 + 1)),
           &{&1, :timer.tc(Taskweft, :solve, [fleet(vehicles, &1)])}
         )
 
