@@ -46,5 +46,5 @@ fn draw(document: &[u8]) -> taskweft::Result<()> {
         Picture::MermaidGantt,
         Picture::Ipc,
     ];
-    pictures.into_iter().try_for_each(|picture| search.draw(picture, 0, None).map(drop))
+    pictures.into_iter().try_for_each(|picture| taskweft::draw(search.found(), picture, None).map(drop))
 }
