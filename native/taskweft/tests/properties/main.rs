@@ -69,7 +69,8 @@ pub fn holds(cases: u32, kinds: &[&str], property: impl Fn(&mut Dice) -> &'stati
         panic!("{why}");
     }
     for kind in kinds {
-        assert!(seen.borrow().iter().filter(|seen| *seen == kind).count() >= 10, "too few cases of {kind}");
+        let count = seen.borrow().iter().filter(|seen| *seen == kind).count();
+        assert!(count >= 10, "only {count} cases of {kind}");
     }
 }
 

@@ -152,7 +152,7 @@ fn reversed_keys(mut document: Value) -> Value {
 
 #[test]
 fn plans_and_optima_agree_with_every_order_whatever_the_order_of_keys() {
-    holds(1000, &["written", "reordered", "cost", "makespan", "no plan"], |dice| {
+    holds(2500, &["written", "reordered", "cost", "makespan", "no plan"], |dice| {
         let (mut document, objective) =
             (network(dice, true), dice.pick(&["first", "first", "first", "cost", "makespan"]));
         let Some(plans) = all_plans(&document) else { return "too large" };

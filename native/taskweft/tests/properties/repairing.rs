@@ -125,5 +125,5 @@ fn branches_of_any_tasks_can_be_repaired_again_and_again() {
 
 #[test]
 fn so_can_branches_that_mix_and_that_share_and_hold_resources() {
-    holds(1200, &["continue", "retry", "unrecovered"], |dice| repairs(network(dice, true), dice));
+    holds(2500, &["continue", "retry", "unrecovered"], |dice| repairs(network(dice, true), dice));
 }
