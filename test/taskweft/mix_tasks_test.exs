@@ -26,7 +26,11 @@ defmodule Taskweft.MixTasksTest do
 
     for {files, format} <- [{taxi(), "json"}, {courier, "ipc"}, {ferry, "ipc"}],
         plan = printed(files ++ ["--format", format]),
-        saved <- [plan, "\uFEFF" <> String.replace(plan, "\n", "\r\n")] do
+        saved <- [
+          plan,
+          String.replace(plan, "\n", "\r"),
+          "\uFEFF" <> String.replace(plan, "\n", "\r\n")
+        ] do
       path = Path.join(System.tmp_dir!(), "plan-#{System.unique_integer([:positive])}")
       File.write!(path, saved)
       assert capture_io(fn -> Validate.run(files ++ [path]) end) =~ ~r/^valid: \d+ step/

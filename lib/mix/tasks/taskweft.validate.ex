@@ -46,8 +46,8 @@ defmodule Mix.Tasks.Taskweft.Validate do
       not String.valid?(text) or text =~ ~r/\A\s*[[{]/ ->
         text
 
-      text =~ ~r/^\s*==>/m ->
-        [_before, plan | _] = Regex.split(~r/^\s*(==>|root\b|<==)/m, text)
+      text =~ ~r/(*ANYCRLF)^\s*==>/m ->
+        [_before, plan | _] = Regex.split(~r/(*ANYCRLF)^\s*(==>|root\b|<==)/m, text)
         for [_number | call] <- words(plan), do: call
 
       text =~ ~r/\A\s*([(;]|\z)/ ->
