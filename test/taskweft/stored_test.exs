@@ -90,6 +90,30 @@ defmodule Taskweft.StoredTest do
       end
     end
 
+    test "keeps its facts when an edit to HDDL looks them up by another argument" do
+      depot = fn precondition ->
+        Taskweft.compile!([
+          """
+          (define (domain depot) (:predicates (at ?x ?p) (box ?x))
+            (:task fetch :parameters (?p))
+            (:method any :parameters (?p ?x) :task (fetch ?p) :precondition #{precondition}
+              :ordered-subtasks (take ?x))
+            (:action move :parameters (?x ?a ?b) :effect (and (not (at ?x ?a)) (at ?x ?b)))
+            (:action take :parameters (?x)))
+          """,
+          """
+          (define (problem swap) (:domain depot) (:objects a b p q)
+            (:htn :ordered-subtasks (and (move a p q) (move b q p) (fetch p)))
+            (:init (at a p) (at b q) (box a) (box b)))
+          """
+        ])
+      end
+
+      plan = "(box ?x)" |> depot.() |> Taskweft.solve!() |> Taskweft.repair!(-1, finished: [0, 1])
+      assert plan.steps == [["take", "a"]]
+      assert Plan.load!(Plan.dump(plan), depot.("(at ?x ?p)")).steps == [["take", "b"]]
+    end
+
     test "keeps the order of a state's keys, and a proof only for its own domain" do
       loop = %{for_each: %{name: :k, in: "/bays"}, subtasks: [[:sweep, "{k}"]]}
       document = %{variables: vars(bays: %{}), actions: %{sweep: %{params: [:k]}}, tasks: [loop]}

@@ -68,12 +68,7 @@ impl<'j> Reader<'j, '_> {
             );
             return self.error(place, message);
         };
-        for (start, order) in copies {
-            patch.push((
-                order.iter().fold(*start, |cell, at| self.state.cell(cell, path[1 + *at as usize])),
-                value,
-            ));
-        }
+        patch.extend(copies.iter().map(|copy| (self.state.fact_in(&path[1..], copy), value)));
     }
 
     fn spread(&mut self, cell: Cell, json: Json, declared_type: Option<Type>, patch: &mut Patch) {

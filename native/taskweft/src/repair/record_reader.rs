@@ -13,7 +13,7 @@ use crate::schedule::Terms;
 use crate::solution::{SETTLED, Solution, Work};
 use crate::state::{Patch, Value};
 use crate::time::Millis;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 pub(super) fn read<'d>(solution: &mut Solution<'d>, record: Json) -> Result<(History, Remainder<'d>)> {
     let mut reader = Reader { solution, record, sources: Sources::default(), steps: 0 };
@@ -124,7 +124,30 @@ impl<'j, 'd> Reader<'_, 'j, 'd> {
             };
             patch.extend(cell.map(|cell| (cell, value)));
         }
+        self.write_copies(&mut patch);
         Ok(patch)
+    }
+
+    /// An edited domain may keep a PDDL predicate in copies that the record does not know.
+    fn write_copies(&mut self, patch: &mut Patch) {
+        let (names, state) = (&self.solution.domain.names, &mut self.solution.world.state);
+        let (mut known, mut missing) = (None, Patch::new());
+        for &(cell, value) in patch.iter() {
+            let copies = names
+                .variables
+                .get(state.origin(cell).variable as usize)
+                .map(|variable| &variable.copies[..]);
+            let Some([(first, order), others @ ..]) = copies else { continue };
+            let path = state.path(cell);
+            if path.len() != 1 + order.len() || !state.lineage(cell).any(|above| above == *first) {
+                continue;
+            }
+            let known =
+                known.get_or_insert_with(|| patch.iter().map(|write| write.0).collect::<HashSet<_>>());
+            let copies = others.iter().map(|copy| state.fact_in(&path[1..], copy));
+            missing.extend(copies.filter(|copy| !known.contains(copy)).map(|copy| (copy, value)));
+        }
+        patch.extend(missing);
     }
 
     fn demands(&mut self, object: Option<Json>, place: Place) -> Result<Vec<Demand>> {

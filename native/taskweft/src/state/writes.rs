@@ -3,7 +3,7 @@
 
 use hashbrown::HashMap;
 
-use super::{Cell, Patch, State, Value};
+use super::{Cell, Patch, State, Symbol, Value};
 use crate::error::Result;
 use crate::json::Json;
 
@@ -91,5 +91,10 @@ impl State<'_> {
             let key = self.intern(key);
             self.cell(cell, key)
         }))
+    }
+
+    /// The cell of a fact, in a copy of its predicate that has the arguments in another order.
+    pub(crate) fn fact_in(&mut self, args: &[Symbol], (start, order): &(Cell, impl AsRef<[u8]>)) -> Cell {
+        order.as_ref().iter().fold(*start, |cell, at| self.cell(cell, args[*at as usize]))
     }
 }
