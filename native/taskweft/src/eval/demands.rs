@@ -100,7 +100,7 @@ impl World<'_> {
     fn add_demands(&mut self, given: Value, place: Place, demands: &mut Vec<Demand>) -> Result<bool> {
         let count = if given.is_compound() { self.state.items(given).len() } else { 1 };
         self.state.spend(4 * count)?;
-        for at in (0..count).step_by(if given.kind == Kind::Object { 2 } else { 1 }) {
+        for at in (0..count).step_by(given.kind.stride()) {
             let name = if given.is_compound() { self.state.items(given)[at] } else { given };
             let units =
                 if given.kind == Kind::Object { self.state.items(given)[at + 1].number() } else { Some(1.0) };

@@ -64,11 +64,7 @@ impl World<'_> {
             return Ok(self.stand_on_key(slot, cell.filter(|cell| !self.state.raw(*cell).is_absent())));
         }
         self.state.spend(self.state.items(items).len())?;
-        let keys = self.state.items(items).iter().enumerate().step_by(if items.kind == Kind::Object {
-            2
-        } else {
-            1
-        });
+        let keys = self.state.items(items).iter().enumerate().step_by(items.kind.stride());
         let found = keys.filter(|(_, item)| **item == key).nth(times().saturating_sub(1));
         Ok(found.map(|(index, _)| index as u64).is_some_and(|index| self.stand_on_item(slot, items, index)))
     }
@@ -140,11 +136,7 @@ impl World<'_> {
     fn advance(&mut self, slot: Slot, rest: &[Guard]) -> Result<bool> {
         let (items, position) = (self.slots[slot as usize + 1], self.slots[slot as usize + 2].bits);
         if items.kind != Kind::Branch {
-            return Ok(self.stand_on_item(
-                slot,
-                items,
-                position + if items.kind == Kind::Object { 2 } else { 1 },
-            ));
+            return Ok(self.stand_on_item(slot, items, position + items.kind.stride() as u64));
         }
         let mut cell = self.state.next_sibling(Cell(position as u32));
         // An explanation and a schedule must hear of every key.

@@ -138,10 +138,8 @@ impl<'d> Search<'d> {
                 Some(objective) => self.improve(objective, u64::MAX)?.unwrap_or(Status::Exhausted),
                 None => self.find(u64::MAX)?,
             };
-            let (solution, (given, is_at_last)) =
-                (&self.machine.solution, self.given.get_or_insert_default());
-            let print =
-                solution.calls().iter().fold(Fingerprint::EMPTY, |print, call| print.join(call.print()));
+            let print = self.plan_print();
+            let (given, is_at_last) = self.given.get_or_insert_default();
             *is_at_last = status == Status::Found;
             if !*is_at_last || minimize.is_some() || given.insert(print) {
                 return Ok(status);
@@ -151,15 +149,15 @@ impl<'d> Search<'d> {
 
     /// Lets `next_plan` give its last plan again, since the answer could not be written.
     pub fn take_back(&mut self) {
-        let print = self
-            .machine
-            .solution
-            .calls()
-            .iter()
-            .fold(Fingerprint::EMPTY, |print, call| print.join(call.print()));
+        let print = self.plan_print();
         self.given
             .iter_mut()
             .for_each(|(given, is_at_last)| (_, *is_at_last) = (given.remove(&print), false));
+    }
+
+    /// Two plans with the same calls count as one.
+    fn plan_print(&self) -> Fingerprint {
+        self.found().calls().iter().fold(Fingerprint::EMPTY, |print, call| print.join(call.print()))
     }
 
     fn look_further(&mut self) {

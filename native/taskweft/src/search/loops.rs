@@ -133,7 +133,7 @@ fn check_spelling(
 /// The items of a list, or the keys of an object.
 fn names_in(world: &World, value: Value) -> Vec<Value> {
     world.state.meter.charge(world.state.items(value).len());
-    world.state.items(value).iter().copied().step_by(if value.kind == Kind::Object { 2 } else { 1 }).collect()
+    world.state.items(value).iter().copied().step_by(value.kind.stride()).collect()
 }
 
 /// Makes the subtasks for one key, or drops it if it no longer passes.

@@ -15,7 +15,7 @@ use crate::model::{
     Action, Domain, Effect, Expr, ForEach, Guard, Key, Operation, Pointer, Step, Task, Timing,
 };
 use crate::solution::{Solution, TaskNetwork, Work};
-use crate::state::{Kind, Value};
+use crate::state::Value;
 use crate::time::{Clock, Span};
 
 /// A branch is taken to be possible after this many tasks and guards, or at this depth.
@@ -262,9 +262,7 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
                         if items.is_compound() && self.work < MOST_WORK && self.depth < DEEPEST =>
                     {
                         self.depth += 1;
-                        for item in (0..self.world.state.items(items).len())
-                            .step_by(if items.kind == Kind::Object { 2 } else { 1 })
-                        {
+                        for item in (0..self.world.state.items(items).len()).step_by(items.kind.stride()) {
                             frame[*slot as usize] = Vague::Is(self.world.state.items(items)[item]);
                             self.world.state.spend(2)?;
                             self.matches(&guards[at + 1..], subtasks, frame, time, earliest)?;

@@ -31,6 +31,14 @@ pub(crate) enum Kind {
     Absent,
 }
 
+impl Kind {
+    /// How far apart a list's items are, or an object's keys, which alternate with their values.
+    #[inline]
+    pub(crate) fn stride(self) -> usize {
+        if self == Kind::Object { 2 } else { 1 }
+    }
+}
+
 /// `==` is identity. Documents compare with `State::equal`, under which `1` and `1.0` are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Value {
