@@ -11,10 +11,15 @@ defmodule Mix.Tasks.Compile.TaskweftCrate do
   @impl true
   def run(_args) do
     cond do
-      cargo = System.find_executable("cargo") -> cargo |> build() |> install()
+      cargo = System.find_executable("cargo") ->
+        cargo |> build() |> install()
+
       # A host that starts the app, such as an MCP client, often gives it a bare PATH.
-      File.exists?(installed()) and File.read(stamp()) == {:ok, digest()} -> {:noop, []}
-      true -> Mix.raise("Taskweft needs Rust 1.91 or later, and cargo on PATH: https://rustup.rs")
+      File.exists?(installed()) and File.read(stamp()) == {:ok, digest()} ->
+        {:noop, []}
+
+      true ->
+        Mix.raise("Taskweft needs Rust 1.100 or later, and cargo on PATH: https://rustup.rs")
     end
   end
 

@@ -19,6 +19,7 @@ sections = [
   {"scale", &Bench.Solve.scale/1},
   {"network", &Bench.Network.all/1},
   {"fleet", &Bench.Solve.fleet/1},
+  {"best", &Bench.Best.all/1},
   {"engine", &Bench.Agents.engine/1},
   {"agents", &Bench.Agents.frames/1},
   {"latency", &Bench.VM.latency/1},

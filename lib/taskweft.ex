@@ -15,7 +15,19 @@ defmodule Taskweft do
   is not enough. `Taskweft.Limits` bounds its time and memory, and it stops if its caller dies.
   """
 
-  alias Taskweft.{Diagnostic, Domain, Error, Limits, Many, NIF, Plan, Repair, Solving, Sources}
+  alias Taskweft.{
+    Diagnostic,
+    Domain,
+    Error,
+    Limits,
+    Many,
+    NIF,
+    Plan,
+    Repair,
+    Solving,
+    Sources,
+    Workers
+  }
 
   @typedoc "JSON-LD, PDDL or HDDL text, a document as a map, or a list of them to merge from left to right."
   @type source :: String.t() | map() | [String.t() | map()]
@@ -84,6 +96,7 @@ defmodule Taskweft do
   | `:tasks` | what to plan; the document's tasks by default |
   | `:state` | laid over the document's `init`, key by key |
   | `:minimize` | `:cost` or `:makespan` |
+  | `:workers` | how many cores look for the best plan; 1 by default. They share the memory limit |
   | `:predicates` | for `host/check`: names to functions of the list of arguments |
   | `:seed` | for `math/random`; 0 by default |
   | `:fast` | every `achieve` accepts any plan |
@@ -92,24 +105,26 @@ defmodule Taskweft do
 
   The limits of `Taskweft.Limits` are options too.
   """
-  @spec solve(Domain.t(), [solve_option() | {:explain, boolean()}]) :: result(Plan.t())
+  @spec solve(Domain.t(), [solve_option() | {:explain, boolean()} | {:workers, pos_integer()}]) ::
+          result(Plan.t())
   def solve(%Domain{} = domain, options \\ []),
-    do: Solving.solve(domain, Solving.job(options, [:explain]), !!options[:explain])
+    do: Solving.solve(domain, Solving.job(options, [:explain, :workers]), options)
 
   @doc """
   A lazy stream of different plans, in written order. With `minimize:`, each is better than the last.
 
-  It takes the options of `solve/2`, and each plan has the whole time limit. It raises
-  `Taskweft.Error` for a fault or a limit, except that a limit just ends a stream of better plans.
+  It takes the options of `solve/2`. Each different plan has the whole time limit, and better plans
+  share one. It raises `Taskweft.Error` for a fault or a limit, except that a limit just ends a stream
+  of better plans.
 
       iex> ways = for way <- [:van, :bike], do: %{subtasks: [[way]]}
       iex> domain = Taskweft.compile!(%{actions: %{van: %{}, bike: %{}}, methods: %{ship: %{alternatives: ways}}})
       iex> for plan <- Taskweft.plans(domain, tasks: [[:ship]]), do: plan.steps
       [[["van"]], [["bike"]]]
   """
-  @spec plans(Domain.t(), [solve_option()]) :: Enumerable.t()
+  @spec plans(Domain.t(), [solve_option() | {:workers, pos_integer()}]) :: Enumerable.t()
   def plans(%Domain{} = domain, options \\ []),
-    do: Solving.plans(domain, Solving.job(options, []))
+    do: Solving.plans(domain, Solving.job(options, [:workers]), Workers.count(options))
 
   @doc """
   Judges steps that a person or a model wrote, as a list or as JSON text. They may come in any order
@@ -158,6 +173,7 @@ defmodule Taskweft do
   | `:elapsed` | milliseconds since the origin; no new step starts earlier |
   | `:retry` | `true` lets the failed calls be planned again |
   | `:explain` | with no plan, fill the error's `diagnostics` with the reasons |
+  | `:workers` | as for `solve/2` |
   | `:predicates` | in place of those of the same name that the plan was made with |
 
   The new plan remembers what has run and what has failed, and can be repaired in its turn.

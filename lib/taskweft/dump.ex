@@ -23,6 +23,7 @@ defmodule Taskweft.Dump do
         seed: seed,
         steps: plan.steps,
         optimal: plan.optimal,
+        bound: Map.get(plan, :bound),
         strategy: plan.strategy,
         history: if(history != "", do: {:taskweft_json, history})
       })
@@ -49,8 +50,14 @@ defmodule Taskweft.Dump do
 
   # A proof does not outlast an edit.
   defp as_dumped(%{found: found} = loaded, dump, domain) do
-    optimal = dump["optimal"] && dump["domain"] == Domain.digest(domain)
-    %{loaded | found: put_elem(found, 3, optimal), strategy: dump["strategy"]}
+    quality =
+      cond do
+        is_nil(dump["optimal"]) -> nil
+        dump["domain"] == Domain.digest(domain) -> {dump["optimal"], dump["bound"]}
+        true -> {false, 0}
+      end
+
+    %{loaded | found: put_elem(found, 3, quality), strategy: dump["strategy"]}
   end
 
   defp problem(dump) do
@@ -81,6 +88,7 @@ defmodule Taskweft.Dump do
       {"origin", &is_binary/1, "a string"},
       {"reference_date", &is_binary/1, "a string"},
       {"optimal", &(&1 in [nil, true, false]), "a boolean or null"},
+      {"bound", &(is_nil(&1) or is_number(&1)), "a number or null"},
       {"strategy", &(&1 in [nil | @strategies]), "the name of a strategy, or null"}
     ]
 

@@ -33,7 +33,8 @@ defmodule Taskweft.Many do
     |> Stream.flat_map(fn {:ok, results} -> Enum.map(results, &with_domain(&1, domain)) end)
   end
 
-  defp job(options), do: {Solving.job(options, [:explain]), !!options[:explain]}
+  defp job(options),
+    do: {Solving.job(options, [:explain, :workers]), Keyword.take(options, [:explain, :workers])}
 
   # A task costs more than a small problem does, so problems go in chunks where there are many.
   defp chunk_size(problems, concurrency) when is_list(problems),
@@ -61,9 +62,9 @@ defmodule Taskweft.Many do
   def solve(domain, chunk) do
     local = Domain.localize(domain)
 
-    for {job, explain?} <- chunk do
+    for {job, manner} <- chunk do
       with {:ok, domain} <- local,
-           do: domain |> Solving.solve(job, explain?) |> with_domain(nil)
+           do: domain |> Solving.solve(job, manner) |> with_domain(nil)
     end
   end
 

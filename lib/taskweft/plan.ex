@@ -7,6 +7,7 @@ defmodule Taskweft.Plan do
   | `steps` | the calls to make, each `[action | arguments]`, in an order in which they can run one at a time |
   | `cost` | the sum of their costs |
   | `optimal` | whether it is proved best; `nil` unless something was minimised |
+  | `bound` | no plan costs less or, for `:makespan`, takes fewer milliseconds; `nil` likewise |
   | `strategy` | how a repair found it; `nil` for a first plan |
   | `repeats` | the steps of a repair that do a finished call again |
   | `finished` | the steps that ran before the repairs that led to it |
@@ -23,6 +24,7 @@ defmodule Taskweft.Plan do
   defstruct @enforce_keys ++
               [
                 :optimal,
+                :bound,
                 :strategy,
                 :problem,
                 :limits,
@@ -38,6 +40,7 @@ defmodule Taskweft.Plan do
           steps: [step()],
           cost: number(),
           optimal: boolean() | nil,
+          bound: number() | nil,
           strategy: :complete | :continue | :retry | nil,
           repeats: [step()],
           finished: [step()]
@@ -146,7 +149,9 @@ defmodule Taskweft.Plan do
   def load!(json, domain, options \\ []), do: Error.unwrap!(load(json, domain, options))
 
   defp view(%__MODULE__{domain: domain} = plan, what) do
-    request = {:inspect, domain.handle, plan.problem, what, plan.optimal, stored(plan, 0)}
+    # A struct that release 0.4.0 stored has no bound.
+    quality = {plan.optimal, Map.get(plan, :bound)}
+    request = {:inspect, domain.handle, plan.problem, what, quality, stored(plan, 0)}
     {reply, _problem} = Predicates.run(domain, request, plan.predicates, generous_limits(plan))
     Error.unwrap!(reply)
   end
@@ -172,9 +177,11 @@ defmodule Taskweft.Plan do
 
   @doc false
   @spec repaired(map(), map()) :: t()
-  def repaired(plan, %{found: {steps, trace, cost, optimal}} = repaired) do
+  def repaired(plan, %{found: {steps, trace, cost, quality, _value}} = repaired) do
+    {optimal, bound} = quality || {nil, nil}
+
     %{
-      plan
+      Map.put(plan, :bound, bound)
       | steps: steps,
         trace: trace,
         cost: cost,
@@ -192,8 +199,8 @@ defmodule Taskweft.Plan do
 
     def inspect(plan, options) do
       shown =
-        for key <- [:steps, :cost, :optimal, :strategy, :repeats],
-            Map.fetch!(plan, key) not in [nil, []] or key == :steps,
+        for key <- [:steps, :cost, :optimal, :bound, :strategy, :repeats],
+            Map.get(plan, key) not in [nil, []] or key == :steps,
             do: {key, Map.fetch!(plan, key)}
 
       container_doc("#Taskweft.Plan<", shown, ">", options, fn {key, value}, options ->

@@ -20,29 +20,31 @@ defmodule Taskweft.Predicates do
   @doc """
   Runs a request, whose third element is its problem, and answers what it asks. A search that can
   pause goes on from where it was; any other starts again, knowing one more answer.
-  Gives the reply, and the problem with the answers.
+  Gives the reply, and the problem with the answers. A search that reports each better plan has
+  `watch` called with its value and the bound.
   """
-  @spec run(Domain.t(), tuple(), t(), Limits.t()) :: {term(), Problem.t()}
-  def run(domain, request, predicates, limits) do
+  @spec run(Domain.t(), tuple(), t(), Limits.t(), (number(), number() -> term()) | nil) ::
+          {term(), Problem.t()}
+  def run(domain, request, predicates, limits, watch \\ nil) do
     budget = if predicates != %{}, do: Budget.start(limits)
 
     domain
     |> Domain.call(request, limits)
-    |> converse(request, {domain, predicates, limits, budget})
+    |> converse(request, {domain, predicates, limits, budget, watch})
   end
 
-  @doc "As `run/4`, for a search that has been put down. `request` is the one that began it."
+  @doc "As `run/5`, for a search that has been put down. `request` is the one that began it."
   @spec resume(Domain.t(), reference(), tuple(), t(), Limits.t()) :: {term(), Problem.t()}
   def resume(domain, search, request, predicates, limits) do
     {:resume, search, nil, nil}
     |> NIF.call(limits)
-    |> converse(request, {domain, predicates, limits, nil})
+    |> converse(request, {domain, predicates, limits, nil, nil})
   end
 
   defp converse(
          {:question, question, pending},
          request,
-         {_domain, predicates, limits, _budget} = talk
+         {_domain, predicates, limits, _budget, _watch} = talk
        ) do
     case {answer(predicates, question), pending} do
       # A search keeps its own clock, so that it can stop in time to give its best plan.
@@ -59,12 +61,21 @@ defmodule Taskweft.Predicates do
     end
   end
 
+  defp converse(
+         {:better, {value, {_optimal, bound}}, search},
+         request,
+         {_domain, _predicates, limits, _budget, watch} = talk
+       ) do
+    watch.(value, bound)
+    {:resume, search, nil, nil} |> NIF.call(limits) |> converse(request, talk)
+  end
+
   defp converse(reply, request, _talk), do: {reply, elem(request, 2)}
 
   defp knowing(request, answer),
     do: put_elem(request, 2, Problem.answered(elem(request, 2), answer))
 
-  defp ask_again(request, {domain, _predicates, _limits, budget} = talk) do
+  defp ask_again(request, {domain, _predicates, _limits, budget, _watch} = talk) do
     with({:ok, limits} <- Budget.left(budget), do: Domain.call(domain, request, limits))
     |> converse(request, talk)
   end

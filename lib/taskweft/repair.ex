@@ -2,11 +2,12 @@ defmodule Taskweft.Repair do
   @moduledoc false
   # Checks what a caller says of a plan's progress, and has the plan repaired.
 
-  alias Taskweft.{Error, Limits, Plan, Predicates, Problem}
+  alias Taskweft.{Error, Limits, Plan, Predicates, Problem, Workers}
 
   @options [
     :predicates,
     :finished,
+    :workers,
     running: [],
     observed: %{},
     removed: [],
@@ -39,8 +40,7 @@ defmodule Taskweft.Repair do
         finished: for(step <- finished, do: [step, ends[step]]),
         running: running,
         banned: if(options[:retry], do: [], else: failed),
-        seen: [0, options[:observed], options[:removed], options[:elapsed]],
-        explain: !!options[:explain]
+        seen: [0, options[:observed], options[:removed], options[:elapsed]]
       })
     end
   end
@@ -93,14 +93,19 @@ defmodule Taskweft.Repair do
     predicates = Map.merge(plan.predicates, Predicates.new(options[:predicates]))
     problem = Problem.adding(plan.problem, options[:add_tasks])
     stored = Plan.stored(plan, length(options[:add_tasks]))
-    request = {:repair, plan.domain.handle, problem, report, stored}
+    plan = %{plan | predicates: predicates}
 
-    case Predicates.run(plan.domain, request, predicates, Limits.from(options, plan.limits)) do
-      {{:ok, repaired}, problem} ->
-        {:ok, Plan.repaired(%{plan | problem: problem, predicates: predicates}, repaired)}
+    Workers.best(Workers.count(options), Limits.from(options, plan.limits), fn worker, limits ->
+      report = Map.put(report, :manner, {!!options[:explain], false, worker})
+      request = {:repair, plan.domain.handle, problem, report, stored}
 
-      {error, _problem} ->
-        error
-    end
+      case Predicates.run(plan.domain, request, predicates, limits) do
+        {{:ok, repaired}, problem} ->
+          {:ok, Plan.repaired(%{plan | problem: problem}, repaired), elem(repaired.found, 4)}
+
+        {error, _problem} ->
+          error
+      end
+    end)
   end
 end

@@ -2,7 +2,7 @@ defmodule Taskweft.Solving do
   @moduledoc false
   # The calls that put a problem to a domain.
 
-  alias Taskweft.{Domain, Error, Limits, Plan, Predicates, Problem}
+  alias Taskweft.{Domain, Error, Limits, Plan, Predicates, Problem, Workers}
 
   @type job :: {Problem.t(), Predicates.t(), Limits.t()}
 
@@ -15,67 +15,83 @@ defmodule Taskweft.Solving do
     {problem, Predicates.new(options[:predicates]), Limits.from(options)}
   end
 
-  @spec solve(Domain.t(), job(), boolean()) :: {:ok, Plan.t()} | {:error, Error.t()}
-  def solve(domain, job, explain?), do: find(domain, :solve, job, explain?)
+  @doc "Of the options it takes `:explain`, `:workers` and `:watch`, which hears of each better plan."
+  @spec solve(Domain.t(), job(), keyword()) :: {:ok, Plan.t()} | {:error, Error.t()}
+  def solve(domain, {_problem, _predicates, limits} = job, options) do
+    Workers.best(Workers.count(options), limits, fn worker, own ->
+      manner = {!!options[:explain], options[:watch] != nil, worker}
+      find(domain, {:solve, manner}, job, own, options[:watch])
+    end)
+  end
 
-  @spec validate(Domain.t(), list() | String.t(), job()) :: {:ok, Plan.t()} | {:error, Error.t()}
+  @spec validate(Domain.t(), term(), job()) :: {:ok, Plan.t()} | {:error, Error.t()}
   def validate(domain, json, job) when is_binary(json),
-    do: find(domain, :judge, job, {:taskweft_json, json})
+    do: validate(domain, {:taskweft_json, json}, job)
 
-  def validate(domain, steps, job), do: find(domain, :judge, job, steps)
+  def validate(domain, steps, {_problem, _predicates, limits} = job) do
+    with {:ok, plan, _value} <- find(domain, {:judge, steps}, job, limits, nil), do: {:ok, plan}
+  end
 
-  defp find(domain, operation, {problem, predicates, limits} = job, argument) do
+  defp find(domain, {operation, argument}, {problem, predicates, _limits} = job, limits, watch) do
     request = {operation, domain.handle, problem, argument}
 
-    case Predicates.run(domain, request, predicates, limits) do
-      {{:ok, found}, problem} -> {:ok, plan(found, domain, problem, job)}
+    case Predicates.run(domain, request, predicates, limits, watch) do
+      {{:ok, found}, problem} -> rated(found, domain, problem, job)
       {error, _problem} -> error
     end
   end
 
-  defp plan({steps, trace, cost, optimal}, domain, problem, {_asked, predicates, limits}) do
-    %Plan{
+  defp rated({steps, trace, cost, quality, value}, domain, problem, {_asked, predicates, limits}) do
+    {optimal, bound} = quality || {nil, nil}
+
+    plan = %Plan{
       steps: steps,
       trace: trace,
       cost: cost,
       optimal: optimal,
+      bound: bound,
       domain: domain,
       problem: problem,
       predicates: predicates,
       limits: limits
     }
+
+    {:ok, plan, value}
   end
 
-  @spec plans(Domain.t(), job()) :: Enumerable.t()
-  def plans(domain, {problem, predicates, limits} = job) do
-    Stream.unfold({problem, nil}, fn {problem, last} ->
-      request = {:plans, domain.handle, problem}
+  @spec plans(Domain.t(), job(), pos_integer()) :: Enumerable.t()
+  def plans(domain, {_problem, _predicates, limits} = job, workers),
+    do: Workers.better(workers, limits, &search(domain, job, &1, &2))
 
-      reply =
-        case last do
-          nil -> Predicates.run(domain, request, predicates, limits)
-          {_plan, search} -> Predicates.resume(domain, search, request, predicates, limits)
+  defp search(domain, {problem, predicates, _limits} = job, worker, limits) do
+    Stream.unfold({problem, nil}, fn
+      :over ->
+        nil
+
+      {problem, search} ->
+        request = {:plans, domain.handle, problem, {false, false, worker}}
+
+        reply =
+          if search,
+            do: Predicates.resume(domain, search, request, predicates, limits),
+            else: Predicates.run(domain, request, predicates, limits)
+
+        case reply do
+          {{:ok, {{:over, {false, _bound}}, _search}}, _problem} when search != nil ->
+            nil
+
+          {{:ok, {{:over, _quality}, _search}}, _problem} ->
+            {:done, :over}
+
+          {{:ok, {found, search}}, problem} ->
+            {rated(found, domain, problem, job), {problem, search}}
+
+          {{:error, _error} = error, _problem} ->
+            {error, :over}
+
+          {:stale, _problem} ->
+            raise ArgumentError, "a stream of plans that has been suspended can go on only once"
         end
-
-      case {reply, last} do
-        {{{:ok, {nil, _search}}, _problem}, _last} ->
-          nil
-
-        {{{:ok, {found, search}}, problem}, _last} ->
-          plan = plan(found, domain, problem, job)
-          {plan, {problem, {plan, search}}}
-
-        # As in `solve`, a limit only ends the search for a better plan.
-        {{{:error, %{reason: reason}}, _problem}, {%{optimal: false}, _search}}
-        when reason in [:time_limit, :memory_limit] ->
-          nil
-
-        {{{:error, error}, _problem}, _last} ->
-          raise error
-
-        {{:stale, _problem}, _last} ->
-          raise ArgumentError, "a stream of plans that has been suspended can go on only once"
-      end
     end)
   end
 

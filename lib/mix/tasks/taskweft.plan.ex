@@ -14,6 +14,7 @@ defmodule Mix.Tasks.Taskweft.Plan do
     * `--replan STEP` - shows what is left to do if that step fails; steps count from 0. Give it again for
       each further step that fails
     * `--minimize` - `cost` or `makespan`
+    * `--workers` - how many cores look for the best plan
     * `--fast` - accepts any plan for `achieve` and PDDL, and not only a shortest
     * `--time-limit` - such as `500ms` or `5s`; a bare number is milliseconds
     * `--memory-limit`, `--input-limit` - such as `512M` or `4G`; a bare number is bytes
@@ -23,7 +24,7 @@ defmodule Mix.Tasks.Taskweft.Plan do
   use Mix.Task
 
   alias Mix.Taskweft.{CLI, Progress}
-  alias Taskweft.{Domain, Error, Plan}
+  alias Taskweft.{Domain, Error, Plan, Solving}
 
   @formats Map.new(
              ~w(table json tree gantt mermaid mermaid_gantt ipc)a,
@@ -32,6 +33,7 @@ defmodule Mix.Tasks.Taskweft.Plan do
   @solve_switches [
     explain: :boolean,
     minimize: :string,
+    workers: :integer,
     fast: :boolean,
     seed: :integer,
     origin: :string,
@@ -50,6 +52,9 @@ defmodule Mix.Tasks.Taskweft.Plan do
     unless options[:minimize] in [nil, "cost", "makespan"],
       do: Mix.raise("--minimize takes cost or makespan")
 
+    unless Keyword.get(options, :workers, 1) > 0,
+      do: Mix.raise("--workers takes a positive number")
+
     solve_options =
       Keyword.take(options, Keyword.keys(@solve_switches)) ++
         CLI.limit_options(limits)
@@ -58,8 +63,8 @@ defmodule Mix.Tasks.Taskweft.Plan do
          {:ok, domain} <- Domain.compile(sources),
          :ok <- Enum.each(domain.warnings, &IO.puts(:stderr, "#{&1}\n")),
          {:ok, plan} <-
-           Progress.during(solve_options[:time_limit], fn ->
-             solve(domain, solve_options, Keyword.get_values(options, :replan))
+           Progress.during(solve_options[:time_limit], fn watch ->
+             solve(domain, solve_options, watch, Keyword.get_values(options, :replan))
            end) do
       if plan.strategy,
         do:
@@ -73,9 +78,12 @@ defmodule Mix.Tasks.Taskweft.Plan do
     error in Error -> CLI.fail(describe(error, []))
   end
 
-  defp solve(domain, options, failed) do
-    with {:ok, plan} when failed != [] <- Taskweft.solve(domain, options),
-         do: Taskweft.repair(plan, failed -- [-1], Keyword.take(options, [:explain]))
+  defp solve(domain, options, watch, failed) do
+    {job, manner} =
+      {Solving.job(options, [:explain, :workers]), Keyword.take(options, [:explain, :workers])}
+
+    with {:ok, plan} when failed != [] <- Solving.solve(domain, job, [watch: watch] ++ manner),
+         do: Taskweft.repair(plan, failed -- [-1], manner)
   end
 
   defp heading(plan) do

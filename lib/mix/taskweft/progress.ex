@@ -1,39 +1,54 @@
 defmodule Mix.Taskweft.Progress do
   @moduledoc false
-  # Shows on a terminal that a long search is alive, and how much of its time it has used.
+  # Shows on a terminal that a long search is alive, how much of its time it has used, and how good its best plan is.
 
   @quiet_for 1000
   @width 20
 
-  @spec during(non_neg_integer(), (-> result)) :: result when result: term()
+  @doc "`work` gets a function to call with the value and the bound of each better plan, or nil if nobody looks."
+  @spec during(non_neg_integer(), ((number(), number() -> term()) | nil -> result)) :: result
+        when result: term()
   def during(time_limit, work) do
     if match?({:ok, _}, :io.columns(:standard_io)) and IO.ANSI.enabled?() do
-      work |> Task.async() |> watch(@quiet_for, System.monotonic_time(:millisecond), time_limit)
+      owner = self()
+      task = Task.async(fn -> work.(&send(owner, {__MODULE__, &1, &2})) end)
+      watch(task, @quiet_for, {System.monotonic_time(:millisecond), time_limit}, nil)
     else
-      work.()
+      work.(nil)
     end
   end
 
-  defp watch(task, wait, began, time_limit) do
-    case Task.yield(task, wait) do
-      {:ok, result} ->
+  defp watch(task, wait, {began, time_limit} = clock, best) do
+    case {Task.yield(task, wait), latest(best)} do
+      {{:ok, result}, _best} ->
         if wait != @quiet_for, do: IO.write(:stderr, "\r" <> IO.ANSI.clear_line())
         result
 
-      nil ->
-        elapsed = System.monotonic_time(:millisecond) - began
-
-        bar =
-          "#"
-          |> String.duplicate(min(div(@width * elapsed, max(time_limit, 1)), @width))
-          |> String.pad_trailing(@width)
-
-        IO.write(
-          :stderr,
-          "\rsearching [#{bar}] #{Float.round(elapsed / 1000, 1)} s of #{time_limit / 1000} s"
-        )
-
-        watch(task, 100, began, time_limit)
+      {nil, best} ->
+        line = line(System.monotonic_time(:millisecond) - began, time_limit, best)
+        IO.write(:stderr, "\r" <> line <> "\e[K")
+        watch(task, 100, clock, best)
     end
   end
+
+  defp latest(best) do
+    receive do
+      {__MODULE__, value, bound} ->
+        {least, highest} = best || {value, bound}
+        latest({min(least, value), max(highest, bound)})
+    after
+      0 -> best
+    end
+  end
+
+  @spec line(non_neg_integer(), non_neg_integer(), {number(), number()} | nil) :: String.t()
+  def line(elapsed, time_limit, best) do
+    filled = min(div(@width * elapsed, max(time_limit, 1)), @width)
+    bar = "#" |> String.duplicate(filled) |> String.pad_trailing(@width)
+    found = with {value, bound} <- best, do: ", best #{number(value)}, bound #{number(bound)}"
+    "searching [#{bar}] #{Float.round(elapsed / 1000, 1)} s of #{time_limit / 1000} s#{found}"
+  end
+
+  defp number(number) when number == trunc(number), do: trunc(number)
+  defp number(number), do: Float.round(number, 3)
 end

@@ -100,6 +100,16 @@ impl Meter {
         self.started.elapsed()
     }
 
+    /// The time that the same search has had in all its calls.
+    pub(crate) fn spent(&self) -> Duration {
+        self.earlier + self.elapsed()
+    }
+
+    /// The time before the limit, less what is reserved for the answer.
+    pub(crate) fn time_left(&self) -> f32 {
+        self.limits.time.as_secs_f32() * (1.0 - self.reserved) - self.spent().as_secs_f32()
+    }
+
     /// Notes what the call holds, before it leaves this thread.
     pub fn pause(&self) {
         self.held.set(self.in_use());

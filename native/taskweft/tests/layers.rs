@@ -32,10 +32,18 @@ const LAYERS: [&str; 25] = [
     "calls",
 ];
 
-fn files_of(module: &str) -> Vec<PathBuf> {
+/// The files and the folders that a module consists of.
+fn parts_of(module: &Path) -> Vec<PathBuf> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(module);
     fs::read_dir(&path)
         .map_or(vec![path.with_extension("rs")], |files| files.map(|file| file.unwrap().path()).collect())
+}
+
+fn files_of(module: &Path) -> Vec<PathBuf> {
+    parts_of(module)
+        .into_iter()
+        .flat_map(|part| if part.is_dir() { files_of(&part) } else { vec![part] })
+        .collect()
 }
 
 /// What follows each `prefix` in the file's code.
@@ -48,7 +56,7 @@ fn uses(file: &Path, prefix: &str) -> Vec<String> {
 #[test]
 fn no_folder_uses_a_later_one() {
     for (layer, module) in LAYERS.iter().enumerate() {
-        for used in files_of(module).iter().flat_map(|file| uses(file, "crate::")) {
+        for used in files_of(module.as_ref()).iter().flat_map(|file| uses(file, "crate::")) {
             let name = used.split("::").next().unwrap();
             assert!(LAYERS[..=layer].contains(&name), "{module} uses {name}");
         }
@@ -57,11 +65,19 @@ fn no_folder_uses_a_later_one() {
 
 #[test]
 fn the_files_of_the_engine_form_no_cycle() {
-    for module in ["schedule", "solution", "search", "replay", "optimise", "validate", "repair", "planner"] {
-        let mut left = files_of(module);
+    let engine = ["schedule", "solution", "search", "replay", "optimise", "validate", "repair", "planner"];
+    for module in engine.into_iter().chain(["optimise/branches", "optimise/probe", "optimise/resources"]) {
+        let mut left = parts_of(module.as_ref());
         let name = |file: &PathBuf| file.file_stem().unwrap().to_str().unwrap().to_owned();
         let needs = |file: &PathBuf, other: &PathBuf| {
-            let words = uses(file, "use super::").join(" ");
+            let inner = || {
+                files_of(file)
+                    .iter()
+                    .flat_map(|inner| uses(inner, &format!("use crate::{module}::")))
+                    .collect()
+            };
+            let words: Vec<_> = if file.is_dir() { inner() } else { uses(file, "use super::") };
+            let words = words.join(" ");
             file != other
                 && words
                     .split(|letter: char| !letter.is_alphanumeric() && letter != '_')

@@ -34,7 +34,7 @@ struct Report<'a> {
     banned: Term<'a>,
     /// As an observation of `Stored`.
     seen: Term<'a>,
-    explain: bool,
+    manner: solving::Manner,
 }
 
 /// Rebuilds the plan that is the job's next argument, and has `run` go on from it with the observation `seen`.
@@ -95,7 +95,7 @@ pub fn repair<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
         job,
         Some(&seen),
         |search, seen| {
-            search.explains = report.explain;
+            (search.explains, search.reports, search.worker) = report.manner;
             search.repair(&Progress { finished, running, banned, seen, ..Progress::default() })
         },
         |session, ()| solving::begin(env, session, Wanted::Repair),

@@ -13,9 +13,10 @@ use crate::encode::{binary, diagnostics, no_plan, ok, slice_spent};
 use crate::job::Job;
 use crate::values::{self, question, question_};
 
-rustler::atoms! { paused, exhausted, resume_ = "resume" }
+rustler::atoms! { paused, exhausted, over, better, resume_ = "resume" }
 
-/// Where there is no plan, `Plan` and `Repair` give `{:no_plan, reasons}`.
+/// Where there is no plan, `Plan` and `Repair` give `{:no_plan, reasons}`. If they are to report, they give
+/// `{:better, {value, quality}, pending}` on the way.
 pub enum Wanted {
     /// `{:ok, json}`
     Text(Shape),
@@ -23,7 +24,7 @@ pub enum Wanted {
     Plan,
     /// `{:ok, repaired}`
     Repair,
-    /// For a stream: `{:ok, {found | nil, pending}}`.
+    /// For a stream: `{:ok, {found | {:over, quality}, pending}}`.
     Next,
     /// For a runner: `{:ok, steps, record, used}`, `{:exhausted, used}` or `{:paused, used, pending}`.
     Steps,
@@ -43,14 +44,21 @@ struct Pending(Mutex<Option<Solving>>);
 impl Resource for Pending {}
 
 pub fn solve<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let (explains, mut session) =
-        (job.args.take()?, Session::open(job.start.clone(), job.ask(), job.meter.clone())?);
-    session.with(|search| search.explains = explains);
-    begin(job.env, session, Wanted::Plan)
+    open(job, Wanted::Plan)
 }
 
 pub fn plans<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    begin(job.env, Session::open(job.start.clone(), job.ask(), job.meter.clone())?, Wanted::Next)
+    open(job, Wanted::Next)
+}
+
+/// `{explains, reports, worker}`
+pub type Manner = (bool, bool, u64);
+
+fn open<'a>(job: &mut Job<'a>, wanted: Wanted) -> Result<Term<'a>> {
+    let manner: Manner = job.args.take()?;
+    let mut session = Session::open(job.start.clone(), job.ask(), job.meter.clone())?;
+    session.with(|search| (search.explains, search.reports, search.worker) = manner);
+    begin(job.env, session, wanted)
 }
 
 /// For a runner, which allows only so many decomposition steps.
@@ -87,11 +95,21 @@ impl Solving {
         let error = match self.session.with(|search| reply(env, search, wanted, reported, until)) {
             Ok(Some(found)) if matches!(self.wanted, Wanted::Next) => {
                 self.session.pause();
-                self.session.renew();
+                // Ever better plans come from one search, which has one time limit.
+                if self.session.with(|search| search.quality().is_none()) {
+                    self.session.renew();
+                }
                 return Ok(ok(env, (found, ResourceArc::new(Pending(Mutex::new(Some(self)))))));
             }
             Ok(Some(reply)) => return Ok(reply),
-            Ok(None) => return Ok((paused(), self.report(), self.pending(env)).encode(env)),
+            Ok(None) if matches!(self.wanted, Wanted::Steps) => {
+                return Ok((paused(), self.report(), self.pending(env)).encode(env));
+            }
+            Ok(None) => {
+                let progress =
+                    self.session.with(|search| (search.found().value(), values::quality(env, search)));
+                return Ok((better(), progress, self.pending(env)).encode(env));
+            }
             Err(error) => error,
         };
         let error = match self.session.with(|search| question(env, &search.found().world, &error)) {
@@ -130,15 +148,18 @@ fn reply<'a>(
 ) -> Result<Option<Term<'a>>> {
     Ok(Some(match wanted {
         Wanted::Text(shape) => ok(env, binary(env, &calls::answer(search, *shape)?)),
-        Wanted::Plan | Wanted::Repair if search.run(u64::MAX)? != Status::Found => {
-            let reasons = if search.explains { search.why_no_plan()? } else { Vec::new() };
-            (no_plan(), diagnostics(env, &reasons)).encode(env)
-        }
-        Wanted::Plan => ok(env, values::plan(env, search)?),
-        Wanted::Repair => ok(env, values::repaired(env, search)?),
+        Wanted::Plan | Wanted::Repair => match search.run(u64::MAX)? {
+            Status::Paused => return Ok(None),
+            Status::Exhausted => {
+                let reasons = if search.explains { search.why_no_plan()? } else { Vec::new() };
+                (no_plan(), diagnostics(env, &reasons)).encode(env)
+            }
+            Status::Found if matches!(wanted, Wanted::Plan) => ok(env, values::plan(env, search)?),
+            Status::Found => ok(env, values::repaired(env, search)?),
+        },
         Wanted::Next => match search.next_plan()? {
             Status::Found => values::plan(env, search).inspect_err(|_| search.take_back())?,
-            _ => crate::nil().to_term(env),
+            _ => (over(), values::quality(env, search)).encode(env),
         },
         Wanted::Steps => match search.run(until.saturating_sub(search.decompositions()))? {
             Status::Paused => return Ok(None),

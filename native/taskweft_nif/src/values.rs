@@ -2,7 +2,8 @@
 
 use rustler::{Encoder, Env, NifMap, Term};
 use taskweft::{
-    Cell, Content, Error, Result, Search, Solution, State, Suspension, Symbol, Value, View, World,
+    Cell, Content, Error, Quality, Result, Search, Solution, State, Suspension, Symbol, Value, View, World,
+    cost_value,
 };
 
 use crate::encode::{binary, list, try_list};
@@ -113,14 +114,23 @@ pub fn steps<'a>(
     try_list(env, places.map(|place| values.call(solution.named_step(place))))
 }
 
-/// `{steps, trace, cost, optimal}`
+/// `{optimal, bound}`, or nil if nothing is minimised.
+pub fn quality<'a>(env: Env<'a>, search: &Search) -> Term<'a> {
+    let number = |bound: f64| match search.found().world.state.view(cost_value(bound)) {
+        View::Int(whole) => whole.encode(env),
+        _ => bound.encode(env),
+    };
+    search.quality().map(|Quality { is_optimal, bound }| (is_optimal, bound.map(number))).encode(env)
+}
+
+/// `{steps, trace, cost, quality, value}`, where the value is that of what is minimised.
 pub fn plan<'a>(env: Env<'a>, search: &Search) -> Result<Term<'a>> {
     let solution = search.found();
     solution.admit_steps()?;
     let cost = Values::new(env, &solution.world.state, 0).value(solution.cost())?;
     let (steps, trace) =
         (steps(env, solution, 0..solution.step_count())?, binary(env, &search.trace()?.to_bytes()));
-    Ok((steps, trace, cost, search.is_optimal()).encode(env))
+    Ok((steps, trace, cost, quality(env, search), solution.value()).encode(env))
 }
 
 #[derive(NifMap)]

@@ -1,7 +1,7 @@
 //! What Elixir can ask of a plan: its schedule, tree, record, final state, history and pictures.
 
 use rustler::{Atom, Encoder, Env, NifMap, Term};
-use taskweft::{Cell, NodeKind, Picture, Result, Search, Solution};
+use taskweft::{Cell, NodeKind, Picture, Quality, Result, Search, Solution};
 
 use crate::encode::{binary, list, ok, try_list};
 use crate::job::Job;
@@ -15,7 +15,9 @@ rustler::atoms! {
 }
 
 pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let (env, what, optimal): (_, Atom, Option<bool>) = (job.env, job.args.take()?, job.args.take()?);
+    let (env, what, (optimal, bound)): (_, Atom, (Option<bool>, _)) =
+        (job.env, job.args.take()?, job.args.take()?);
+    let quality = optimal.map(|is_optimal| Quality { is_optimal, bound });
     let pictures = [
         (table(), Picture::Table),
         (outline(), Picture::Tree),
@@ -28,7 +30,7 @@ pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     let show = |search: &mut Search, _| {
         let solution = search.found();
         Ok(match pictures.into_iter().find(|(name, _)| *name == what) {
-            Some((_, picture)) => taskweft::draw(solution, picture, optimal)?.encode(env),
+            Some((_, picture)) => taskweft::draw(solution, picture, quality)?.encode(env),
             None if what == schedule_() => schedule(env, solution)?,
             None if what == tree_() => tree(env, solution)?,
             None if what == record() => values::record(env, solution),

@@ -28,7 +28,7 @@ impl Domain {
     /// As `compile`, through a cache that is bounded in bytes.
     pub fn cached(sources: Sources, meter: &Meter) -> Result<Arc<Self>> {
         static DOMAINS: LazyLock<Cache<Domain>> = LazyLock::new(Cache::new);
-        let all: smallvec::SmallVec<[_; 2]> = sources.all().collect();
+        let all: smallvec::SmallVec<_, 2> = sources.all().collect();
         DOMAINS.get(&all, meter, |meter| Self::compile(sources, meter))
     }
 

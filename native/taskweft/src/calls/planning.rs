@@ -49,12 +49,12 @@ fn write_answer(search: &mut Search, shape: Shape, out: &mut Writer) -> Result<(
         search.machine.begin(&mut Plain, Mode::default())?;
         return out.raw("{").failure(search.solution(), &reasons).map(|out| _ = out.raw("}"));
     }
-    let (optimal, solution) = (search.is_optimal(), &*search.solution());
+    let (quality, solution) = (search.quality(), &*search.solution());
     solution.admit_steps()?;
     match shape {
         Shape::Steps => out.steps(solution, 0..solution.step_count()),
-        Shape::Answer => out.raw("{").answer(solution, optimal)?.raw("}"),
-        Shape::Explained => out.raw("{").answer(solution, optimal)?.raw(",").explanation(solution)?.raw("}"),
+        Shape::Answer => out.raw("{").answer(solution, quality)?.raw("}"),
+        Shape::Explained => out.raw("{").answer(solution, quality)?.raw(",").explanation(solution)?.raw("}"),
     };
     Ok(())
 }

@@ -13,7 +13,7 @@ use crate::time::Span;
 
 impl<'j> Reader<'j, '_> {
     pub(super) fn action(&mut self, name: Symbol, written_name: &'j str, json: Json<'j>) -> Action {
-        let [params, body, bind, duration, cost, resources, earliest, deadline, ranges] =
+        let [params, body, bind, duration, cost, resources, earliest, deadline, ranges, due, late_cost] =
             self.fields(json, "an action", keys::ACTION).unwrap_or_default();
         let arity = self.open_frame(written_name, params);
         let (binds, steps) = (self.list(bind, "bind"), self.list(body, "body"));
@@ -41,15 +41,24 @@ impl<'j> Reader<'j, '_> {
             Some(Timing::Fixed(span, _)) => (span, None),
             computed => (Span::default(), computed),
         };
-        let is_timed = computed.is_some() || resources.or(earliest).or(deadline).is_some();
+        let is_timed = computed.is_some() || resources.or(earliest).or(deadline).or(due).is_some();
+        if let (None, Some(late_cost)) = (due, late_cost) {
+            self.error(
+                late_cost.key_place(),
+                "\"late_cost\" needs \"due\", the time from which a step is late",
+            );
+        }
+        self.traits.has_dues |= due.is_some();
         self.traits.timed |= is_timed;
-        self.traits.costed |= cost.is_some();
+        self.traits.costed |= cost.or(due).is_some();
         if is_timed || cost.is_some() {
             let measures = Measures {
                 cost: cost.map(|json| (self.cost(json), json.place)),
                 duration: computed,
                 earliest: earliest.and_then(|json| self.timing(json, "earliest")),
                 deadline: deadline.and_then(|json| self.timing(json, "deadline")),
+                due: due.and_then(|json| self.timing(json, "due")),
+                late_cost: late_cost.map(|json| (self.cost(json), json.place)),
                 resources: self.demands(resources, "resources"),
             };
             let first_effect =

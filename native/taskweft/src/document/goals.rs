@@ -117,7 +117,7 @@ impl<'j> Reader<'j, '_> {
         bindings: &mut Vec<Binding>,
     ) {
         for (key, value) in json.entries() {
-            let keys: SmallVec<_> =
+            let keys: SmallVec<_, 1> =
                 above.iter().cloned().chain([self.goal_key(key, value.key_place(), level)]).collect();
             let is_value = if level == Level::Top {
                 is_plainly_node(value)
@@ -144,7 +144,7 @@ impl<'j> Reader<'j, '_> {
     fn binding(
         &mut self,
         name: &str,
-        keys: SmallVec<[Key; 1]>,
+        keys: SmallVec<Key, 1>,
         value: Json<'j>,
         place: Place,
         level: Level,

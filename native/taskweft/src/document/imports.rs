@@ -31,7 +31,7 @@ pub(super) fn modules<'j>(
     let mut modules = Vec::new();
     for document in &parsed[..documents] {
         let module = Module { json: document.root(), prefix: String::new(), file: document.file() };
-        gather(module, Some(parsed).filter(|_| with_files), &mut Vec::new(), &mut modules, meter)?;
+        gather(module, with_files.then_some(parsed), &mut Vec::new(), &mut modules, meter)?;
     }
     Ok(modules)
 }

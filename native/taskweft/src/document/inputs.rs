@@ -9,7 +9,7 @@ use crate::json::Json;
 use crate::model::Expr;
 use crate::nodes::{Node, ROTATION_ORDERS, Reading, Rule, find_node, letters, meant_node};
 
-pub(super) type Inputs<'j> = SmallVec<[(&'static str, Json<'j>); 3]>;
+pub(super) type Inputs<'j> = SmallVec<(&'static str, Json<'j>), 3>;
 
 /// The key of a case is an integer in its one spelling.
 pub(super) fn case_of(key: &str) -> Option<i64> {

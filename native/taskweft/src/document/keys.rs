@@ -18,8 +18,19 @@ pub(super) const TYPES: [&str; 5] =
     ["domain:Definition", "domain:MetaDomain", "domain:Problem", "udon:Vocabulary", "udon:VocabularyModule"];
 
 pub(super) const VARIABLE: [&str; 4] = ["name", "type", "init", "default"];
-pub(super) const ACTION: [&str; 9] =
-    ["params", "body", "bind", "duration", "cost", "resources", "earliest", "deadline", "ranges"];
+pub(super) const ACTION: [&str; 11] = [
+    "params",
+    "body",
+    "bind",
+    "duration",
+    "cost",
+    "resources",
+    "earliest",
+    "deadline",
+    "ranges",
+    "due",
+    "late_cost",
+];
 pub(super) const STEP: [&str; 7] =
     ["eval", "pointer/set", "value", "pointer/add", "pointer/sub", "pointer/clear", "phase"];
 pub(super) const PHASES: [&str; 3] = ["plan_only", "on_start", "on_success"];

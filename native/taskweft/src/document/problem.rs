@@ -69,6 +69,7 @@ impl Problem {
             timed: domain.traits.timed || own.timed || minimize == Some(Objective::Makespan),
             costed: domain.traits.costed || minimize == Some(Objective::Cost),
             has_resources: domain.traits.has_resources,
+            has_dues: domain.traits.has_dues,
             random: domain.traits.random || own.random,
             slots: domain.traits.slots.max(own.slots),
             ordered: own.ordered,

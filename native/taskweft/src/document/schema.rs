@@ -70,6 +70,8 @@ pub fn schema() -> Value {
         timing(),
         timing(),
         map(pointer()),
+        timing(),
+        expr(),
     ];
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",

@@ -3,7 +3,7 @@
 use super::{Access, Demand, World};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
-use crate::model::{Action, Clause, Effect, Measures, Operation, Phase, Step, Timing};
+use crate::model::{Action, Clause, Effect, Expr, Measures, Operation, Phase, Step, Timing};
 use crate::state::{Kind, Value, View};
 use crate::time::Span;
 
@@ -14,13 +14,15 @@ pub(crate) struct Measured {
     pub(crate) duration: Option<Span>,
     pub(crate) earliest: Option<Span>,
     pub(crate) deadline: Option<(Span, Place)>,
+    /// With the cost of each second past it.
+    pub(crate) due: Option<(Span, f64)>,
     pub(crate) resources: Vec<Demand>,
 }
 
 impl Measured {
     /// Comes before an action whose times are wanted, since one that states none leaves them as they were.
     pub(crate) fn clear_times(&mut self) {
-        (self.duration, self.earliest, self.deadline) = (None, None, None);
+        (self.duration, self.earliest, self.deadline, self.due) = (None, None, None, None);
         self.resources.clear();
     }
 }
@@ -41,7 +43,7 @@ impl World<'_> {
     }
 
     #[inline]
-    fn run_body(&mut self, body: &[Step]) -> Result<bool> {
+    pub(crate) fn run_body(&mut self, body: &[Step]) -> Result<bool> {
         for step in body {
             match step {
                 Step::Check(expr, place) => {
@@ -118,7 +120,7 @@ impl World<'_> {
         added.into_iter().try_for_each(|cell| self.state.write(cell, Value::TRUE))
     }
 
-    fn note_changes(&mut self, mark: u32) {
+    pub(crate) fn note_changes(&mut self, mark: u32) {
         let Some(accesses) = &mut self.accesses else { return };
         for change in self.state.changes_since(mark) {
             // Making the way to a key is no write to what is above it.
@@ -132,20 +134,12 @@ impl World<'_> {
     }
 
     fn measure(&mut self, measures: &Measures) -> Result<()> {
-        if let Some((expr, place)) = &measures.cost {
-            let cost = self.evaluate(expr)?;
-            self.measured.cost = match cost.number() {
-                Some(cost) if (0.0..=1e300).contains(&cost) => cost,
-                _ => {
-                    return Err(self.misfit(
-                        "cost",
-                        "a number that is not negative",
-                        std::slice::from_ref(expr),
-                        &[cost],
-                        *place,
-                    ));
-                }
-            };
+        if let Some(cost) = &measures.cost {
+            self.measured.cost = self.price("cost", cost)?;
+        }
+        if let Some(due) = &measures.due {
+            let rate = measures.late_cost.as_ref().map_or(Ok(1.0), |rate| self.price("late_cost", rate))?;
+            self.measured.due = Some((self.span(due)?.0, rate));
         }
         let mut span = |timing: &Option<Timing>| timing.as_ref().map(|timing| self.span(timing)).transpose();
         let (duration, earliest, deadline) =
@@ -157,6 +151,14 @@ impl World<'_> {
         self.demands(&measures.resources, &mut demands)?;
         self.measured.resources = demands;
         Ok(())
+    }
+
+    #[inline(always)]
+    fn price(&mut self, key: &str, (expr, place): &(Expr, Place)) -> Result<f64> {
+        let price = self.evaluate(expr)?;
+        price.number().filter(|price| (0.0..=1e300).contains(price)).ok_or_else(|| {
+            self.misfit(key, "a number that is not negative", std::slice::from_ref(expr), &[price], *place)
+        })
     }
 
     pub(crate) fn span(&mut self, timing: &Timing) -> Result<(Span, Place)> {

@@ -147,11 +147,11 @@ impl World<'_> {
         self.state.spend(16 + inputs.iter().map(|input| self.state.items(*input).len()).sum::<usize>())?;
         let numbers = |input: &Value| match input.kind {
             Kind::List => self.state.items(*input).iter().map(|item| item.number()).collect(),
-            _ => input.number().map(|number| Numbers::from_slice(&[number])),
+            _ => input.number().map(|number| Numbers::from(&[number])),
         };
         let selected = selector.first().map_or(Some(0), |selector| index(*selector));
         let selected = selected.filter(|at| node.outputs.is_empty() || *at < node.outputs.len());
-        let numbers: Option<SmallVec<[Numbers; 3]>> = inputs.iter().map(numbers).collect();
+        let numbers: Option<SmallVec<Numbers, 3>> = inputs.iter().map(numbers).collect();
         Ok(match numbers.zip(selected).and_then(|(numbers, selected)| function(&numbers, selected)) {
             None => None,
             Some(Output::Valid(is_valid)) => Some(is_valid.into()),

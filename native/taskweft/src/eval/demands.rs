@@ -34,7 +34,7 @@ impl Demand {
 }
 
 /// The capacity of each resource.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Amounts(HashMap<Symbol, i64>);
 
 impl Amounts {

@@ -10,7 +10,7 @@ use crate::model::{Expr, Slot};
 use crate::rebac::Formula;
 use crate::state::{Fingerprint, Kind, Symbol, Value};
 
-pub(super) type Values = SmallVec<[Value; 4]>;
+pub(super) type Values = SmallVec<Value, 4>;
 
 impl World<'_> {
     #[inline(always)]

@@ -56,6 +56,28 @@ impl World<'_> {
         Ok(true)
     }
 
+    /// The keys or items that an `each` has to choose from.
+    pub(crate) fn range_of(&mut self, slot: Slot, pointer: &Pointer, keys: &mut Vec<Value>) -> Result<()> {
+        let mut stands = self.begin(slot, pointer)?;
+        while stands {
+            self.state.spend(1)?;
+            keys.push(self.slots[slot as usize]);
+            stands = self.advance(slot, &[])?;
+        }
+        Ok(())
+    }
+
+    /// Makes an `each` choose one key, if it has that. As in `retrace`, only that key counts as read.
+    pub(crate) fn choose(&mut self, slot: Slot, pointer: &Pointer, key: Value) -> Result<bool> {
+        let Some(parent) = self.existing_cell(pointer)?.filter(|cell| self.state.raw(*cell) == Value::BRANCH)
+        else {
+            return Ok(self.begin(slot, pointer)? && self.stand_on(slot, key, || 1)?);
+        };
+        let cell = key.symbol().and_then(|key| self.state.recent_child(parent, key));
+        cell.inspect(|cell| self.note(*cell, Access::Read));
+        Ok(self.stand_on_key(slot, cell.filter(|cell| !self.state.raw(*cell).is_absent())))
+    }
+
     /// Moves from the first key or item to the given one.
     fn stand_on(&mut self, slot: Slot, key: Value, times: impl Fn() -> usize) -> Result<bool> {
         let (items, first) = (self.slots[slot as usize + 1], Cell(self.slots[slot as usize + 2].bits as u32));

@@ -17,7 +17,7 @@ pub(crate) use demands::{Amounts, Demand};
 pub(crate) use describe::Doubt;
 pub(crate) use random::{Random, stable_hash};
 
-use crate::model::{Domain, Problem};
+use crate::model::{Domain, Problem, Variable};
 use crate::rebac::Graph;
 use crate::state::{Cell, FingerprintMap, State, Symbol, Value};
 
@@ -43,6 +43,7 @@ impl Access {
 pub struct World<'d> {
     pub state: State<'d>,
     graph: &'d Graph,
+    variables: &'d [Variable],
     /// The frame of the action or method at hand.
     pub(crate) slots: Vec<Value>,
     /// The number of steps before the present one, and the seed: all that `math/random` may depend on.
@@ -71,6 +72,7 @@ impl<'d> World<'d> {
         Self {
             state,
             graph: &domain.graph,
+            variables: &domain.names.variables,
             slots: vec![Value::NULL; problem.traits.slots as usize],
             step: 0,
             seed: problem.seed,

@@ -22,12 +22,20 @@ impl World<'_> {
     pub(crate) fn stored(&mut self, pointer: &Pointer) -> Result<Value> {
         let value = self.existing_cell(pointer)?.map_or(Value::ABSENT, |cell| self.state.raw(cell));
         if value.kind == Kind::Branch
-            || self.accesses.is_some()
+            || (self.accesses.is_some() && self.may_change(pointer))
             || (value.is_absent() && self.state.has_lists())
         {
             return self.read_with_care(pointer);
         }
         Ok(value)
+    }
+
+    /// Whether some action writes the pointer's variable. Only such a read can order two steps.
+    #[inline]
+    pub(crate) fn may_change(&self, pointer: &Pointer) -> bool {
+        self.variables
+            .get(self.state.origin(pointer.start).variable as usize)
+            .is_none_or(|variable| variable.written)
     }
 
     #[inline(never)]
@@ -68,16 +76,20 @@ impl World<'_> {
     fn note_read(&mut self, cell: Cell) {
         let Some(accesses) = &mut self.accesses else { return };
         let lists = self.state.lineage(cell).filter(|above| self.state.raw(*above).kind == Kind::List);
-        accesses.extend(lists.map(|list| (list, Access::Read)));
-        let mut pending = vec![cell];
+        if self.state.has_lists() {
+            accesses.extend(lists.map(|list| (list, Access::Read)));
+        }
+        let mut pending = SmallVec::<Cell, 4>::from([cell]);
         while let Some(cell) = pending.pop() {
             self.state.meter.charge(1);
             accesses.push((cell, Access::Read));
-            pending.extend(self.state.children(cell));
+            if self.state.raw(cell).is_branch() {
+                pending.extend(self.state.children(cell));
+            }
         }
     }
 
-    pub(super) fn note(&mut self, cell: Cell, access: Access) {
+    pub(crate) fn note(&mut self, cell: Cell, access: Access) {
         if let Some(accesses) = &mut self.accesses {
             accesses.push((cell, access));
         }
@@ -128,7 +140,7 @@ impl World<'_> {
             return Ok(symbol);
         }
         let parts =
-            template.pieces.iter().map(|piece| self.piece(piece)).collect::<Result<SmallVec<[_; 8]>>>()?;
+            template.pieces.iter().map(|piece| self.piece(piece)).collect::<Result<SmallVec<_, 8>>>()?;
         self.spell(print, &parts, template.place)
     }
 

@@ -28,7 +28,7 @@ impl World<'_> {
         guards: &[Guard],
     ) -> Result<Option<Cell>> {
         const BETWEEN_POLLS: usize = 1024;
-        let mut facts = smallvec::SmallVec::<[Fact; 4]>::new();
+        let mut facts = smallvec::SmallVec::<Fact, 4>::new();
         for guard in guards.iter().take(4) {
             match guard {
                 Guard::Check(expr @ Expr::Is(pair, _), _)

@@ -32,8 +32,8 @@ impl Fact {
 pub(super) struct Operator {
     /// None for the operator that stands for the goal.
     pub(super) call: Option<Call>,
-    pub(super) needs: SmallVec<[u32; 4]>,
-    pub(super) gives: SmallVec<[u32; 4]>,
+    pub(super) needs: SmallVec<u32, 4>,
+    pub(super) gives: SmallVec<u32, 4>,
     pub(super) cost: f64,
 }
 

@@ -55,7 +55,7 @@ impl Space {
 
     /// Moves the state to a node.
     pub(super) fn visit(&mut self, target: u32, quest: &mut Quest) -> Result<()> {
-        let (mut ahead, mut node) = (smallvec::SmallVec::<[u32; 32]>::new(), target);
+        let (mut ahead, mut node) = (smallvec::SmallVec::<u32, 32>::new(), target);
         while self
             .path
             .get(self.nodes[node as usize].depth as usize)

@@ -70,12 +70,24 @@ pub(crate) struct Measures {
     pub(crate) duration: Option<Timing>,
     pub(crate) earliest: Option<Timing>,
     pub(crate) deadline: Option<Timing>,
+    /// A soft deadline, and the cost of each second past it.
+    pub(crate) due: Option<Timing>,
+    pub(crate) late_cost: Option<(Expr, Place)>,
     pub(crate) resources: Vec<(Expr, Place)>,
 }
 
 pub(crate) enum Timing {
     Fixed(Span, Place),
     Computed(Expr, Place),
+}
+
+impl Measures {
+    pub(crate) fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let timings = [&self.duration, &self.earliest, &self.deadline, &self.due].into_iter().flatten();
+        let timings = timings
+            .filter_map(|timing| if let Timing::Computed(expr, _) = timing { Some(expr) } else { None });
+        self.cost.iter().chain(&self.late_cost).chain(&self.resources).map(|(expr, _)| expr).chain(timings)
+    }
 }
 
 impl Action {

@@ -46,6 +46,8 @@ pub(crate) struct Traits {
     pub(crate) timed: bool,
     pub(crate) costed: bool,
     pub(crate) has_resources: bool,
+    /// What a plan costs depends on when its steps end.
+    pub(crate) has_dues: bool,
     pub(crate) random: bool,
     /// The order in which things are declared is no preference, so any plan will do.
     pub(crate) unranked: bool,

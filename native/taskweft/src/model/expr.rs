@@ -59,7 +59,7 @@ pub(crate) enum Expr {
 pub(crate) struct Pointer {
     /// The cell of the variable and of the literal keys that follow it.
     pub(crate) start: Cell,
-    pub(crate) keys: SmallVec<[Key; 1]>,
+    pub(crate) keys: SmallVec<Key, 1>,
     pub(crate) default: Value,
     pub(crate) place: Place,
 }
@@ -95,6 +95,17 @@ impl Pointer {
             Key::Name(name) if self.keys.is_empty() => self.start = state.cell(self.start, name),
             key => self.keys.push(key),
         }
+    }
+
+    /// Whether two pointers in one frame are sure to name one cell.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        let is_same_key = |keys: (&Key, &Key)| {
+            matches!(keys, (Key::Slot(a), Key::Slot(b)) if a == b)
+                || matches!(keys, (Key::Name(a), Key::Name(b)) if a == b)
+        };
+        self.start == other.start
+            && self.keys.len() == other.keys.len()
+            && self.keys.iter().zip(&other.keys).all(is_same_key)
     }
 
     pub(crate) fn visit_slots(&self, visit: &mut impl FnMut(Slot)) {

@@ -17,7 +17,7 @@ pub use domain::{Domain, Objective};
 pub(crate) use expr::{Expr, Key, Piece, Pointer, Slot, Template};
 pub(crate) use guard::Guard;
 pub(crate) use names::{Callee, Names, Order, Type, Variable};
-pub use problem::{Call, Observation, Problem};
+pub use problem::{Call, Observation, Problem, cost_value};
 pub(crate) use problem::{Calls, EXACT_COSTS, rounding};
 pub(crate) use task::{
     Achieve, Alternative, Binding, ForEach, Form, Goal, Method, Parallel, Target, Task, cycle_message,

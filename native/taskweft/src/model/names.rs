@@ -81,7 +81,7 @@ pub(crate) struct Variable {
     pub(crate) copies: Vec<(Cell, Order)>,
 }
 
-pub(crate) type Order = smallvec::SmallVec<[u8; 8]>;
+pub(crate) type Order = smallvec::SmallVec<u8, 8>;
 
 impl Variable {
     pub(crate) fn undeclared(name: Symbol, cell: Cell, place: Place) -> Self {

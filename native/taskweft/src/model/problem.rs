@@ -31,6 +31,11 @@ impl Problem {
 /// Below this, a float holds every whole number, so sums of whole costs are exact.
 pub(crate) const EXACT_COSTS: f64 = (1u64 << 53) as f64;
 
+/// A cost as it is shown: whole where it can be.
+pub fn cost_value(cost: f64) -> Value {
+    if cost < EXACT_COSTS { Value::from(cost).simplified() } else { cost.into() }
+}
+
 /// How far two sums of the same costs may differ by their order of addition. Plans that close count as equal.
 /// It stays below one, so whole costs are compared exactly.
 pub(crate) fn rounding(sum: f64) -> f64 {
@@ -41,7 +46,7 @@ pub(crate) fn rounding(sum: f64) -> f64 {
 #[derive(Clone)]
 pub struct Call {
     pub(crate) action: ActionId,
-    pub args: smallvec::SmallVec<[Value; 3]>,
+    pub args: smallvec::SmallVec<Value, 3>,
 }
 
 impl Call {

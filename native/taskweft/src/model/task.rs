@@ -26,6 +26,12 @@ pub(crate) struct Method {
 }
 
 impl Method {
+    /// Whether a call may have more than one way.
+    #[inline]
+    pub(crate) fn has_choice(&self) -> bool {
+        self.alternatives.len() > 1 || self.alternatives.iter().any(|only| only.resumable_slots > 0)
+    }
+
     /// The place of an alternative among those that the document has.
     pub(crate) fn number_of(&self, alternative: u32) -> u32 {
         alternative.checked_sub(self.linearised as u32).unwrap_or(alternative)
@@ -91,7 +97,7 @@ pub(crate) struct Goal {
 /// In the agenda, its arguments are its keys and then its value.
 pub(crate) struct Binding {
     pub(crate) target: Target,
-    pub(crate) keys: SmallVec<[Key; 1]>,
+    pub(crate) keys: SmallVec<Key, 1>,
     pub(crate) value: Expr,
     pub(crate) method: Option<MethodId>,
     pub(crate) place: Place,

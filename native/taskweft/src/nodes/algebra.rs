@@ -4,7 +4,7 @@
 use glam::{DAffine3, DMat2, DMat3, DMat4, DQuat, DVec2, DVec3, DVec4, EulerRot};
 use smallvec::SmallVec;
 
-pub(crate) type Numbers = SmallVec<[f64; 16]>;
+pub(crate) type Numbers = SmallVec<f64, 16>;
 
 pub(crate) enum Output {
     Numbers(Numbers),
@@ -153,7 +153,7 @@ pub(super) fn inverse(inputs: &[Numbers], output: usize) -> Option<Output> {
     let scale = if determinant.is_subnormal() { 2f64.powi(64) } else { 1.0 };
     let scaled: Numbers = inputs[0].iter().map(|entry| entry * scale).collect();
     let inverse = match scaled.len() {
-        _ if !is_valid => Numbers::from_elem(0.0, scaled.len()),
+        _ if !is_valid => Numbers::from_iter(std::iter::repeat_n(0.0, scaled.len())),
         4 => DMat2::from_cols_slice(&scaled).inverse().to_cols_array()[..].into(),
         9 => DMat3::from_cols_slice(&scaled).inverse().to_cols_array()[..].into(),
         _ => DMat4::from_cols_slice(&scaled).inverse().to_cols_array()[..].into(),

@@ -1,19 +1,24 @@
 //! The least that the remaining tasks can add to the objective.
 //!
-//! The bounds assume that costs and durations are not negative, and that a variable which no action writes keeps its
-//! values. An action that a repair may count as done adds nothing.
+//! Each action and method has a bound for all its calls, and each call may have a higher one. The bounds assume that
+//! costs and durations are not negative, and that a variable which no action writes keeps its values. A call that a
+//! repair may count as done adds nothing.
 
 use crate::error::Result;
 use crate::ids::{ActionId, Id, MethodId, NodeId, Table};
-use crate::model::{Action, Objective, Task, Timing};
-use crate::search::bounds::least;
+use crate::model::{Action, Form, Objective, Task, Timing};
+use crate::search::bounds::{Ranges, least};
+use crate::search::{self, Prospect, Prospects};
 use crate::solution::{Solution, Work};
-use crate::state::Fingerprint;
+use crate::state::{Fingerprint, FingerprintMap};
 
 pub(super) struct LowerBounds {
     objective: Objective,
     actions: Table<ActionId, f64>,
     methods: Table<MethodId, f64>,
+    calls: FingerprintMap<f64>,
+    ranges: Ranges,
+    prospects: Prospects,
     /// Of the list from each node on, worked out when first needed.
     lists: Vec<Option<f64>>,
     /// Of all but the present branch, with the fingerprint of those.
@@ -21,19 +26,24 @@ pub(super) struct LowerBounds {
 }
 
 impl LowerBounds {
-    pub(super) fn new(
-        solution: &mut Solution,
-        objective: Objective,
-        may_be_past: impl Fn(ActionId) -> bool,
-    ) -> Result<Self> {
-        let domain = solution.domain;
+    pub(super) fn new(solution: &mut Solution, objective: Objective, prospects: Prospects) -> Result<Self> {
+        let (domain, mut ranges) = (solution.domain, Ranges::default());
         let actions = domain.actions.entries().map(|(id, action)| {
-            if may_be_past(id) { Ok(0.0) } else { of_action(solution, action, objective) }
+            let may_be_past = prospects.of(id, None, &solution.world.state) == Prospect::Past;
+            if may_be_past { Ok(0.0) } else { of_action(solution, &mut ranges, action, objective) }
         });
         let (actions, methods) =
             (actions.collect::<Result<_>>()?, vec![f64::INFINITY; domain.methods.len()].into());
-        let mut bounds =
-            Self { objective, actions, methods, lists: Vec::new(), others: (Fingerprint::EMPTY, 0.0) };
+        let mut bounds = Self {
+            objective,
+            actions,
+            methods,
+            calls: FingerprintMap::default(),
+            ranges,
+            prospects,
+            lists: Vec::new(),
+            others: (Fingerprint::EMPTY, 0.0),
+        };
         let mut has_changed = true;
         while std::mem::take(&mut has_changed) {
             for (id, method) in domain.methods.entries().rev() {
@@ -68,22 +78,34 @@ impl LowerBounds {
         self.lists.truncate(solution.tasks.nodes.len());
     }
 
+    fn of_call(&mut self, solution: &mut Solution, node: NodeId) -> Result<f64> {
+        let call = solution.tasks.call_print(node);
+        if let Some(known) = self.calls.get(call) {
+            return Ok(known);
+        }
+        let least = search::least(solution, node, self.objective, &self.prospects, &mut self.ranges)?;
+        self.calls.insert(call, least);
+        Ok(least)
+    }
+
     /// Of the list from a node to the end of its branch.
-    pub(super) fn of_list(&mut self, solution: &Solution, head: Option<NodeId>) -> Result<f64> {
+    pub(super) fn of_list(&mut self, solution: &mut Solution, head: Option<NodeId>) -> Result<f64> {
         let tasks = &solution.tasks;
         self.lists.resize(tasks.nodes.len(), None);
-        let unknown: smallvec::SmallVec<[_; 8]> =
+        let unknown: smallvec::SmallVec<_, 8> =
             tasks.list(head).take_while(|node| self.lists[node.index()].is_none()).collect();
         solution.world.state.meter.spend(unknown.len())?;
         let rest = unknown.last().map_or(head, |last| tasks.nodes[*last].next);
         let mut bound = rest.and_then(|rest| self.lists[rest.index()]).unwrap_or(0.0);
         for node in unknown.into_iter().rev() {
-            bound += match tasks.nodes[node].work {
-                Work::Action(action) => self.actions[action],
-                Work::Method(method) => self.methods[method],
+            bound += match solution.tasks.nodes[node].work {
+                Work::Action(action) => self.of_call(solution, node)?.max(self.actions[action]),
+                Work::Method(method) if solution.domain.methods[method].recursive => self.methods[method],
+                Work::Method(method) => self.of_call(solution, node)?.max(self.methods[method]),
+                Work::Form(Form::ForEach(_)) | Work::Round(_) => self.of_call(solution, node)?,
                 Work::Fork(fork) => {
-                    tasks.frontier.forks[fork].branches().try_fold(0.0, |bound, branch| {
-                        self.of_list(solution, Some(tasks.frontier.branches[branch].first))
+                    solution.tasks.frontier.forks[fork].branches().try_fold(0.0, |bound, branch| {
+                        self.of_list(solution, Some(solution.tasks.frontier.branches[branch].first))
                             .map(|own| self.beside(bound, own))
                     })?
                 }
@@ -95,7 +117,7 @@ impl LowerBounds {
     }
 
     /// What comes after the list that the head is in: the rest of each open fork and, for a cost, the other branches.
-    pub(super) fn of_others(&mut self, solution: &Solution) -> Result<f64> {
+    pub(super) fn of_others(&mut self, solution: &mut Solution) -> Result<f64> {
         let frontier = &solution.tasks.frontier;
         let own = frontier
             .focus
@@ -103,11 +125,11 @@ impl LowerBounds {
             .map_or(Fingerprint::EMPTY, |branch| frontier.branches[branch].state.identity);
         let key = if own == Fingerprint::EMPTY { frontier.print } else { frontier.print.join(own) };
         if self.others.0 != key {
-            let mut bound = 0.0;
+            let mut heads = smallvec::SmallVec::<_, 16>::new();
             if self.objective == Objective::Makespan {
-                for branch in frontier.lineage(frontier.focus.branch) {
-                    bound += self.of_list(solution, Some(frontier.fork_of(branch).join))?;
-                }
+                heads.extend(
+                    frontier.lineage(frontier.focus.branch).map(|branch| Some(frontier.fork_of(branch).join)),
+                );
             } else {
                 solution.world.state.meter.spend(frontier.branches.len() / 2)?;
                 for fork in frontier.forks.iter().filter(|fork| fork.state.left > 0) {
@@ -115,20 +137,24 @@ impl LowerBounds {
                         .branches()
                         .map(|branch| frontier.branches[branch].state)
                         .filter(|state| state.print != Fingerprint::EMPTY);
-                    for head in waiting.map(|state| state.head).chain([Some(fork.join)]) {
-                        bound += self.of_list(solution, head)?;
-                    }
+                    heads.extend(waiting.map(|state| state.head).chain([Some(fork.join)]));
                 }
             }
-            self.others = (key, bound);
+            self.others =
+                (key, heads.into_iter().map(|head| self.of_list(solution, head)).sum::<Result<_>>()?);
         }
         Ok(self.others.1)
     }
 }
 
-fn of_action(solution: &mut Solution, action: &Action, objective: Objective) -> Result<f64> {
+fn of_action(
+    solution: &mut Solution,
+    ranges: &mut Ranges,
+    action: &Action,
+    objective: Objective,
+) -> Result<f64> {
     let (measures, domain) = (action.measures(), solution.domain);
-    let mut least = |expr| least(domain, &mut solution.world, &action.body, expr);
+    let mut least = |expr| least(domain, &mut solution.world, ranges, &action.body, expr);
     Ok(
         match (
             objective,

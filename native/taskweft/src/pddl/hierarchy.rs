@@ -26,7 +26,7 @@ enum Arg {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Outcome {
     holds: bool,
-    args: SmallVec<[Arg; 4]>,
+    args: SmallVec<Arg, 4>,
 }
 
 /// Everything is indexed by actions, then tasks.

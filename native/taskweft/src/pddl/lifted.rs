@@ -12,7 +12,7 @@ pub(super) enum Term {
     Object(u32),
 }
 
-pub(super) type Terms = SmallVec<[Term; 4]>;
+pub(super) type Terms = SmallVec<Term, 4>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Relation {

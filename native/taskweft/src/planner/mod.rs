@@ -17,9 +17,9 @@ use crate::error::{Cause, Error, Result};
 use crate::explain::{self, Reason, Recorder};
 use crate::limits::Meter;
 use crate::model::{Call, Domain, Objective, Problem};
-use crate::optimise::Optimiser;
+use crate::optimise::{Event, Optimiser, Quality};
 use crate::repair::{self, Progress, Repairer, Strategy};
-use crate::replay::{Trace, replay};
+use crate::replay::Trace;
 use crate::search::{Control, Dependency, Machine, Options, Plain, Status};
 use crate::solution::{Mark, Solution};
 use crate::state::{Fingerprint, State, Symbol, Value};
@@ -35,9 +35,13 @@ pub struct Search<'d> {
     /// The solution before any history.
     initial: Mark,
     repair: Option<Box<Repair<'d>>>,
-    optimiser: Option<Box<Optimiser>>,
-    /// Set once the optimiser has stopped: whether it proved its plan the best, and whether that has been rebuilt.
-    ending: Option<(bool, bool)>,
+    optimiser: Option<Box<Optimiser<'d>>>,
+    /// The optimiser has stopped.
+    is_over: bool,
+    /// Each worker looks for a better plan in a way of its own, and only the first for a proof.
+    pub worker: u64,
+    /// It pauses at each better plan.
+    pub reports: bool,
     /// If it comes to a limit, it says how far it got.
     pub explains: bool,
     /// The plans that `next_plan` has given, and whether the machine still stands at the last.
@@ -61,7 +65,9 @@ impl<'d> Search<'d> {
             machine,
             repair: None,
             optimiser: None,
-            ending: None,
+            is_over: false,
+            worker: 0,
+            reports: false,
             explains: false,
             given: None,
         })
@@ -83,8 +89,12 @@ impl<'d> Search<'d> {
     }
 
     /// None unless the search minimises something.
-    pub fn is_optimal(&self) -> Option<bool> {
-        self.optimiser.as_ref().map(|_| self.ending.is_some_and(|(is_proved, _)| is_proved))
+    pub fn quality(&self) -> Option<Quality> {
+        self.optimiser.as_ref().map(|optimiser| optimiser.quality())
+    }
+
+    fn has_plan(&self) -> bool {
+        self.optimiser.as_ref().is_some_and(|optimiser| optimiser.has_plan())
     }
 
     pub fn trace(&self) -> Result<Trace> {
@@ -100,7 +110,7 @@ impl<'d> Search<'d> {
 
     /// Makes the next run search from the start, with the memory that this one has taken.
     pub fn restart(&mut self) {
-        (self.optimiser, self.ending) = (None, None);
+        (self.optimiser, self.is_over) = (None, false);
         self.machine.reset(Options::default());
     }
 
@@ -135,9 +145,10 @@ impl<'d> Search<'d> {
                 self.look_further();
             }
             let status = match minimize {
-                Some(objective) => self.improve(objective, u64::MAX)?.unwrap_or(Status::Exhausted),
+                Some(objective) => self.improve(objective, u64::MAX)?,
                 None => self.find(u64::MAX)?,
             };
+            self.solution().world.state.meter.reserve(0.0);
             let print = self.plan_print();
             let (given, is_at_last) = self.given.get_or_insert_default();
             *is_at_last = status == Status::Found;
@@ -162,7 +173,7 @@ impl<'d> Search<'d> {
 
     fn look_further(&mut self) {
         match &mut self.optimiser {
-            Some(optimiser) => optimiser.keep(&mut self.machine),
+            Some(optimiser) => optimiser.move_on(),
             None => self.machine.reject_plan(Dependency::Time),
         }
     }
@@ -174,7 +185,7 @@ impl<'d> Search<'d> {
             return self.machine.run(&mut Plain, until);
         }
         loop {
-            let has_plan = self.optimiser.as_ref().is_some_and(|optimiser| optimiser.best.is_some());
+            let has_plan = self.has_plan();
             let limit =
                 self.repair.as_ref().filter(|_| !has_plan).map_or(u64::MAX, |repair| repair.tiers.until());
             let status = self.drive(None, until.min(limit))?;
@@ -194,6 +205,10 @@ impl<'d> Search<'d> {
             if let Some(leeway) = leeway {
                 repairer.leeway = leeway;
                 self.machine.reset(Options::default());
+                // What the optimiser has made of the tasks holds only for one leeway.
+                if self.optimiser.take().is_some() {
+                    return Ok(Status::Paused);
+                }
             }
         }
     }
@@ -202,69 +217,90 @@ impl<'d> Search<'d> {
         let mut controls: Vec<&mut dyn Control<'d>> = Vec::new();
         controls.extend(recorder.map(|recorder| recorder as _));
         controls.extend(self.repair.as_deref_mut().map(|repair| &mut repair.repairer as _));
-        controls.extend(self.optimiser.as_deref_mut().map(|optimiser| optimiser as _));
+        controls.extend(self.optimiser.as_deref_mut().map(|optimiser| &mut optimiser.pruning as _));
         match &mut controls[..] {
             [only] => self.machine.run(*only, until),
             _ => self.machine.run(&mut controls as &mut dyn Control, until),
         }
     }
 
-    /// Runs to a better plan than the best so far. None once the search has long stopped improving.
-    fn improve(&mut self, objective: Objective, until: u64) -> Result<Option<Status>> {
-        const BETWEEN_LOOKS: u64 = 4096;
-        if self.optimiser.is_none() {
-            let may_be_past =
-                |action| self.repair.as_ref().is_some_and(|repair| repair.repairer.has_made(action));
-            self.optimiser =
-                Some(Box::new(Optimiser::new(&mut self.machine.solution, objective, may_be_past)?));
-        }
-        loop {
-            // The looks come at fixed counts, so that where a slice ends makes no difference.
-            let look = (self.machine.decompositions / BETWEEN_LOOKS + 1) * BETWEEN_LOOKS;
-            let status = self.find(look.min(until))?;
-            if status == Status::Paused
-                && self.machine.decompositions >= look
-                && self.optimiser.as_mut().is_some_and(|optimiser| optimiser.has_stagnated(&self.machine))
-            {
-                return Ok(None);
-            } else if status != Status::Paused || self.machine.decompositions >= until {
-                return Ok(Some(status));
+    /// Runs to a better plan than the best so far. With a plan in hand, a limit only ends the search.
+    fn improve(&mut self, objective: Objective, until: u64) -> Result<Status> {
+        while !self.is_over {
+            match self.improve_a_while(objective, until) {
+                Ok(None) => {}
+                Ok(Some(status)) => return Ok(status),
+                Err(error) if self.has_plan() && error.is_budget() => self.is_over = true,
+                Err(error) => return Err(error),
             }
         }
+        Ok(Status::Exhausted)
+    }
+
+    fn improve_a_while(&mut self, objective: Objective, until: u64) -> Result<Option<Status>> {
+        let optimiser = match &mut self.optimiser {
+            Some(optimiser) => optimiser,
+            none => {
+                let (known, in_hand) = self
+                    .repair
+                    .as_ref()
+                    .map(|repair| (repair.repairer.known.clone(), repair.repairer.in_hand()))
+                    .unwrap_or_default();
+                none.insert(Box::new(Optimiser::new(
+                    &mut self.machine,
+                    objective,
+                    known,
+                    self.worker,
+                    in_hand,
+                )?))
+            }
+        };
+        if optimiser.has_plan() {
+            let meter = &mut self.machine.solution.world.state.meter;
+            meter.reserve(FOR_REPLAY.max(1.5 * optimiser.making.div_duration_f32(meter.limits().time)));
+        }
+        match optimiser.advance(&mut self.machine, base_of(&mut self.repair, &mut Plain), until)? {
+            Event::Better => return Ok(Some(Status::Found)),
+            Event::Paused => return Ok(Some(Status::Paused)),
+            Event::Search(limit) => {
+                let status = self.find(limit)?;
+                self.optimiser.iter_mut().for_each(|optimiser| optimiser.report(&mut self.machine, status));
+            }
+            Event::Over => self.is_over = true,
+        }
+        Ok(None)
     }
 
     #[inline(never)]
     fn optimise(&mut self, objective: Objective, until: u64) -> Result<Status> {
-        while self.ending.is_none() {
-            let best = self.optimiser.as_ref().filter(|optimiser| optimiser.best.is_some());
-            let (has_plan, is_exact) = (best.is_some(), best.is_some_and(|optimiser| optimiser.is_exact()));
-            if has_plan {
-                self.solution().world.state.meter.reserve(FOR_REPLAY);
-            }
-            match self.improve(objective, until) {
-                Ok(Some(Status::Found)) => self.look_further(),
-                Ok(Some(Status::Exhausted)) if has_plan => self.ending = Some((is_exact, false)),
-                Ok(Some(status)) => return Ok(status),
-                Err(error) if !(has_plan && error.is_budget()) => return Err(error),
-                Ok(None) | Err(_) => self.ending = Some((false, false)),
+        loop {
+            match self.improve(objective, until)? {
+                Status::Found if self.reports => {
+                    self.look_further();
+                    return Ok(Status::Paused);
+                }
+                Status::Found => self.look_further(),
+                Status::Paused => return Ok(Status::Paused),
+                Status::Exhausted => return self.finish(),
             }
         }
-        let best = self.optimiser.as_ref().and_then(|optimiser| optimiser.best.as_ref());
-        if let (Some((_, is_rebuilt @ false)), Some(best)) = (&mut self.ending, best) {
-            self.machine.forget();
-            let meter = &mut self.machine.solution.world.state.meter;
-            meter.reserve(0.0);
-            meter.forgive_memory();
-            rebuild(&mut self.machine, self.repair.as_deref_mut(), &best.trace, &best.steps)?;
-            *is_rebuilt = true;
-        }
-        Ok(Status::Found)
+    }
+
+    /// Goes back to the best plan, once the search for a better one is over.
+    pub fn finish(&mut self) -> Result<Status> {
+        let Some(optimiser) = self.optimiser.as_mut().filter(|optimiser| optimiser.has_plan()) else {
+            return Ok(Status::Exhausted);
+        };
+        self.machine.forget();
+        let meter = &mut self.machine.solution.world.state.meter;
+        meter.reserve(0.0);
+        meter.forgive_memory();
+        optimiser.finish(&mut self.machine, base_of(&mut self.repair, &mut Plain)).map(|()| Status::Found)
     }
 
     /// Goes on under a new meter. With a plan in hand, the time to rebuild it is kept however long a predicate has taken.
     pub(crate) fn resume(&mut self, meter: Meter, earlier: Duration) {
-        let has_plan = self.optimiser.as_ref().is_some_and(|optimiser| optimiser.best.is_some());
-        let most = if has_plan { meter.limits().time.mul_f32(1.0 - FOR_REPLAY) } else { earlier };
+        let most = if self.has_plan() { meter.limits().time.mul_f32(1.0 - FOR_REPLAY) } else { earlier };
         self.solution().world.state.meter.continue_as(meter, earlier.min(most));
     }
 
@@ -366,15 +402,7 @@ impl<'d> Search<'d> {
     }
 }
 
-fn rebuild<'d>(
-    machine: &mut Machine<'d>,
-    repair: Option<&mut Repair<'d>>,
-    trace: &Trace,
-    steps: &[Call],
-) -> Result<()> {
-    let Some(Repair { repairer, .. }) = repair else { return replay(machine, &mut Plain, trace, steps) };
-    repairer.is_replaying = true;
-    let replayed = replay(machine, repairer, trace, steps);
-    repairer.is_replaying = false;
-    replayed
+/// The control that every search and replay runs under.
+fn base_of<'a, 'd>(repair: &'a mut Option<Box<Repair<'d>>>, plain: &'a mut Plain) -> &'a mut dyn Control<'d> {
+    repair.as_deref_mut().map_or(plain as _, |repair| &mut repair.repairer as _)
 }

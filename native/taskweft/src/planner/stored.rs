@@ -1,12 +1,12 @@
 //! Opens plans that were stored: from a trace, from a dump, or as release 0.4.0 stored a repaired one.
 
-use super::{Search, rebuild};
+use super::{Search, base_of};
 use crate::error::Result;
 use crate::json::{Json, Tape};
 use crate::model::Call;
 use crate::repair::{self, OldHistory};
-use crate::replay::Trace;
-use crate::search::{Control, Options};
+use crate::replay::{Trace, replay};
+use crate::search::{Control, Options, Plain};
 use crate::solution::Leeway;
 use crate::validate::{Ending, FOLLOWING, Given, derive};
 
@@ -25,12 +25,12 @@ pub fn recall(
     if !old.observations.is_empty() {
         let (repairer, trace) = repair::from_old(&mut search.machine, search.initial, trace, old)?;
         search.begin_repair(repairer, steps.len(), false);
-        return rebuild(&mut search.machine, search.repair.as_deref_mut(), &trace, steps);
+        return replay(&mut search.machine, base_of(&mut search.repair, &mut Plain), &trace, steps);
     } else if !trace.record.is_empty() {
         let record = Tape::parse_argument("the plan's history", &trace.record, &solution.world.state.meter)?;
         resume_from(search, record.root(), steps.len())?;
     }
-    rebuild(&mut search.machine, search.repair.as_deref_mut(), trace, steps)
+    replay(&mut search.machine, base_of(&mut search.repair, &mut Plain), trace, steps)
 }
 
 fn resume_from(search: &mut Search, record: Json, size: usize) -> Result<()> {
@@ -58,7 +58,7 @@ fn follow(search: &mut Search, steps: &[Call]) -> Result<bool> {
     let Some(repairer) = search.repair.as_deref_mut().map(|repair| &mut repair.repairer) else {
         return derive(&mut search.machine, &mut given, Vec::new(), options);
     };
-    given.finished = repairer.past.clone();
+    given.finished = repairer.known.past.clone();
     let least = std::mem::replace(&mut repairer.leeway, Leeway::Repeat);
     let derived = derive(&mut search.machine, &mut given, vec![&mut *repairer as &mut dyn Control], options);
     repairer.leeway = least;

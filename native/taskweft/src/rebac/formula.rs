@@ -21,7 +21,7 @@ pub(crate) enum Term {
 /// The last term is the whole.
 #[derive(Clone)]
 pub(crate) struct Formula {
-    pub(super) terms: SmallVec<[Term; 1]>,
+    pub(super) terms: SmallVec<Term, 1>,
     pub(crate) print: Fingerprint,
 }
 

@@ -5,6 +5,7 @@ use super::remainder::{Open, Part, Remainder, Task};
 use super::tokens::Token;
 use crate::ids::{BranchId, Id, NodeId, PastId};
 use crate::model::{ForEach, Form, Guard, Pointer};
+use crate::optimise::Blueprint;
 use crate::solution::{Order, Rank, SETTLED, Solution, Work};
 use crate::state::Patch;
 
@@ -33,12 +34,25 @@ pub(super) struct Builder<'a, 'd> {
     open_forks: usize,
     abandoned: Vec<PastId>,
     counts: Counts,
+    /// The tasks that are to be planned afresh.
+    fresh: Vec<NodeId>,
 }
 
 impl<'a, 'd> Builder<'a, 'd> {
     pub(super) fn new(solution: &'a Solution<'d>, history: &'a mut History, news: Option<&'a Patch>) -> Self {
         let (remainder, parts, frames, abandoned, counts) = Default::default();
-        Self { solution, history, news, remainder, parts, frames, open_forks: 0, abandoned, counts }
+        Self {
+            solution,
+            history,
+            news,
+            remainder,
+            parts,
+            frames,
+            open_forks: 0,
+            abandoned,
+            counts,
+            fresh: Vec::new(),
+        }
     }
 
     pub(super) fn build(mut self, tokens: &[Token], are_begun: &[bool]) -> Remainder<'d> {
@@ -85,6 +99,8 @@ impl<'a, 'd> Builder<'a, 'd> {
                 }
             }
         }
+        self.remainder.in_hand =
+            self.solution.problem.minimize.map(|_| Blueprint::of_tasks(self.solution, &self.fresh));
         self.remainder.tasks.push(Open { parts: self.parts, may_keep: true, ..Open::default() });
         self.remainder
     }
@@ -147,6 +163,7 @@ impl<'a, 'd> Builder<'a, 'd> {
     }
 
     fn put_back(&mut self, node: NodeId) {
+        self.fresh.push(node);
         // The steps that an `achieve` has left may no longer reach its goal, so it looks for new ones.
         if self.achieving().is_some() {
             return;

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::eval::{Access, Demand};
 use crate::ids::{ActionId, Id, PastId, Table};
 use crate::model::{Call, Domain};
-use crate::schedule::Timeline;
+use crate::schedule::{Due, Timeline};
 use crate::solution::{Past, Solution, Work};
 use crate::state::{Cell, Patch, Symbol, Value};
 
@@ -78,6 +78,7 @@ impl History {
         let times = running.iter().map(|step| step.times).collect();
         solution.past = Past {
             is_repair: true,
+            has_failures: !self.banned.is_empty(),
             finished: self.finished,
             end,
             now: self.now,
@@ -128,7 +129,9 @@ fn enact(step: &mut PastStep, solution: &mut Solution) -> Result<()> {
             world.force(action)?;
             effects.writes =
                 world.state.changes_since(mark).iter().map(|change| (change.cell, change.new)).collect();
-            (effects.cost, effects.demands) = (world.measured.cost, world.measured.resources.clone());
+            let late_cost = Due::of(&world.measured, solution.problem.clock)?.cost(step.times.1);
+            (effects.cost, effects.demands) =
+                (world.measured.cost + late_cost, world.measured.resources.clone());
             effects.accesses.extend(solution.take_accesses());
             step.number = None;
         }

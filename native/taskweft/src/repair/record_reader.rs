@@ -57,7 +57,7 @@ pub(super) fn read<'d>(solution: &mut Solution<'d>, record: Json) -> Result<(His
         let is_gone = |part: &Part| matches!(part, Part::Open(inner) if tasks[inner.index()].task.is_none());
         tasks[number].may_keep = tasks[number].may_keep && !tasks[number].parts.iter().any(is_gone);
     }
-    Ok((history, Remainder { tasks: tasks.into() }))
+    Ok((history, Remainder { tasks: tasks.into(), in_hand: None }))
 }
 
 struct Reader<'a, 'j, 'd> {

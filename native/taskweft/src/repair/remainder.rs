@@ -2,9 +2,10 @@
 
 use crate::eval::Access;
 use crate::ids::{EntryId, OpenId, PastId, Table};
+use crate::optimise::Blueprint;
 use crate::schedule::Terms;
-use crate::solution::{Rank, Work};
-use crate::state::{Cell, Value};
+use crate::solution::{Leeway, Rank, Work};
+use crate::state::{Cell, Fingerprint, Value};
 
 #[derive(Clone)]
 pub(super) struct Task<'d> {
@@ -47,11 +48,32 @@ pub(super) struct Open<'d> {
 #[derive(Clone, Default)]
 pub(super) struct Remainder<'d> {
     pub(super) tasks: Table<OpenId, Open<'d>>,
+    /// How the old plan did the tasks that are planned afresh, if something is minimised.
+    pub(super) in_hand: Option<Blueprint>,
 }
 
 impl Remainder<'_> {
     pub(super) fn root(&self) -> Option<OpenId> {
         self.tasks.ids().next_back()
+    }
+
+    /// The blueprint of the old plan, in which each half-done task has the place of the first task that it has left.
+    pub(super) fn blueprint(&self) -> Option<Blueprint> {
+        let (mut blueprint, mut firsts) =
+            (self.in_hand.clone()?, Table::<OpenId, Option<Fingerprint>>::default());
+        for open in self.tasks.iter() {
+            firsts.push(open.parts.iter().find_map(|part| match part {
+                Part::Todo(task) => Some(task.work.print().with_values(&task.args)),
+                Part::Open(inner) => firsts[*inner],
+                _ => None,
+            }));
+        }
+        blueprint.rank_by(
+            firsts
+                .entries()
+                .filter_map(|(id, first)| Some((Work::Reopened(id, Leeway::Continue), (*first)?))),
+        );
+        Some(blueprint)
     }
 
     /// All past steps in or under a task, in the order in which they ran.

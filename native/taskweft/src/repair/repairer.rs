@@ -9,8 +9,9 @@ use crate::diagnostics::Place;
 use crate::error::Result;
 use crate::ids::{ActionId, NodeId, OpenId, PastId, Table};
 use crate::model::{Call, Calls, Form};
+use crate::optimise::Blueprint;
 use crate::replay::{AS_IT_STANDS, KEPT};
-use crate::search::{Control, Cursor, Dependency, Outline, Prospect, Refined, Verdict};
+use crate::search::{Control, Cursor, Dependency, Outline, Prospect, Prospects, Refined, Verdict};
 use crate::solution::{Leeway, Phase, Solution, Work};
 use crate::state::{Fingerprint, State, Value};
 
@@ -47,13 +48,10 @@ pub(crate) struct Repairer<'d> {
     pub(super) remainder: Remainder<'d>,
     pub(crate) leeway: Leeway,
     /// The cursor of a half-done task is the number of the one way to take.
-    pub(crate) is_replaying: bool,
+    is_replaying: bool,
     contents: Table<OpenId, Contents>,
     calls: Table<PastId, Option<Call>>,
-    banned: Calls,
-    /// The calls of all past steps, and their actions.
-    pub(crate) past: Calls,
-    past_actions: hashbrown::HashSet<ActionId>,
+    pub(crate) known: Prospects,
     attempts: Attempts,
     locks: Locks,
 }
@@ -100,9 +98,11 @@ impl<'d> Repairer<'d> {
             contents.push(own);
         }
         Ok(Self {
-            banned: set(&mut history.banned.iter().filter_map(call)),
-            past: set(&mut calls.iter().flatten().cloned()),
-            past_actions: calls.iter().flatten().map(|call| call.action).collect(),
+            known: Prospects {
+                banned: set(&mut history.banned.iter().filter_map(call)),
+                past: set(&mut calls.iter().flatten().cloned()),
+                past_actions: calls.iter().flatten().map(|call| call.action).collect(),
+            },
             locks: Locks::new(&history, &remainder),
             attempts: Attempts::default(),
             leeway: Leeway::Continue,
@@ -128,8 +128,8 @@ impl<'d> Repairer<'d> {
         }
     }
 
-    pub(crate) fn has_made(&self, action: ActionId) -> bool {
-        self.past_actions.contains(&action)
+    pub(crate) fn in_hand(&self) -> Option<Blueprint> {
+        self.remainder.blueprint()
     }
 
     /// Whether the solution gives up steps that counted before this repair.
@@ -296,7 +296,7 @@ impl<'d> Repairer<'d> {
         let (args, state) = (solution.tasks.args(node), &solution.world.state);
         let is_barred =
             |attempt: &Attempt| !attempt.may_repeat && attempt.abandoned.contains(action, args, state);
-        if self.banned.contains(action, args, state) {
+        if self.known.banned.contains(action, args, state) {
             solution.world.raise_doubt(Place::NOWHERE, |_, _| "this call failed before".to_owned());
         } else if !self.attempts.around(solution, node).any(is_barred) {
             return Ok(Verdict::Proceed);
@@ -377,7 +377,7 @@ impl<'d> Control<'d> for Repairer<'d> {
         cursor: Cursor,
     ) -> Result<Option<Refined>> {
         let Work::Reopened(id, leeway) = solution.tasks.nodes[node].work else { return Ok(None) };
-        let ways: smallvec::SmallVec<[_; 7]> = match self.is_replaying {
+        let ways: smallvec::SmallVec<_, 7> = match self.is_replaying {
             true if cursor.next == AS_IT_STANDS => {
                 let way =
                     (if self.remainder.tasks[id].may_keep { Way::Keep } else { Way::Change }, Leeway::Repeat);
@@ -396,6 +396,10 @@ impl<'d> Control<'d> for Repairer<'d> {
         }))
     }
 
+    fn set_replaying(&mut self, is_replaying: bool) {
+        self.is_replaying = is_replaying;
+    }
+
     fn rewound(&mut self, solution: &mut Solution<'d>) {
         self.attempts.rewind(solution);
         self.locks.rewind(solution.log.next_id());
@@ -410,7 +414,7 @@ impl<'d> Control<'d> for Repairer<'d> {
     }
 
     fn bar(&mut self, solution: &Solution<'d>, calls: &mut Calls) {
-        calls.0.extend(&self.banned.0);
+        calls.0.extend(&self.known.banned.0);
         let Some(head) = solution.head else { return };
         self.attempts
             .around(solution, head)
@@ -419,12 +423,7 @@ impl<'d> Control<'d> for Repairer<'d> {
     }
 
     fn prospect(&self, action: ActionId, args: Option<&[Value]>, state: &State) -> Prospect {
-        match args {
-            Some(args) if self.past.contains(action, args, state) => Prospect::Past,
-            Some(args) if self.banned.contains(action, args, state) => Prospect::Banned,
-            None if self.has_made(action) => Prospect::Past,
-            _ => Prospect::Open,
-        }
+        self.known.of(action, args, state)
     }
 
     fn outline(&self, id: OpenId) -> Option<Outline<'_, 'd>> {

@@ -35,6 +35,18 @@ pub(crate) fn replay<'d>(
     trace: &Trace,
     steps: &[Call],
 ) -> Result<()> {
+    control.set_replaying(true);
+    let replayed = rebuild(machine, control, trace, steps);
+    control.set_replaying(false);
+    replayed
+}
+
+fn rebuild<'d>(
+    machine: &mut Machine<'d>,
+    control: &mut dyn Control<'d>,
+    trace: &Trace,
+    steps: &[Call],
+) -> Result<()> {
     machine.reset(Options { overlooks_time: true, ..Options::default() });
     machine.begin(control, trace.mode)?;
     machine.solution.footprints = None;

@@ -16,12 +16,13 @@ use crate::model::Form;
 use crate::schedule::Sharing;
 use crate::solution::{Mode, Order, Solution, Work};
 
-const MODES: [(Order, Sharing); 5] = [
+const MODES: [(Order, Sharing); 6] = [
     (Order::Written, Sharing::FirstCome),
     (Order::Free, Sharing::FirstCome),
     (Order::Free, Sharing::Deferred),
     (Order::Mixed, Sharing::FirstCome),
     (Order::Mixed, Sharing::Deferred),
+    (Order::Written, Sharing::Deferred),
 ];
 
 #[derive(Clone, Default)]

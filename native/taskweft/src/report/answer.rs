@@ -6,20 +6,30 @@ use super::Writer;
 use crate::diagnostics::{Finding, MOST_FINDINGS};
 use crate::error::Result;
 use crate::ids::Id;
+use crate::model::{Objective, cost_value};
+use crate::optimise::Quality;
 use crate::schedule::Slot;
+
 use crate::solution::{Solution, labels};
 
 impl Writer {
     /// `plan` and `temporal`, with the cost where there is one.
-    pub(crate) fn answer(&mut self, solution: &Solution, optimal: Option<bool>) -> Result<&mut Self> {
+    pub(crate) fn answer(&mut self, solution: &Solution, quality: Option<Quality>) -> Result<&mut Self> {
         let (slots, steps) = (solution.schedule()?, 0..solution.step_count());
         self.reserve(128 + 128 * steps.len());
         self.raw("\"plan\":").steps(solution, steps);
         if solution.problem.traits.costed {
             self.raw(",\"cost\":").value(&solution.world.state.show(solution.cost()));
         }
-        optimal.inspect(|optimal| _ = self.raw(",\"optimal\":").value(optimal));
-        self.temporal(solution, &slots)
+        quality.inspect(|quality| _ = self.raw(",\"optimal\":").value(&quality.is_optimal));
+        match quality.and_then(|quality| quality.bound).zip(solution.problem.minimize) {
+            Some((bound, Objective::Cost)) => {
+                self.raw(",\"bound\":").value(&solution.world.state.show(cost_value(bound)))
+            }
+            Some((bound, Objective::Makespan)) => self.raw(",\"bound\":").time(bound as i64),
+            None => self,
+        }
+        .temporal(solution, &slots)
     }
 
     fn temporal(&mut self, solution: &Solution, slots: &[Slot]) -> Result<&mut Self> {

@@ -7,6 +7,8 @@ use unicode_width::UnicodeWidthStr;
 use super::{TreeNode, Writer, tree};
 use crate::diagnostics::printable;
 use crate::error::Result;
+use crate::model::{Objective, cost_value};
+use crate::optimise::Quality;
 use crate::schedule::Slot;
 use crate::solution::{NodeKind, Solution, labels};
 use crate::time::Millis;
@@ -31,12 +33,12 @@ pub(super) struct Row {
     pub(super) resources: Vec<String>,
 }
 
-/// `optimal` is what the search that found the plan proved.
-pub fn draw(solution: &Solution, picture: Picture, optimal: Option<bool>) -> Result<String> {
+/// `quality` is what the search that found the plan proved.
+pub fn draw(solution: &Solution, picture: Picture, quality: Option<Quality>) -> Result<String> {
     solution.world.state.meter.leave_slice()?;
     solution.admit_steps()?;
     Ok(match picture {
-        Picture::Table => table(solution, &rows(solution)?, optimal),
+        Picture::Table => table(solution, &rows(solution)?, quality),
         Picture::Gantt => super::gantt::draw(&rows(solution)?, solution.origin()),
         Picture::MermaidGantt => super::mermaid::gantt(&rows(solution)?, solution.problem.clock),
         Picture::Tree => outline(solution, &tree(solution)?),
@@ -44,7 +46,7 @@ pub fn draw(solution: &Solution, picture: Picture, optimal: Option<bool>) -> Res
         Picture::Ipc => ipc(solution, &tree(solution)?),
         Picture::Json => Writer::new(&solution.world.state.meter)
             .raw("{")
-            .answer(solution, optimal)?
+            .answer(solution, quality)?
             .raw("}\n")
             .finish_text()?,
     })
@@ -67,7 +69,7 @@ fn rows(solution: &Solution) -> Result<Vec<Row>> {
     solution.schedule()?.into_iter().enumerate().map(row).collect()
 }
 
-fn table(solution: &Solution, rows: &[Row], optimal: Option<bool>) -> String {
+fn table(solution: &Solution, rows: &[Row], quality: Option<Quality>) -> String {
     let at = |time: Millis| Millis(solution.origin().0 + time.0).to_string();
     let cells = |(index, Row { label, slot, .. }): (usize, &Row)| {
         [index.to_string(), label.clone(), at(slot.start), at(slot.end()), slot.duration.to_string()]
@@ -86,8 +88,20 @@ fn table(solution: &Solution, rows: &[Row], optimal: Option<bool>) -> String {
     if solution.problem.traits.costed {
         let _ = write!(out, ", cost {}", solution.world.state.show(solution.cost()));
     }
-    out + optimal
-        .map_or("\n", |optimal| if optimal { ", optimal\n" } else { ", the best found in the budget\n" })
+    let _ = match quality.map(|quality| (quality.is_optimal, quality.bound.filter(|bound| *bound > 0.0))) {
+        None => Ok(()),
+        Some((true, _)) => write!(out, ", optimal"),
+        Some((false, None)) => write!(out, ", the best found in the budget"),
+        Some((false, Some(bound))) if solution.problem.minimize == Some(Objective::Makespan) => {
+            write!(out, ", the best found in the budget; none takes less than {}", Millis(bound as i64))
+        }
+        Some((false, Some(bound))) => write!(
+            out,
+            ", the best found in the budget; none costs less than {}",
+            solution.world.state.show(cost_value(bound))
+        ),
+    };
+    out + "\n"
 }
 
 /// The label of a node, with the alternative that a task took.

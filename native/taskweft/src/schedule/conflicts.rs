@@ -4,7 +4,7 @@
 //! those claims ends before another starts. The search tries each such pair, so it misses no schedule.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -33,7 +33,7 @@ pub(crate) enum Outcome {
 /// What a branch keeps from one step to the next is one interval.
 fn intervals(resources: &Resources) -> Vec<Interval> {
     let mut intervals = Vec::<Interval>::new();
-    let mut layers = Table::<ClaimId, SmallVec<[usize; 2]>>::default();
+    let mut layers = Table::<ClaimId, SmallVec<usize, 2>>::default();
     for claim in resources.claims.iter() {
         let (mut own, mut left) = (SmallVec::new(), if claim.kind == Kind::Stock { 0 } else { claim.amount });
         let last = claim.last.unwrap_or(claim.first);
@@ -73,7 +73,7 @@ struct Load {
 
 impl Load {
     /// Gives the points that the interval takes over from.
-    fn take(&mut self, mut amount: i64) -> SmallVec<[PointId; 2]> {
+    fn take(&mut self, mut amount: i64) -> SmallVec<PointId, 2> {
         let (from_stock, mut awaited) = (self.stock.min(amount), SmallVec::new());
         (self.stock, amount) = (self.stock - from_stock, amount - from_stock);
         while amount > 0
@@ -89,7 +89,7 @@ impl Load {
 
 pub(super) fn play(network: &Network, resources: &Resources) -> Outcome {
     let intervals = intervals(resources);
-    let mut bounds: Table<PointId, SmallVec<[usize; 2]>> = vec![SmallVec::new(); network.points.len()].into();
+    let mut bounds: Table<PointId, SmallVec<usize, 2>> = vec![SmallVec::new(); network.points.len()].into();
     for (number, interval) in intervals.iter().enumerate() {
         bounds[interval.first].push(number);
         bounds[interval.last].extend((interval.last != interval.first).then_some(number));
@@ -185,6 +185,56 @@ fn resolvers(network: &Network, set: &[Interval]) -> Vec<(PointId, PointId)> {
     });
     pairs.dedup();
     pairs
+}
+
+/// Hands the resources over in the order in which the steps are wanted to start. A step with no such time, or with
+/// one that is too early for what it waits for, starts as early as it can.
+pub(super) fn in_order(
+    network: &Network,
+    resources: &Resources,
+    wanted: impl Fn(StepId) -> Option<i64>,
+) -> Vec<(PointId, PointId)> {
+    let mut starts = Table::<PointId, i64>::default();
+    for (id, point) in network.points.entries() {
+        let own = point.step().filter(|_| !point.is_past()).and_then(&wanted).unwrap_or(0).max(point.start);
+        let waits = network.edges_to(id).filter(|edge| edge.is_wait());
+        let ends = waits.filter_map(|edge| Some(starts.get(edge.from)? + network.points[edge.from].duration));
+        starts.push(ends.fold(own, i64::max));
+    }
+    let end = |point: PointId| starts[point] + network.points[point].duration;
+    let start = |interval: &Interval| match network.points[interval.first].role {
+        // A hold begins with the first of its steps.
+        Role::Joint if !interval.has_begun => {
+            network.edges_from(interval.first).map(|edge| starts[edge.to]).min().unwrap_or(0)
+        }
+        _ => starts[interval.first],
+    };
+    let mut intervals = intervals(resources);
+    intervals.sort_by_cached_key(|interval| {
+        (!interval.has_begun, start(interval), end(interval.last), interval.first)
+    });
+    let (mut pools, mut handovers) = (HashMap::new(), Vec::new());
+    for (number, interval) in intervals.iter().enumerate() {
+        let stock = || BTreeMap::from([((0, 0), (None, resources.capacity(interval.pool).unwrap_or(0)))]);
+        let (lots, mut amount, start) =
+            (pools.entry(interval.pool).or_insert_with(stock), interval.amount, start(interval));
+        while amount > 0
+            && let Some((&key, &(from, lot))) =
+                lots.range(..=(start, usize::MAX)).next_back().or(lots.first_key_value())
+        {
+            if lot > amount {
+                lots.insert(key, (from, lot - amount))
+            } else {
+                lots.remove(&key)
+            };
+            amount -= lot;
+            handovers.extend(
+                from.filter(|_| !network.points[interval.first].is_past()).map(|from| (from, interval.first)),
+            );
+        }
+        lots.insert((end(interval.last), number + 1), (Some(interval.last), interval.amount));
+    }
+    handovers
 }
 
 /// Adds the handovers, all of which the present times keep.

@@ -19,11 +19,12 @@ pub(super) struct Dependencies {
 impl Dependencies {
     /// Makes a new point wait for the accesses that its own conflicts with.
     pub(super) fn wait(&self, network: &mut Network, point: PointId, cell: Cell, access: Access) {
-        for (other, earlier) in Access::ALL.into_iter().zip(self.uses.get(&cell).into_iter().flatten()) {
-            earlier
-                .filter(|_| other.conflicts_with(access))
-                .inspect(|earlier| network.extend(*earlier, point, Link::Order));
-        }
+        self.awaited(cell, access).for_each(|earlier| network.extend(earlier, point, Link::Order));
+    }
+
+    pub(super) fn awaited(&self, cell: Cell, access: Access) -> impl Iterator<Item = PointId> {
+        let uses = Access::ALL.into_iter().zip(self.uses.get(&cell).into_iter().flatten());
+        uses.filter_map(move |(other, earlier)| earlier.filter(|_| other.conflicts_with(access)))
     }
 
     pub(super) fn record(&mut self, network: &mut Network, point: PointId, cell: Cell, access: Access) {

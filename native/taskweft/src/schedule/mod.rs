@@ -1,13 +1,17 @@
 //! When steps happen: a simple temporal network, and the resources that order steps within it.
 
+pub(crate) mod bounds;
 mod conflicts;
 mod dependencies;
 mod network;
+mod project;
 mod resources;
 mod slots;
 mod timeline;
 
 pub(crate) use conflicts::Outcome;
+pub(crate) use network::Due;
+pub(crate) use project::{Bond, Lists, NEVER, Project, Tie, Times, Variant};
 pub(crate) use resources::Sharing;
 pub use slots::{Slack, Slot};
 pub(crate) use timeline::{Position, Terms, Timeline};

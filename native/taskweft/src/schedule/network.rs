@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use crate::diagnostics::Place;
 use crate::error::Result;
+use crate::eval::Measured;
 use crate::ids::{EdgeId, EntryId, PastId, PointId, StepId, Table};
 use crate::limits::Meter;
 use crate::time::{Clock, Span};
@@ -24,14 +25,49 @@ pub(super) enum Role {
     Past(PastId, Option<StepId>),
 }
 
+/// A soft deadline.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Due {
+    time: i64,
+    /// The cost of each second past it; 0 where there is no such deadline.
+    rate: f64,
+}
+
+impl Due {
+    pub(crate) fn of(measured: &Measured, clock: Clock) -> Result<Self> {
+        measured
+            .due
+            .map_or(Ok(Self::default()), |(span, rate)| Ok(Self { time: clock.length(span, 0)?, rate }))
+    }
+
+    /// In thousandths, so that sums are exact where rates are whole.
+    #[inline]
+    fn thousandths(self, end: i64) -> f64 {
+        (self.rate * (end - self.time).max(0) as f64).min(1e300)
+    }
+
+    /// The cost of ending at `end`.
+    #[inline]
+    pub(crate) fn cost(self, end: i64) -> f64 {
+        self.thousandths(end) / 1000.0
+    }
+
+    pub(crate) fn time(self) -> Option<i64> {
+        (self.rate > 0.0).then_some(self.time)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Point {
     pub(super) role: Role,
     pub(super) start: i64,
     pub(super) duration: i64,
+    /// It starts no earlier, whatever it waits for.
+    pub(super) release: i64,
     /// What `duration` is measured from again whenever the point moves.
     pub(super) span: Span,
     pub(super) deadline: Option<(i64, Place)>,
+    pub(super) due: Due,
     last_in: Option<EdgeId>,
     last_out: Option<EdgeId>,
 }
@@ -86,6 +122,8 @@ pub(super) struct Network {
     /// A point, with the start and the duration that it had before it moved.
     moves: Vec<(PointId, i64, i64)>,
     pub(super) makespan: i64,
+    /// What late steps cost, in thousandths.
+    lateness: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +132,7 @@ pub(super) struct Mark {
     edges: u32,
     moves: u32,
     makespan: i64,
+    lateness: f64,
 }
 
 pub(super) enum Inconsistency {
@@ -114,8 +153,10 @@ impl Network {
             role,
             start,
             duration: 0,
+            release: start,
             span,
             deadline: None,
+            due: Due::default(),
             last_in: None,
             last_out: None,
         })
@@ -125,6 +166,16 @@ impl Network {
     pub(super) fn extend(&mut self, from: PointId, to: PointId, link: Link) {
         let edge = self.link(from, to, link);
         self.points[to].start = self.points[to].start.max(self.points[from].start + self.gap(&edge));
+    }
+
+    /// Gives a soft deadline to a point whose duration has been measured.
+    pub(super) fn set_due(&mut self, point: PointId, due: Due) {
+        self.points[point].due = due;
+        self.lateness += due.thousandths(self.points[point].end());
+    }
+
+    pub(super) fn late_cost(&self) -> f64 {
+        self.lateness / 1000.0
     }
 
     /// A point that follows all of these.
@@ -189,7 +240,9 @@ impl Network {
                 return Ok(Some(Inconsistency::Cycle));
             }
             self.moves.push((moved, point.start, point.duration));
+            let was_late = point.due.thousandths(point.end());
             (point.start, point.duration) = (start, self.clock.length(point.span, start)?);
+            self.lateness += point.due.thousandths(point.end()) - was_late;
             if point.deadline.is_some_and(|(deadline, _)| point.end() > deadline) {
                 return Ok(Some(Inconsistency::Late { point: moved, end: point.end() }));
             }
@@ -228,7 +281,7 @@ impl Network {
     pub(super) fn mark(&self) -> Mark {
         let (points, edges, moves) =
             (self.points.len() as u32, self.edges.len() as u32, self.moves.len() as u32);
-        Mark { points, edges, moves, makespan: self.makespan }
+        Mark { points, edges, moves, makespan: self.makespan, lateness: self.lateness }
     }
 
     pub(super) fn undo(&mut self, mark: Mark) {
@@ -240,7 +293,7 @@ impl Network {
             self.points[edge.to].last_in = edge.previous_in;
         }
         self.points.truncate(mark.points as usize);
-        self.makespan = mark.makespan;
+        (self.makespan, self.lateness) = (mark.makespan, mark.lateness);
     }
 }
 

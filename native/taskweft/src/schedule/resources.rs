@@ -36,7 +36,7 @@ pub(super) struct Claim {
     /// The claim of the step before in the same branch, which keeps the resource until this one.
     pub(super) keeps: Option<ClaimId>,
     /// When it lets go, and how much of its amount nobody has taken since.
-    free_at: i64,
+    pub(super) free_at: i64,
     spare: i64,
     /// The first claim that took from it.
     taker: Option<ClaimId>,
@@ -86,7 +86,7 @@ impl Resources {
     }
 
     /// The claims that were made just before a private pool was opened, which are those of its hold.
-    pub(super) fn held_for(&self, pool: Pool) -> SmallVec<[ClaimId; 2]> {
+    pub(super) fn held_for(&self, pool: Pool) -> SmallVec<ClaimId, 2> {
         let Some(&stock) = self.stocks.get(&pool) else { return SmallVec::new() };
         let is_part = |id: &ClaimId| {
             self.claims[*id].first == self.claims[stock].first && self.claims[*id].kind != Kind::Stock
@@ -116,7 +116,7 @@ impl Resources {
         id: ClaimId,
         mut start: i64,
         start_of: impl Fn(PointId) -> i64,
-    ) -> Option<SmallVec<[PointId; 2]>> {
+    ) -> Option<SmallVec<PointId, 2>> {
         let Claim { pool, amount, kind, keeps, .. } = self.claims[id];
         let (mut awaited, mut left) = (SmallVec::new(), amount);
         let kept = keeps.map_or(0, |keeps| self.claims[keeps].amount.min(amount));

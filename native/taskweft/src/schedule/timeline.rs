@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 
 use super::conflicts::{self, Outcome};
 use super::dependencies::Dependencies;
-use super::network::{self, Inconsistency, Link, Network, Role};
+use super::network::{self, Due, Inconsistency, Link, Network, Role};
+use super::project::Project;
 use super::resources::{self, Claim, Kind, Pool, Resources, Sharing};
 use super::slots::{self, Causes, Slot};
 use crate::diagnostics::Place;
@@ -39,7 +40,7 @@ struct Scope {
     /// The task that comes after it.
     until: Option<NodeId>,
     outer: Option<ScopeId>,
-    reads: SmallVec<[Cell; 4]>,
+    reads: SmallVec<Cell, 4>,
     terms: Option<Box<Terms>>,
     /// None of its steps starts before this point. There is one only if its terms bind.
     point: Option<PointId>,
@@ -159,6 +160,11 @@ impl Timeline {
         self.network.makespan
     }
 
+    /// What the steps cost by being late. Like the makespan, it can only grow.
+    pub(crate) fn late_cost(&self) -> f64 {
+        self.network.late_cost()
+    }
+
     /// Tells apart positions that are under different terms.
     pub(crate) fn print(&self) -> Fingerprint {
         self.position.scope.map_or(Fingerprint::EMPTY, |scope| self.scopes[scope].print)
@@ -169,7 +175,7 @@ impl Timeline {
     }
 
     /// The scopes with terms that bind the next step, innermost first, each with its point.
-    fn bindings(&self) -> SmallVec<[(ScopeId, PointId); 2]> {
+    fn bindings(&self) -> SmallVec<(ScopeId, PointId), 2> {
         let outer = |scope: &ScopeId| self.scopes[*scope].outer.and_then(|outer| self.scopes[outer].binding);
         std::iter::successors(self.binding(), outer)
             .filter_map(|scope| Some((scope, self.scopes[scope].point?)))
@@ -201,8 +207,7 @@ impl Timeline {
 
     /// Goes to where a `parallel` began, but after the ends of some of its branches.
     pub(crate) fn follow(&mut self, fork: Position, ends: impl Iterator<Item = Position>) {
-        let ends: SmallVec<[PointId; 4]> =
-            ends.map(|end| end.after).filter(|end| *end != fork.after).collect();
+        let ends: SmallVec<PointId, 4> = ends.map(|end| end.after).filter(|end| *end != fork.after).collect();
         self.position = fork.emptied(match ends[..] {
             [] => fork.after,
             [end] => end,
@@ -305,7 +310,7 @@ impl Timeline {
         state: &State,
     ) -> Result<()> {
         let (clock, bindings) = (self.network.clock, self.bindings());
-        let spans: SmallVec<[_; 2]> = bindings
+        let spans: SmallVec<_, 2> = bindings
             .iter()
             .filter_map(|&(scope, point)| Some((point, self.scopes[scope].terms.as_ref()?.max_span?)))
             .collect();
@@ -340,6 +345,7 @@ impl Timeline {
                 deadline => added.deadline = Some((deadline, place)),
             }
         }
+        self.network.set_due(point, Due::of(measured, clock)?);
         self.network.makespan = self.network.makespan.max(end);
         for (start, (limit, place)) in spans {
             let too_long = || Violation {
@@ -422,7 +428,7 @@ impl Timeline {
     ) -> Result<()> {
         for (depth, &(scope, point)) in bindings.iter().enumerate().rev() {
             let is_new = |held: &&Demand| self.resources.capacity((Some(scope), held.name)).is_none();
-            let holds: SmallVec<[Demand; 2]> = self.scopes[scope]
+            let holds: SmallVec<Demand, 2> = self.scopes[scope]
                 .terms
                 .iter()
                 .flat_map(|terms| &terms.holds)
@@ -454,7 +460,7 @@ impl Timeline {
         start: i64,
         around: &[(ScopeId, PointId)],
         state: &State,
-    ) -> Result<SmallVec<[PointId; 2]>> {
+    ) -> Result<SmallVec<PointId, 2>> {
         state.meter.spend(8)?;
         let common = (None, demand.name);
         if self.resources.capacity(common).is_none() {
@@ -519,6 +525,53 @@ impl Timeline {
         let on_cycle =
             || Violation { step, text: "cannot wait for its resources".to_owned(), place: Place::NOWHERE };
         self.constrain(before, after, Link::Handover, on_cycle, meter)
+    }
+
+    /// Handovers that put deferred claims in the order of the given starts, earliest first.
+    pub(crate) fn handovers_for(&self, start: impl Fn(StepId) -> Option<i64>) -> Vec<(PointId, PointId)> {
+        conflicts::in_order(&self.network, &self.resources, start)
+    }
+
+    pub(crate) fn keeps_order(&self, before: PointId, after: PointId) -> bool {
+        self.network.points[before].end() <= self.network.points[after].start
+    }
+
+    /// The steps and what they need. Without `handovers`, their order on the resources is left open.
+    pub(crate) fn project(&self, handovers: bool, meter: &Meter) -> Result<Project> {
+        meter.spend(16 * self.network.points.len() + 2 * self.network.edges.len())?;
+        Ok(Project::of(&self.network, &self.resources, handovers))
+    }
+
+    /// When each step starts.
+    pub(crate) fn starts(&self) -> Vec<i64> {
+        self.network.points.iter().filter(|point| point.step().is_some()).map(|point| point.start).collect()
+    }
+
+    pub(crate) fn has_deadlines(&self) -> bool {
+        self.network.points.iter().any(|point| point.deadline.is_some())
+    }
+
+    pub(crate) fn end_of(&self, past: PastId) -> i64 {
+        self.time_at(self.past[past])
+    }
+
+    /// When the steps so far let a further one write a cell.
+    pub(crate) fn cell_free_at(&self, cell: Cell) -> i64 {
+        self.dependencies
+            .awaited(cell, Access::Write)
+            .map(|point| self.network.points[point].end())
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// Until when each step so far has how much of a resource.
+    pub(crate) fn users_of(&self, resource: Symbol) -> impl Iterator<Item = (i64, i64)> {
+        let claims = self
+            .resources
+            .claims
+            .iter()
+            .filter(move |claim| claim.pool == (None, resource) && claim.kind != Kind::Stock);
+        claims.map(|claim| (self.network.points[claim.first].end(), claim.amount))
     }
 
     pub(crate) fn has_point(&self, point: PointId) -> bool {

@@ -14,11 +14,11 @@ use crate::state::Fingerprint;
 
 /// Makes the branches of a fork ready. With a `hopeless` part, it only leads the way to that part's failure.
 /// `rank_of` may put a branch before its written place.
-pub(super) fn open(
-    solution: &mut Solution,
+pub(super) fn open<'d>(
+    solution: &mut Solution<'d>,
     id: ForkId,
     hopeless: Option<Hopeless>,
-    rank_of: impl Fn(Fingerprint) -> Option<Rank>,
+    mut rank_of: impl FnMut(&mut Solution<'d>, BranchId, Fingerprint) -> Result<Option<Rank>>,
 ) -> Result<()> {
     let (entry, meter, tasks) = (solution.log.next_id(), &solution.world.state.meter, &mut solution.tasks);
     let (fork, parent) = (&tasks.frontier.forks[id], tasks.frontier.focus.branch);
@@ -42,11 +42,9 @@ pub(super) fn open(
     });
     solution.footprints.iter_mut().for_each(|footprints| _ = footprints.explored.remove(&id));
     for (branch, number) in branches.zip(0..) {
-        let (identity, head, written) = (
-            context.with(0, number),
-            frontier.branches[branch].first,
-            frontier.branches[branch].written_rank,
-        );
+        let identity = context.with(0, number);
+        let (given, frontier) = (rank_of(solution, branch, identity)?, &mut solution.tasks.frontier);
+        let (head, written) = (frontier.branches[branch].first, frontier.branches[branch].written_rank);
         let waits = match hopeless {
             Some(Hopeless::Branch(only)) => {
                 if only == branch {
@@ -57,7 +55,7 @@ pub(super) fn open(
             }
             _ => frontier.predecessors(branch).count(),
         };
-        let rank = rank_of(identity).filter(|_| written != SETTLED).unwrap_or(written);
+        let rank = given.filter(|_| written != SETTLED).unwrap_or(written);
         let state = BranchState {
             rank,
             is_ready: waits == 0,
@@ -69,6 +67,7 @@ pub(super) fn open(
         };
         frontier.change_branch(entry, branch, |old| *old = state);
     }
+    let frontier = &mut solution.tasks.frontier;
     parent.inspect(|parent| frontier.change_branch(entry, *parent, |parent| parent.inner = Some(id)));
     frontier.change_focus(entry, |focus| (focus.branch, focus.last) = (None, None));
     next_turn(solution, node, id);
@@ -128,11 +127,12 @@ fn end_pause(solution: &mut Solution, node: NodeId) {
 }
 
 /// With `skips_equals`, independent branches are tried in one order.
+/// If a branch is `given`, no other is tried.
 /// The cursor holds the last branch that was tried, plus one, and in its lowest bit whether that was to pause.
 pub(super) fn take_turn(
     solution: &mut Solution,
     node: NodeId,
-    root: ForkId,
+    (root, given): (ForkId, Option<BranchId>),
     cursor: Cursor,
     skips_equals: bool,
 ) -> Refined {
@@ -150,13 +150,14 @@ pub(super) fn take_turn(
         return enter(solution, node, lowest, mixes && (is_settled || owed == Phase::OwesPause)).into();
     }
     // A branch that was paused goes on if it can. Else those after it come first, so that none is tried again and again.
-    let first = match frontier.focus.last {
+    let first = given.unwrap_or_else(|| match frontier.focus.last {
         Some(last) if frontier.branches[last].state.is_ready => last,
         last => last.and_then(|last| frontier.next_leaf(last, root)).unwrap_or(lowest),
-    };
+    });
     let (branch, pauses) = match (cursor.next as usize / 2).checked_sub(1).map(BranchId::new) {
         None => (first, owed == Phase::OwesPause),
-        Some(tried) => match frontier.next_leaf(tried, root).filter(|next| *next != first) {
+        Some(tried) => match frontier.next_leaf(tried, root).filter(|next| *next != first && given.is_none())
+        {
             Some(next) => (next, cursor.next % 2 == 1),
             None if mixes && owed == Phase::Whole && cursor.next.is_multiple_of(2) => (first, true),
             None => return Refined::Failed,
@@ -228,7 +229,7 @@ pub(super) fn end(solution: &mut Solution, node: NodeId, skips_twins: bool) -> R
         (solution.timeline.as_ref().map(|timeline| timeline.position()), &mut solution.tasks.frontier);
     let id = frontier.branches[branch].fork;
     frontier.change_branch(entry, branch, |state| (state.is_ready, state.position) = (false, position));
-    for successor in frontier.successors(branch).collect::<smallvec::SmallVec<[_; 8]>>() {
+    for successor in frontier.successors(branch).collect::<smallvec::SmallVec<_, 8>>() {
         solution.world.state.meter.spend(8)?;
         frontier.change_branch(entry, successor, |state| {
             (state.is_ready, state.waits) = (state.waits == 1, state.waits - 1)

@@ -2,9 +2,9 @@
 
 use super::refine::{Cursor, Refined};
 use crate::error::Result;
-use crate::ids::{ActionId, NodeId, OpenId, PastId};
+use crate::ids::{ActionId, BranchId, ForkId, NodeId, OpenId, PastId};
 use crate::model::{Call, Calls};
-use crate::solution::{Solution, Work};
+use crate::solution::{Rank, Solution, Work};
 use crate::state::{Fingerprint, State, Value};
 
 pub(crate) enum Verdict {
@@ -24,6 +24,7 @@ pub(crate) enum Dependency {
     Situation,
     Cost,
     Time,
+    CostAndTime,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,6 +42,33 @@ pub(crate) enum Prospect {
     Banned,
     /// It may count as done, whatever its guards say.
     Past,
+}
+
+/// The calls that have failed, and the calls and actions of all past steps.
+#[derive(Clone, Default)]
+pub(crate) struct Prospects {
+    pub(crate) banned: Calls,
+    pub(crate) past: Calls,
+    pub(crate) past_actions: hashbrown::HashSet<ActionId>,
+}
+
+impl Prospects {
+    #[inline]
+    pub(crate) fn of(&self, action: ActionId, args: Option<&[Value]>, state: &State) -> Prospect {
+        match args {
+            Some(args) if self.past.contains(action, args, state) => Prospect::Past,
+            Some(args) if self.banned.contains(action, args, state) => Prospect::Banned,
+            None if self.past_actions.contains(&action) => Prospect::Past,
+            _ => Prospect::Open,
+        }
+    }
+}
+
+/// As a control, they only answer what is asked.
+impl Control<'_> for Prospects {
+    fn prospect(&self, action: ActionId, args: Option<&[Value]>, state: &State) -> Prospect {
+        self.of(action, args, state)
+    }
 }
 
 /// A half-done task: what it has left if it keeps its way, and the task itself if it may take another.
@@ -69,6 +97,19 @@ pub(crate) trait Control<'d> {
     fn prefer(&mut self, _: &Solution<'d>, _first: NodeId) -> Preference {
         Preference::Take
     }
+
+    /// The rank of a branch whose fork is being opened, if it is not to have its own.
+    fn rank(&mut self, _: &mut Solution<'d>, _: BranchId) -> Result<Option<Rank>> {
+        Ok(None)
+    }
+
+    /// The one branch in or under this fork that may go on, if the turn is not free.
+    fn next_branch(&mut self, _: &Solution<'d>, _: ForkId) -> Option<BranchId> {
+        None
+    }
+
+    /// Comes before and after a replay, whose choices are not to be judged.
+    fn set_replaying(&mut self, _: bool) {}
 
     /// Refines a `Work::Reopened`, which only its control can.
     fn reopen(&mut self, _: &mut Solution<'d>, _: NodeId, _: Cursor) -> Result<Option<Refined>> {
@@ -157,6 +198,14 @@ impl<'d> Control<'d> for Vec<&mut dyn Control<'d>> {
         cursor: Cursor,
     ) -> Result<Option<Refined>> {
         self.iter_mut().find_map(|control| control.reopen(solution, node, cursor).transpose()).transpose()
+    }
+
+    fn rank(&mut self, solution: &mut Solution<'d>, branch: BranchId) -> Result<Option<Rank>> {
+        self.iter_mut().find_map(|control| control.rank(solution, branch).transpose()).transpose()
+    }
+
+    fn next_branch(&mut self, solution: &Solution<'d>, fork: ForkId) -> Option<BranchId> {
+        self.iter_mut().find_map(|control| control.next_branch(solution, fork))
     }
 
     fn rewound(&mut self, solution: &mut Solution<'d>) {

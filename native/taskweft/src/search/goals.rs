@@ -22,7 +22,7 @@ const SMALL_GOAL: usize = 16;
 struct Unmet {
     first: Option<u32>,
     /// The binding to work on, its method, and the method's arguments.
-    chosen: Option<(u32, MethodId, SmallVec<[Value; 3]>)>,
+    chosen: Option<(u32, MethodId, SmallVec<Value, 3>)>,
     /// There is one that is not chosen.
     has_more: bool,
 }

@@ -100,6 +100,17 @@ impl<'d> Machine<'d> {
         self.restart_round();
     }
 
+    /// Makes the next run a new search, in the given rounds.
+    pub(crate) fn reset_to(&mut self, rounds: Rounds) {
+        self.reset(Options::default());
+        self.rounds = rounds;
+    }
+
+    /// Whether some task so far could have been done in another way.
+    pub(crate) fn has_choices(&self) -> bool {
+        !self.choices.is_empty()
+    }
+
     pub(crate) fn restart_round(&mut self) {
         self.next = Next::Round;
     }
@@ -175,8 +186,10 @@ impl<'d> Machine<'d> {
         self.forwards.clear();
         let (solution, first) = (&mut self.solution, self.origin.next_node());
         solution.mode = mode;
-        let tries_orders =
-            mode.order == Order::Free && solution.timeline.is_some() && !solution.problem.traits.random;
+        let tries_orders = mode.order == Order::Free
+            && !self.rounds.is_guided()
+            && solution.timeline.is_some()
+            && !solution.problem.traits.random;
         solution.footprints = tries_orders.then(Box::default);
         if let Some(timeline) = &mut solution.timeline {
             timeline.sharing = mode.sharing;
@@ -281,7 +294,9 @@ impl<'d> Machine<'d> {
             }
             Work::Fork(fork) => self.open(control, fork),
             Work::EndBranch => {
-                let skips_twins = solution.mode.order == Order::Free && self.table.time_has_mattered();
+                let skips_twins = solution.mode.order == Order::Free
+                    && self.table.time_has_mattered()
+                    && !self.rounds.is_guided();
                 branches::end(solution, head, skips_twins).inspect(|ended| {
                     if skips_twins && !ended {
                         self.table.depend_on(Dependency::Time);
@@ -308,7 +323,11 @@ impl<'d> Machine<'d> {
         let solution = &mut self.solution;
         self.rounds.meet_choice_of_order(solution.tasks.frontier.forks[fork].branches().len() > 1);
         let is_outermost = solution.tasks.frontier.focus.branch.is_none();
-        let looks_ahead = self.rounds.looks_ahead() && is_outermost && !self.options.follows_steps;
+        // After a call has failed, it is likely enough that some branch has no way left.
+        let is_likely =
+            self.rounds.looks_ahead() || (solution.past.has_failures && !self.options.overlooks_time);
+        let looks_ahead =
+            is_likely && is_outermost && !self.options.follows_steps && !solution.problem.traits.unranked;
         let hopeless = if looks_ahead { relaxation::hopeless_part(solution, control, fork)? } else { None };
         if hopeless.is_some() {
             self.table.depend_on(Dependency::Time);
@@ -316,7 +335,10 @@ impl<'d> Machine<'d> {
         if hopeless.is_some() && !control.is_watching() {
             return Ok(false);
         }
-        branches::open(solution, fork, hopeless, |identity| self.rounds.rank_of(identity)).map(|()| true)
+        branches::open(solution, fork, hopeless, |solution, branch, identity| {
+            Ok(control.rank(solution, branch)?.or(self.rounds.rank_of(identity)))
+        })
+        .map(|()| true)
     }
 
     /// Tries the next way of doing a task, and keeps a choice for the way after it.
@@ -360,17 +382,18 @@ impl<'d> Machine<'d> {
         refined: &Refined,
         frame: &mut u32,
     ) -> Preference {
-        let is_method = choice
-            .mark
-            .head
-            .is_some_and(|head| matches!(self.solution.tasks.nodes[head].work, Work::Method(_)));
+        let work = choice.mark.head.map(|head| self.solution.tasks.nodes[head].work);
+        let is_method = matches!(work, Some(Work::Method(_)));
+        let may_wait = is_method
+            || matches!(work, Some(Work::Reopened(..)))
+            || matches!(work.and_then(Work::form), Some(Form::Goal(_)));
         let mut preference = control.prefer(&self.solution, choice.mark.next_node());
         if is_method && self.rounds.puts_off(self.decompositions) {
             preference = preference.max(Preference::PutOff);
         }
         if preference != Preference::PutOff {
             return preference;
-        } else if choice.is_put_off || !is_method || !matches!(refined, Refined::More(..)) {
+        } else if choice.is_put_off || !may_wait || !matches!(refined, Refined::More(..)) {
             return Preference::Take;
         }
         self.choices.push(Choice { is_put_off: true, ..*choice });
@@ -424,7 +447,8 @@ impl<'d> Machine<'d> {
                     solution.problem.traits.has_resources && solution.mode.sharing == Sharing::FirstCome;
                 let skips_equals =
                     !(self.table.has_cut_by_bound || (takes_in_turn && self.table.time_has_mattered()));
-                let refined = branches::take_turn(solution, head, fork, cursor, skips_equals);
+                let turn = (fork, control.next_branch(solution, fork));
+                let refined = branches::take_turn(solution, head, turn, cursor, skips_equals);
                 if matches!(refined, Refined::Failed) {
                     self.rounds.blame(&solution.tasks.frontier, fork);
                 }
@@ -432,7 +456,10 @@ impl<'d> Machine<'d> {
             }
             Work::Conflict => {
                 self.table.depend_on(Dependency::Time);
-                steps::resolve_conflict(solution, head, cursor)
+                let refined = steps::resolve_conflict(solution, head, cursor)?;
+                // Looking for a conflict takes as long as planning a good part of the steps does.
+                self.decompositions += solution.steps.len() as u64;
+                Ok(refined)
             }
             _ => Ok(control.reopen(solution, head, cursor)?.unwrap_or(Refined::Failed)),
         }

@@ -20,10 +20,12 @@ mod transpositions;
 
 pub(crate) use achieve::put_steps;
 pub(crate) use branches::{enter as enter_branch, pause_if_stepless};
-pub(crate) use control::{Control, Dependency, Outline, Plain, Preference, Prospect, Verdict};
+pub(crate) use control::{Control, Dependency, Outline, Plain, Preference, Prospect, Prospects, Verdict};
 pub use machine::Status;
 pub(crate) use machine::{Machine, Options};
 pub(crate) use methods::grounds_of;
 pub(crate) use refine::{Cursor, Refined};
+pub(crate) use relaxation::least;
+pub(crate) use rounds::Rounds;
 pub(crate) use steps::{order_claims, run_call};
 pub(crate) use transpositions::SEEN_BEFORE;

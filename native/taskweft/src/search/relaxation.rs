@@ -1,4 +1,4 @@
-//! Finds a branch that fails whatever the others do, by abstract interpretation.
+//! Finds a branch that fails whatever the others do, and the least that a task can take, by abstract interpretation.
 //!
 //! The branch is decomposed in a state that stands for every state that actions can lead to. There, a variable that
 //! no action writes has its value; one that is only added to has at least its value; one that is only set to literals
@@ -6,13 +6,14 @@
 
 use hashbrown::HashMap;
 
-use super::bounds;
-use super::control::{Control, Prospect};
+use super::bounds::{self, Ranges};
+use super::control::{Control, Prospect, Prospects};
 use crate::error::{Result, unless_faulty};
 use crate::eval::World;
 use crate::ids::{ActionId, BranchId, ForkId, MethodId, NodeId};
 use crate::model::{
-    Action, Domain, Effect, Expr, ForEach, Guard, Key, Operation, Pointer, Step, Task, Timing,
+    Action, Domain, Effect, Expr, ForEach, Form, Guard, Key, Objective, Operation, Pointer, Step, Task,
+    Timing,
 };
 use crate::solution::{Solution, TaskNetwork, Work};
 use crate::state::Value;
@@ -63,6 +64,9 @@ struct Relaxation<'a, 'd, C: ?Sized> {
     domain: &'d Domain,
     world: &'a mut World<'d>,
     control: &'a C,
+    /// What adds up from step to step. With none it is the time, which `earliest` and `deadline` bear on.
+    measure: Option<Objective>,
+    ranges: &'a mut Ranges,
     clock: Clock,
     trends: HashMap<u32, Trend>,
     /// What the present action has written, which it may read back.
@@ -73,8 +77,41 @@ struct Relaxation<'a, 'd, C: ?Sized> {
     depth: usize,
 }
 
-/// The earliest time at which some tasks can end; none if they cannot.
-type End = Result<Option<i64>>;
+/// The least measure at which some tasks can end; none if they cannot.
+type End = Result<Option<f64>>;
+
+/// The least that a task can add to the objective, in any state that actions can lead to.
+pub(crate) fn least<'d>(
+    solution: &mut Solution<'d>,
+    node: NodeId,
+    objective: Objective,
+    prospects: &Prospects,
+    ranges: &mut Ranges,
+) -> Result<f64> {
+    const EFFORT: usize = 400;
+    let (tasks, world) = (&solution.tasks, &mut solution.world);
+    let (doubts, accesses) = (world.doubts.take(), world.accesses.take());
+    let mut relaxation = Relaxation {
+        domain: solution.domain,
+        world,
+        control: prospects,
+        measure: Some(objective),
+        ranges,
+        clock: solution.problem.clock,
+        trends: HashMap::new(),
+        written: Vec::new(),
+        is_blind: true,
+        work: MOST_WORK - EFFORT,
+        depth: 0,
+    };
+    let least = relaxation.task(
+        tasks.nodes[node].work,
+        tasks.args(node).iter().copied().map(Vague::Is).collect(),
+        0.0,
+    );
+    (world.doubts, world.accesses) = (doubts, accesses);
+    least.map(|least| least.unwrap_or(f64::INFINITY))
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Hopeless {
@@ -91,12 +128,15 @@ pub(super) fn hopeless_part<'d, C: Control<'d> + ?Sized>(
     let (domain, clock, tasks, world) =
         (solution.domain, solution.problem.clock, &solution.tasks, &mut solution.world);
     let (start, doubts) =
-        (solution.timeline.as_ref().map_or(0, |timeline| timeline.time()), world.doubts.take());
-    let trends = trends(domain, world)?;
+        (solution.timeline.as_ref().map_or(0, |timeline| timeline.time()) as f64, world.doubts.take());
+    let ranges = &mut Ranges::default();
+    let trends = trends(domain, world, ranges)?;
     let mut relaxation = Relaxation {
         domain,
         world,
         control,
+        measure: None,
+        ranges,
         clock,
         trends,
         written: Vec::new(),
@@ -115,7 +155,7 @@ pub(super) fn hopeless_part<'d, C: Control<'d> + ?Sized>(
     hopeless
 }
 
-fn trends(domain: &Domain, world: &mut World) -> Result<HashMap<u32, Trend>> {
+fn trends(domain: &Domain, world: &mut World, ranges: &mut Ranges) -> Result<HashMap<u32, Trend>> {
     let mut trends = HashMap::<_, Trend>::new();
     for (action, effect) in
         domain.actions.iter().flat_map(|action| action.effects().map(move |effect| (action, effect)))
@@ -125,9 +165,9 @@ fn trends(domain: &Domain, world: &mut World) -> Result<HashMap<u32, Trend>> {
         match &effect.operation {
             Operation::Set(Expr::Literal(value)) if !value.is_compound() => trend.literals.push(*value),
             Operation::Set(Expr::Call { node, inputs, .. })
-                if matches!(&inputs[..], [Expr::Read(read), _] if is_same(read, &effect.pointer))
+                if matches!(&inputs[..], [Expr::Read(read), _] if read.is_same(&effect.pointer))
                     && matches!(node.name, "math/add" | "math/sub")
-                    && bounds::least(domain, world, &action.body, &inputs[1])? >= 0.0 =>
+                    && bounds::least(domain, world, ranges, &action.body, &inputs[1])? >= 0.0 =>
             {
                 *if node.name == "math/add" { &mut trend.rises } else { &mut trend.falls } = true;
             }
@@ -137,17 +177,8 @@ fn trends(domain: &Domain, world: &mut World) -> Result<HashMap<u32, Trend>> {
     Ok(trends)
 }
 
-/// Whether two pointers in one frame are sure to name one cell.
-fn is_same(a: &Pointer, b: &Pointer) -> bool {
-    let is_same_key = |keys: (&Key, &Key)| {
-        matches!(keys, (Key::Slot(a), Key::Slot(b)) if a == b)
-            || matches!(keys, (Key::Name(a), Key::Name(b)) if a == b)
-    };
-    a.start == b.start && a.keys.len() == b.keys.len() && a.keys.iter().zip(&b.keys).all(is_same_key)
-}
-
 impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
-    fn list(&mut self, tasks: &TaskNetwork<'d>, first: NodeId, mut time: i64) -> End {
+    fn list(&mut self, tasks: &TaskNetwork<'d>, first: NodeId, mut time: f64) -> End {
         for node in tasks.list(Some(first)).take(MOST_WORK) {
             let Some(end) = self.task(
                 tasks.nodes[node].work,
@@ -162,7 +193,7 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
         Ok(Some(time))
     }
 
-    fn task(&mut self, work: Work<'d>, mut frame: Vec<Vague>, time: i64) -> End {
+    fn task(&mut self, work: Work<'d>, mut frame: Vec<Vague>, time: f64) -> End {
         self.world.state.spend(16)?;
         self.work += 1;
         if self.work > MOST_WORK || self.depth > DEEPEST {
@@ -175,13 +206,18 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
             Work::Method(method) => self.method(method, &mut frame, time),
             Work::Reopened(open, _) => self.reopened(open, time),
             Work::Round(for_each) => self.round(for_each, &frame, time),
+            Work::Form(Form::ForEach(for_each)) => {
+                let mut own = vec![Vague::Any; frame.len()];
+                for_each.captures.iter().zip(&frame).for_each(|(slot, arg)| own[*slot as usize] = *arg);
+                self.rounds(for_each, &mut own, time)
+            }
             _ => Ok(Some(time)),
         };
         self.depth -= 1;
         end
     }
 
-    fn reopened(&mut self, open: crate::ids::OpenId, time: i64) -> End {
+    fn reopened(&mut self, open: crate::ids::OpenId, time: f64) -> End {
         let Some(outline) = self.control.outline(open) else { return Ok(Some(time)) };
         let frame = |args: &[Value]| args.iter().copied().map(Vague::Is).collect();
         let mut may_go_on = outline.left.is_some();
@@ -197,7 +233,7 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
     }
 
     /// A round whose key may no longer pass can always be dropped.
-    fn round(&mut self, for_each: &'d ForEach, args: &[Vague], time: i64) -> End {
+    fn round(&mut self, for_each: &'d ForEach, args: &[Vague], time: f64) -> End {
         let (Some(range), Some(&[Vague::Is(key), Vague::Is(times)])) =
             (for_each.range(), args.get(for_each.captures.len()..for_each.captures.len() + 2))
         else {
@@ -230,7 +266,31 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
         self.subtasks(&for_each.subtasks, &frame, time)
     }
 
-    fn method(&mut self, method: MethodId, frame: &mut [Vague], time: i64) -> End {
+    /// Only the rounds that the loop is sure to have count.
+    fn rounds(&mut self, for_each: &'d ForEach, frame: &mut [Vague], time: f64) -> End {
+        let (Some(Guard::Each(slot, range)), mut end) = (for_each.guards.first(), time) else {
+            return Ok(Some(time));
+        };
+        let Vague::Is(items) = self.read(range, frame)? else { return Ok(Some(time)) };
+        let count = if items.is_compound() { self.world.state.items(items).len() } else { 0 };
+        'keys: for item in (0..count).step_by(items.kind.stride()).take(MOST_WORK.saturating_sub(self.work)) {
+            frame[*slot as usize] = Vague::Is(self.world.state.items(items)[item]);
+            for guard in &for_each.guards[1..] {
+                match guard {
+                    Guard::Bind(slot, expr) => frame[*slot as usize] = self.value(expr, frame)?,
+                    Guard::Check(expr, _) | Guard::Preview(expr, _)
+                        if self.value(expr, frame)?.truth() == Some(true) => {}
+                    _ => continue 'keys,
+                }
+            }
+            let start = if for_each.parallel && self.measure != Some(Objective::Cost) { time } else { end };
+            let Some(own) = self.subtasks(&for_each.subtasks, frame, start)? else { return Ok(None) };
+            end = end.max(own);
+        }
+        Ok(Some(end))
+    }
+
+    fn method(&mut self, method: MethodId, frame: &mut [Vague], time: f64) -> End {
         let mut earliest = None;
         for alternative in &self.domain.methods[method].alternatives {
             self.matches(&alternative.guards, &alternative.subtasks, frame, time, &mut earliest)?;
@@ -244,8 +304,8 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
         guards: &'d [Guard],
         subtasks: &'d [Task],
         frame: &mut [Vague],
-        time: i64,
-        earliest: &mut Option<i64>,
+        time: f64,
+        earliest: &mut Option<f64>,
     ) -> Result<()> {
         for (at, guard) in guards.iter().enumerate().take_while(|_| *earliest != Some(time)) {
             self.work += 1;
@@ -275,26 +335,31 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
             }
         }
         if *earliest != Some(time) {
-            *earliest = earliest.iter().copied().chain(self.subtasks(subtasks, frame, time)?).min();
+            *earliest =
+                earliest.iter().copied().chain(self.subtasks(subtasks, frame, time)?).reduce(f64::min);
         }
         Ok(())
     }
 
-    fn subtasks(&mut self, tasks: &'d [Task], frame: &[Vague], mut time: i64) -> End {
+    fn subtasks(&mut self, tasks: &'d [Task], frame: &[Vague], mut time: f64) -> End {
         for task in tasks {
             let (work, args) = match task {
-                Task::Action(action, args) => (Work::Action(*action), args),
-                Task::Method(method, args) => (Work::Method(*method), args),
-                Task::Form(_) | Task::Parallel(_) => continue,
+                Task::Action(action, args) => (Work::Action(*action), &args[..]),
+                Task::Method(method, args) => (Work::Method(*method), &args[..]),
+                Task::Form(form) => (Work::Form(form), &[][..]),
+                Task::Parallel(_) => continue,
             };
-            let args = args.iter().map(|arg| self.value(arg, frame)).collect::<Result<_>>()?;
+            let mut args: Vec<_> = args.iter().map(|arg| self.value(arg, frame)).collect::<Result<_>>()?;
+            if let Some(Form::ForEach(for_each)) = task.form() {
+                args.extend(for_each.captures.iter().map(|slot| frame[*slot as usize]));
+            }
             let Some(end) = self.task(work, args, time)? else { return Ok(None) };
             time = end;
         }
         Ok(Some(time))
     }
 
-    fn action(&mut self, id: ActionId, frame: &mut [Vague], time: i64) -> End {
+    fn action(&mut self, id: ActionId, frame: &mut [Vague], time: f64) -> End {
         let action = &self.domain.actions[id];
         let known = |arg: &Vague| if let Vague::Is(value) = arg { Some(*value) } else { None };
         let args: Option<Vec<_>> = frame[..action.arity as usize].iter().map(known).collect();
@@ -303,7 +368,8 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
             Prospect::Banned => return Ok(None),
             Prospect::Open => {}
         }
-        let mut end = Some(time + action.duration.shortest());
+        let is_cost = self.measure == Some(Objective::Cost);
+        let mut end = Some(time + if is_cost { 1.0 } else { action.duration.shortest() as f64 });
         for step in &action.body {
             match step {
                 Step::Check(expr, _) if self.value(expr, frame)?.truth() == Some(false) => end = None,
@@ -321,15 +387,26 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
                     });
                     self.written.extend(value.range().map(|_| (&effect.pointer, value)));
                 }
+                Step::Measure(measures) if is_cost => {
+                    if let Some((cost, _)) = &measures.cost {
+                        let least = self.value(cost, frame)?.range().map_or(0.0, |range| range.0.max(0.0));
+                        end = end.map(|_| time + least);
+                    }
+                }
+                Step::Measure(measures) if self.measure.is_some() => {
+                    let length = self.span(&measures.duration, frame)?.unwrap_or(action.duration).shortest();
+                    end = end.map(|_| time + length as f64);
+                }
                 Step::Measure(measures) => {
                     let length = self.span(&measures.duration, frame)?.unwrap_or(action.duration).shortest();
-                    let from_origin =
-                        |span: Option<Span>, clock: Clock| span.and_then(|span| clock.length(span, 0).ok());
-                    let start =
-                        time.max(from_origin(self.span(&measures.earliest, frame)?, self.clock).unwrap_or(0));
+                    let from_origin = |span: Option<Span>, clock: Clock| {
+                        span.and_then(|span| Some(clock.length(span, 0).ok()? as f64))
+                    };
+                    let start = time
+                        .max(from_origin(self.span(&measures.earliest, frame)?, self.clock).unwrap_or(0.0));
                     let deadline = from_origin(self.span(&measures.deadline, frame)?, self.clock);
                     end = end
-                        .map(|_| start + length)
+                        .map(|_| start + length as f64)
                         .filter(|end| deadline.is_none_or(|deadline| *end <= deadline));
                 }
                 Step::Together(_) => {}
@@ -401,7 +478,7 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
     }
 
     fn read(&mut self, pointer: &Pointer, frame: &[Vague]) -> Result<Vague> {
-        if let Some((_, value)) = self.written.iter().find(|(written, _)| is_same(written, pointer)) {
+        if let Some((_, value)) = self.written.iter().find(|(written, _)| written.is_same(pointer)) {
             return Ok(*value);
         }
         let (rises, falls) = match self.trend(pointer) {
@@ -412,7 +489,7 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
         let range = match self.present(pointer, frame)? {
             Some(value) if !rises && !falls => return Ok(Vague::Is(value)),
             Some(value) => Vague::Is(value).range(),
-            None => bounds::range(self.world, pointer)?
+            None => bounds::range(self.world, self.ranges, pointer)?
                 .filter(|(least, greatest)| least.abs().max(greatest.abs()) < 1e15),
         };
         let widen = |(least, greatest)| {

@@ -50,11 +50,15 @@ struct Promotions {
     deadlines: HashMap<Fingerprint, i64>,
 }
 
+const GUIDED_NESTING: u32 = 4;
+
 /// Below every written rank, by more than any deadline.
 const URGENT: Rank = -(1 << 60);
 
 pub(crate) struct Rounds {
     is_unranked: bool,
+    /// The mode of the only round, where a control gives the order of the branches.
+    guided: Option<Mode>,
     kind: Kind,
     style: Style,
     /// For each kind: how many rounds it has had, whether it has been exhausted, and how deeply a task may be nested
@@ -79,6 +83,7 @@ impl Rounds {
     pub(super) fn new(is_unranked: bool) -> Self {
         Self {
             is_unranked,
+            guided: None,
             kind: Kind::Written,
             style: DECLARED,
             counts: [0; 3],
@@ -94,7 +99,24 @@ impl Rounds {
         }
     }
 
+    /// One round, for a control that says which way to go. Its end proves nothing.
+    pub(crate) fn guided(mode: Mode) -> Self {
+        Self { guided: Some(mode), patience: u64::MAX, nesting: [GUIDED_NESTING; 3], ..Self::new(false) }
+    }
+
+    /// Only whole rounds. With a good plan in hand, the others could add nothing to a proof.
+    pub(crate) fn whole() -> Self {
+        Self { kind: Kind::Whole, is_spent: [true, true, false], patience: u64::MAX, ..Self::new(false) }
+    }
+
+    pub(super) fn is_guided(&self) -> bool {
+        self.guided.is_some()
+    }
+
     pub(super) fn mode(&self, follows_steps: bool, shares_in_order: bool) -> Mode {
+        if let Some(mode) = self.guided {
+            return mode;
+        }
         let order = match self.kind {
             Kind::Written => Order::Written,
             _ if follows_steps => Order::Mixed,
@@ -134,7 +156,7 @@ impl Rounds {
     }
 
     pub(super) fn looks_ahead(&self) -> bool {
-        self.kind != Kind::Written && !self.is_unranked
+        self.kind != Kind::Written
     }
 
     #[inline(always)]
@@ -149,11 +171,6 @@ impl Rounds {
 
     pub(crate) fn has_orders(&self) -> bool {
         self.has_orders
-    }
-
-    /// Whether every plan in written order has been tried, and others are left.
-    pub(crate) fn has_left_written_order(&self) -> bool {
-        self.is_spent[Kind::Written as usize]
     }
 
     #[inline(always)]
@@ -188,7 +205,9 @@ impl Rounds {
     /// Every choice of the round has failed. Says whether another round might find a plan: one that nests tasks more
     /// deeply, tries other orders, or shares resources in other ways.
     pub(super) fn exhausted(&mut self, may_nest: bool, may_share: bool) -> bool {
-        if may_nest && !self.is_hasty() {
+        if self.is_guided() {
+            return false;
+        } else if may_nest && !self.is_hasty() {
             self.nesting[self.kind as usize] += 1;
             return true;
         }

@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::ids::{ActionId, Id, NodeId, PointId};
 use crate::model::Call;
 use crate::schedule::Outcome;
+use crate::schedule::bounds::is_overloaded;
 use crate::solution::{Phase, Solution, Work, labels};
 
 /// For a plan with no times and no branches.
@@ -87,6 +88,17 @@ pub(super) fn resolve_conflict(solution: &mut Solution, node: NodeId, cursor: Cu
     let Some(Outcome::Conflict(ways)) = outcome else {
         return order_claims(solution, node, None).map(Refined::from);
     };
+    let is_first = solution
+        .log
+        .last()
+        .is_none_or(|last| !matches!(solution.tasks.nodes[last.node].work, Work::Conflict));
+    // An explanation needs to see a step miss its deadline.
+    if let Some(timeline) = solution.timeline.as_ref().filter(|_| is_first && solution.world.doubts.is_none())
+        && timeline.has_deadlines()
+        && is_overloaded(&timeline.project(true, &solution.world.state.meter)?, &solution.world.state.meter)?
+    {
+        return Ok(Refined::Failed);
+    }
     for (number, way) in ways.iter().enumerate().skip(cursor.next as usize) {
         let mark = solution.mark();
         if order_claims(solution, node, Some(*way))? {

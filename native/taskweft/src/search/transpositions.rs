@@ -113,6 +113,10 @@ impl Transpositions {
     pub(super) fn depend_on(&mut self, dependency: Dependency) {
         let count = match dependency {
             Dependency::Situation => return,
+            Dependency::CostAndTime => {
+                self.depend_on(Dependency::Cost);
+                &mut self.dependencies.time
+            }
             Dependency::Cost => &mut self.dependencies.cost,
             Dependency::Time => &mut self.dependencies.time,
         };
@@ -184,11 +188,7 @@ impl Transpositions {
         let (may_repeat, recursive) = match work {
             Work::Method(method) => {
                 let method = &solution.domain.methods[method];
-                let has_choice = || {
-                    method.alternatives.len() > 1
-                        || method.alternatives.iter().any(|only| only.resumable_slots > 0)
-                };
-                (method.in_loop || (self.has_backtracked && has_choice()), method.recursive)
+                (method.in_loop || (self.has_backtracked && method.has_choice()), method.recursive)
             }
             Work::Turn(_) => (self.has_backtracked && solution.mode.order != Order::Written, false),
             Work::Form(crate::model::Form::ForEach(_)) | Work::Round(_) | Work::Conflict => (false, false),

@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::eval::{Access, World};
 use crate::ids::{ActionId, EntryId, Id, NodeId, OpenId, PastId, StepId, Table};
 use crate::limits::discard;
-use crate::model::{Call, Domain, EXACT_COSTS, Problem, Task};
+use crate::model::{Call, Domain, Objective, Problem, Task, cost_value};
 use crate::schedule::{Sharing, Slot, Terms, Timeline};
 use crate::state::{Cell, State, Symbol, Value};
 use crate::time::Millis;
@@ -68,6 +68,7 @@ pub(crate) struct Mode {
 #[derive(Default)]
 pub(crate) struct Past {
     pub(crate) is_repair: bool,
+    pub(crate) has_failures: bool,
     pub(crate) finished: usize,
     /// When the last finished step ended, and when the plan was repaired.
     pub(crate) end: i64,
@@ -231,7 +232,7 @@ impl<'d> Solution<'d> {
     /// Adds the action that has just been applied to the steps.
     #[inline(always)]
     pub(crate) fn add_step(&mut self, node: NodeId, action: ActionId) {
-        self.steps.push(Step { node, action, cost: self.cost_so_far() + self.world.measured.cost });
+        self.steps.push(Step { node, action, cost: self.cost_of_steps() + self.world.measured.cost });
         self.world.step += 1;
     }
 
@@ -370,13 +371,36 @@ impl<'d> Solution<'d> {
     }
 
     #[inline]
-    pub(crate) fn cost_so_far(&self) -> f64 {
+    fn cost_of_steps(&self) -> f64 {
         self.steps.last().map_or(0.0, |step| step.cost)
     }
 
+    /// Of the steps that were running at a repair.
+    pub(crate) fn cost_of_running(&self) -> f64 {
+        self.steps.iter().take(self.past.running.len()).next_back().map_or(0.0, |step| step.cost)
+    }
+
+    /// With lateness.
+    #[inline]
+    pub(crate) fn cost_so_far(&self) -> f64 {
+        self.cost_of_steps() + self.timeline.as_ref().map_or(0.0, |timeline| timeline.late_cost())
+    }
+
+    /// The cost, or the makespan in milliseconds.
+    pub(crate) fn measure(&self, objective: Objective) -> f64 {
+        match (&self.timeline, objective) {
+            (Some(timeline), Objective::Makespan) => timeline.makespan() as f64,
+            _ => self.cost_so_far(),
+        }
+    }
+
+    /// Of what is minimised, if anything is.
+    pub fn value(&self) -> Option<f64> {
+        self.problem.minimize.map(|objective| self.measure(objective))
+    }
+
     pub fn cost(&self) -> Value {
-        let cost = self.cost_so_far();
-        if cost < EXACT_COSTS { Value::from(cost).simplified() } else { cost.into() }
+        cost_value(self.cost_so_far())
     }
 
     /// Comes before the steps are written out: they must fit the budget, and JSON must hold them.

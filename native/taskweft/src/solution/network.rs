@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::eval::World;
 use crate::ids::{EntryId, Id, NodeId, Table};
 use crate::limits::Meter;
-use crate::model::{Form, Target, Task};
+use crate::model::{Form, Task};
 use crate::state::{Fingerprint, Value};
 
 #[derive(Clone, Copy)]
@@ -211,56 +211,31 @@ impl<'d> TaskNetwork<'d> {
     /// The fingerprint of one task by itself.
     #[inline]
     pub(crate) fn call_print(&self, node: NodeId) -> Fingerprint {
-        let work = match self.nodes[node].work {
-            Work::Action(action) => Fingerprint::EMPTY.with(0, action.index() as u64),
-            Work::Method(method) => Fingerprint::EMPTY.with(1, method.index() as u64),
-            work => return self.form_print(node, work),
-        };
-        work.with_values(self.args(node))
+        match self.nodes[node].work {
+            work @ (Work::Action(_) | Work::Method(_)) => work.print().with_values(self.args(node)),
+            work => self.form_print(node, work),
+        }
     }
 
     fn form_print(&self, node: NodeId, work: Work) -> Fingerprint {
-        let print = |tag: u64, identity: usize| Fingerprint::EMPTY.with(tag, identity as u64);
-        let work = match work {
-            Work::Action(_) | Work::Method(_) => return self.call_print(node),
-            // The same goal may be written in two places.
-            Work::Form(Form::Goal(goal)) | Work::Again(Form::Goal(goal)) => match self.headway(node) {
-                Some(headway) => return headway.print,
-                None => goal.bindings.iter().fold(print(2, goal.any_order.into()), |print, binding| {
-                    let target = match binding.target {
-                        Target::Variable { cell, .. } => cell.0.into(),
-                        Target::Relation(relation) => u64::MAX - u64::from(relation.0),
-                    };
-                    print.with(target, binding.method.map_or(u64::MAX, |method| method.index() as u64))
-                }),
-            },
-            Work::Form(form) | Work::Again(form) => print(3, std::ptr::from_ref(form).addr()),
-            Work::Stepwise(form) => print(4, std::ptr::from_ref(form).addr()),
-            Work::Round(for_each) => print(5, std::ptr::from_ref(for_each).addr()),
+        match work {
             Work::Fork(fork) => {
                 let fork = &self.frontier.forks[fork];
                 let pair = |print: Fingerprint, pair: &(_, _)| {
                     print.with(fork.number_of(pair.0) as u64, fork.number_of(pair.1) as u64)
                 };
-                let mut print = fork.successors.iter().fold(print(6, fork.interleave.into()), pair);
-                for node in
-                    fork.branches().flat_map(|branch| self.list(Some(self.frontier.branches[branch].first)))
-                {
-                    print = print.join(self.call_print(node)).with(0, 0);
-                }
-                print
+                let print = fork.successors.iter().fold(work.print().with(fork.interleave.into(), 0), pair);
+                let parts =
+                    fork.branches().flat_map(|branch| self.list(Some(self.frontier.branches[branch].first)));
+                parts.fold(print, |print, node| print.join(self.call_print(node)).with(0, 0))
             }
-            Work::Turn(fork) => {
-                print(7, self.frontier.forks[fork].state.mixing.is_some_and(|mixing| mixing != fork).into())
-            }
-            Work::Past(past) => print(8, past.index()),
-            Work::Reopened(open, leeway) => print(9 + leeway as u64, open.index()),
-            Work::Close(open, leeway) => print(15 + leeway as u64, open.index()),
-            Work::Kept(open, leeway) => print(18 + leeway as u64, open.index()),
-            Work::EndBranch => print(13, 0),
-            Work::BeginRound(_) | Work::EndRound | Work::Join | Work::Pause | Work::Conflict => print(14, 0),
-        };
-        work.with_values(self.args(node))
+            Work::Turn(fork) => work
+                .print()
+                .with(self.frontier.forks[fork].state.mixing.is_some_and(|mixing| mixing != fork).into(), 0),
+            _ => self
+                .headway(node)
+                .map_or_else(|| work.print().with_values(self.args(node)), |headway| headway.print),
+        }
     }
 
     /// The fingerprint of a list, to the end of its branch.

@@ -1,8 +1,8 @@
 //! The kinds of task in a network.
 
-use crate::ids::{ActionId, ForkId, MethodId, OpenId, PastId};
-use crate::model::{Domain, ForEach, Form};
-use crate::state::Symbol;
+use crate::ids::{ActionId, ForkId, Id, MethodId, OpenId, PastId};
+use crate::model::{Domain, ForEach, Form, Target};
+use crate::state::{Fingerprint, Symbol};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Work<'d> {
@@ -55,6 +55,44 @@ pub(crate) enum Leeway {
 impl<'d> Work<'d> {
     pub(crate) fn form(self) -> Option<&'d Form> {
         if let Work::Form(form) | Work::Again(form) | Work::Stepwise(form) = self { Some(form) } else { None }
+    }
+
+    /// Tells apart kinds of work, whatever their arguments. Forks and turns need their network for that.
+    #[inline(always)]
+    pub(crate) fn print(self) -> Fingerprint {
+        match self {
+            Work::Action(action) => Fingerprint::EMPTY.with(0, action.index() as u64),
+            Work::Method(method) => Fingerprint::EMPTY.with(1, method.index() as u64),
+            _ => self.form_print(),
+        }
+    }
+
+    fn form_print(self) -> Fingerprint {
+        let print = |tag: u64, identity: usize| Fingerprint::EMPTY.with(tag, identity as u64);
+        match self {
+            Work::Action(_) | Work::Method(_) => self.print(),
+            // The same goal may be written in two places.
+            Work::Form(Form::Goal(goal)) | Work::Again(Form::Goal(goal)) => {
+                goal.bindings.iter().fold(print(2, goal.any_order.into()), |print, binding| {
+                    let target = match binding.target {
+                        Target::Variable { cell, .. } => cell.0.into(),
+                        Target::Relation(relation) => u64::MAX - u64::from(relation.0),
+                    };
+                    print.with(target, binding.method.map_or(u64::MAX, |method| method.index() as u64))
+                })
+            }
+            Work::Form(form) | Work::Again(form) => print(3, std::ptr::from_ref(form).addr()),
+            Work::Stepwise(form) => print(4, std::ptr::from_ref(form).addr()),
+            Work::Round(for_each) => print(5, std::ptr::from_ref(for_each).addr()),
+            Work::Fork(_) => print(6, 0),
+            Work::Turn(_) => print(7, 0),
+            Work::Past(past) => print(8, past.index()),
+            Work::Reopened(open, leeway) => print(9 + leeway as u64, open.index()),
+            Work::Close(open, leeway) => print(15 + leeway as u64, open.index()),
+            Work::Kept(open, leeway) => print(18 + leeway as u64, open.index()),
+            Work::EndBranch => print(13, 0),
+            Work::BeginRound(_) | Work::EndRound | Work::Join | Work::Pause | Work::Conflict => print(14, 0),
+        }
     }
 
     /// The name of its action or its method.

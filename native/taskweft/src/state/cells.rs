@@ -100,6 +100,13 @@ impl State<'_> {
         }
     }
 
+    /// Copies the values of the layer below if there is memory to spare, since reads are then faster.
+    pub(crate) fn expect_long_search(&mut self) {
+        if self.cell_count() * size_of::<Value>() < self.meter.limits().memory / 8 {
+            self.own.cells.values.copy(&self.base.cells.values, Value::ABSENT);
+        }
+    }
+
     /// The cell of a key, made unset if it is new.
     #[inline]
     pub(crate) fn cell(&mut self, parent: Cell, key: Symbol) -> Cell {

@@ -64,7 +64,7 @@ impl State<'_> {
 
     /// Makes a vector or a matrix.
     pub(crate) fn floats(&mut self, numbers: impl IntoIterator<Item = f64>) -> Result<Value> {
-        let items: smallvec::SmallVec<[Value; 4]> = numbers.into_iter().map(Value::from).collect();
+        let items: smallvec::SmallVec<Value, 4> = numbers.into_iter().map(Value::from).collect();
         self.compound(Kind::List, &items)
     }
 

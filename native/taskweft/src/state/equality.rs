@@ -24,7 +24,7 @@ impl State<'_> {
         }
         self.spend(2 * self.items(a).len())?;
         let sorted = |value: Value| {
-            let mut items = smallvec::SmallVec::<[Value; 4]>::from_slice(self.items(value));
+            let mut items = smallvec::SmallVec::<Value, 4>::from(self.items(value));
             if value.kind == Kind::Object {
                 items.as_chunks_mut::<2>().0.sort_unstable_by_key(|[key, _]| key.bits);
             }

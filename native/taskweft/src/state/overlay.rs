@@ -39,6 +39,16 @@ impl<T: Copy> Overlay<T> {
         }
     }
 
+    pub(super) fn copy(&mut self, base: &Self, blank: T) {
+        if self.dense.is_empty() {
+            self.dense.reserve(base.dense.len() + 16);
+            self.dense.extend_from_slice(&base.dense);
+            for (index, item) in std::mem::take(&mut self.sparse) {
+                self.set(base, index, item, blank);
+            }
+        }
+    }
+
     #[inline(never)]
     fn extend(&mut self, base: &Self, index: u32, item: T, blank: T) {
         const CHEAP_TO_COPY: usize = 256;
@@ -47,11 +57,7 @@ impl<T: Copy> Overlay<T> {
                 self.sparse.insert(index, item);
                 return;
             }
-            self.dense.reserve(base.dense.len() + 16);
-            self.dense.extend_from_slice(&base.dense);
-            for (index, item) in std::mem::take(&mut self.sparse) {
-                self.set(base, index, item, blank);
-            }
+            self.copy(base, blank);
         }
         if self.dense.len() <= index as usize {
             self.dense.resize(index as usize + 1, blank);

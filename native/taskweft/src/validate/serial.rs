@@ -19,7 +19,7 @@ pub(super) fn first_cycle(solution: &Solution, join: Option<NodeId>) -> Result<O
     let since = fork.and_then(|fork| solution.entry_of(frontier.forks[crate::ids::ForkId::new(fork)].node));
     let touches = &frontier.touches[frontier.touches.partition_point(|touch| Some(touch.entry) < since)..];
     let (mut users, mut needs, mut steps) =
-        (HashMap::<_, [SmallVec<[BranchId; 1]>; 3]>::new(), Vec::new(), Vec::new());
+        (HashMap::<_, [SmallVec<BranchId, 1>; 3]>::new(), Vec::new(), Vec::new());
     for touch in touches {
         let users = users.entry(touch.cell).or_default();
         for other in Access::ALL.into_iter().filter(|other| other.conflicts_with(touch.access)) {

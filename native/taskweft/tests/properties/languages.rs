@@ -128,7 +128,8 @@ fn pddl_plans_are_as_short_as_breadth_first_search_finds() {
         }
         let texts = texts(&actions, "", "", &start, &goal);
         let Some(steps) = solved(&texts) else {
-            return Some("no plan").filter(|_| shortest.is_none()).unwrap_or_else(|| panic!("{texts:?}"));
+            assert!(shortest.is_none(), "{texts:?}");
+            return "no plan";
         };
         let end = steps
             .iter()

@@ -5,6 +5,7 @@ mod achieving;
 mod domains;
 mod languages;
 mod networks;
+mod optimising;
 mod plain;
 mod planning;
 mod pruning;
@@ -105,8 +106,7 @@ pub fn with_search<T>(texts: &[&str], steps: &[Value], run: impl FnOnce(&mut Sea
 }
 
 pub fn answer(search: &Search) -> Value {
-    serde_json::from_str(&taskweft::draw(search.found(), Picture::Json, search.is_optimal()).unwrap())
-        .unwrap()
+    serde_json::from_str(&taskweft::draw(search.found(), Picture::Json, search.quality()).unwrap()).unwrap()
 }
 
 /// The first wrong step, if there is one.

@@ -72,7 +72,7 @@ pub fn network(dice: &mut Dice, is_timed: bool) -> Value {
 }
 
 /// Every plan in every order; none if there are too many.
-fn all_plans(document: &Value) -> Option<Vec<Vec<Step>>> {
+pub fn all_plans(document: &Value) -> Option<Vec<Vec<Step>>> {
     let mut plans = Vec::new();
     let mut keep = |steps: &[Step]| {
         plans.push(steps.to_vec());
@@ -94,7 +94,7 @@ where
 }
 
 /// The answer must be one of the plain plans, at times that keep all its limits.
-fn assert_is_a_plan(document: &Value, plans: &[Vec<Step>], answer: &Value, dice: &mut Dice) {
+pub fn assert_is_a_plan(document: &Value, plans: &[Vec<Step>], answer: &Value, dice: &mut Dice) {
     let (calls, slots) = (list(&answer["plan"]), list(&answer["temporal"]["steps"]));
     let timed = || calls.iter().zip(slots.iter().map(|slot| seconds(&slot["start"]).unwrap()));
     let starts_of =

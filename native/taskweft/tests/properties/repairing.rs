@@ -6,6 +6,7 @@ use taskweft::{OldHistory, Progress, Search, Source, Status, Strategy, Trace};
 
 use crate::domains::{Style, document};
 use crate::networks::network;
+use crate::optimising::value_of;
 use crate::plain::{self, list};
 use crate::{Dice, answer, holds, meter, with_search};
 
@@ -29,7 +30,7 @@ fn recalled<T>(text: &str, kept: &Kept, run: impl FnOnce(&mut Search) -> T) -> T
 
 fn found(search: &Search) -> (Value, Vec<u8>) {
     let mut answer = answer(search);
-    answer.as_object_mut().unwrap().remove("optimal");
+    answer.as_object_mut().unwrap().retain(|key, _| key != "optimal" && key != "bound");
     (answer, search.trace().unwrap().to_bytes())
 }
 
@@ -58,10 +59,24 @@ fn repair(document: &Value, kept: &mut Kept, dice: &mut Dice) -> Option<Strategy
         "{:?} finished, {:?} running, {:?} failed of {steps:?} after {:?} in {text}",
         progress.finished, progress.running, progress.banned, kept.finished
     );
+    let worker = u64::from(dice.one_in(8));
     let repaired = recalled(&text, kept, |search| {
         search.repair(&progress).unwrap();
-        (search.run(u64::MAX).unwrap() == Status::Found)
-            .then(|| (search.outcome(), found(search), search.record().unwrap()))
+        (search.worker, search.reports) = (worker, true);
+        let mut status = search.run(u64::MAX).unwrap_or_else(|error| panic!("{error}: {context}"));
+        if status == Status::Paused && progress.banned.is_empty() && !kept.is_repaired {
+            let [first, old] = [&answer(search), &kept.answer].map(|answer| value_of(document, answer));
+            assert!(
+                first <= old,
+                "a repair starts from the plan in hand, not from {}: {context}",
+                answer(search)
+            );
+        }
+        search.reports = false;
+        if status == Status::Paused {
+            status = search.run(u64::MAX).unwrap();
+        }
+        (status == Status::Found).then(|| (search.outcome(), found(search), search.record().unwrap()))
     });
     assert!(repaired.is_some() || !progress.banned.is_empty(), "what is left of a plan is a plan: {context}");
     let ((strategy, repeats), (answer, trace), record) = repaired?;
@@ -91,7 +106,7 @@ fn repair(document: &Value, kept: &mut Kept, dice: &mut Dice) -> Option<Strategy
 
 fn repairs(mut document: Value, dice: &mut Dice) -> &'static str {
     if dice.one_in(4) {
-        document["minimize"] = json!("cost");
+        document["minimize"] = json!(dice.pick(&["cost", "cost", "makespan"]));
     }
     if plain::is_large(&document) {
         return "too large";
