@@ -5,7 +5,7 @@
 
 use super::blueprint::{Advice, Contexts, Reader, task_of, way_of};
 use crate::error::Result;
-use crate::ids::{BranchId, EntryId, ForkId, Id, NodeId, PointId};
+use crate::ids::{BranchId, EntryId, ForkId, Id, NodeId};
 use crate::search::{self, Control, Preference, Verdict};
 use crate::solution::{Order, Rank, Solution, Work};
 
@@ -24,13 +24,11 @@ pub(super) struct Guide {
     /// The move for each node at which a branch waits, and the moves for the branches of the fork that is being opened.
     waiting: Vec<Option<usize>>,
     opening: Vec<usize>,
-    /// The handovers that are still to be made, last first, once all steps are known.
-    handovers: Option<(EntryId, Vec<(PointId, PointId)>)>,
 }
 
 impl Guide {
     pub(super) fn new(reader: Reader, is_strict: bool, patience: u64) -> Self {
-        let (contexts, followed, has_obeyed, waiting, opening, handovers) = Default::default();
+        let (contexts, followed, has_obeyed, waiting, opening) = Default::default();
         Self {
             reader,
             is_strict,
@@ -41,7 +39,6 @@ impl Guide {
             has_obeyed,
             waiting,
             opening,
-            handovers,
         }
     }
 
@@ -67,30 +64,25 @@ impl Guide {
         known.map(|number| self.reader.blueprint.moves[number].rank)
     }
 
-    /// Makes the next handover that the times do not keep already. False if there is none.
-    fn hand_over(&mut self, solution: &mut Solution, head: NodeId) -> Result<bool> {
+    /// Puts the steps in the order of their advised starts on every resource. False if that changes or fits nothing.
+    fn hand_over(&self, solution: &mut Solution, head: NodeId) -> Result<bool> {
         let (Some(timeline), moves) = (&solution.timeline, &self.reader.blueprint.moves) else {
             return Ok(false);
         };
-        let (_, handovers) = self.handovers.get_or_insert_with(|| {
-            solution.world.state.meter.charge(32 * solution.steps.len());
-            let start =
-                |step| moves[self.followed[solution.entry_of(solution.steps[step].node)?.index()]?].start;
-            (solution.log.next_id(), timeline.handovers_for(start).into_iter().rev().collect())
+        solution.world.state.meter.spend(32 * solution.steps.len())?;
+        let start = |step| moves[self.followed[solution.entry_of(solution.steps[step].node)?.index()]?].start;
+        let (mut pairs, mark) = (timeline.handovers_for(start), solution.mark());
+        // Only those that delay a step are kept, so that the plan orders no more than it must.
+        let fits = search::order_all(solution, head, &pairs)?;
+        pairs.retain(|(before, after)| {
+            fits && solution.timeline.as_ref().is_some_and(|timeline| timeline.is_tight(*before, *after))
         });
-        while let Some(&(before, after)) = handovers.last() {
-            let (mark, is_kept) = (
-                solution.mark(),
-                solution.timeline.as_ref().is_some_and(|timeline| timeline.keeps_order(before, after)),
-            );
-            let is_made = !is_kept && search::order_claims(solution, head, Some((before, after)))?;
-            handovers.pop();
-            if is_made {
-                return Ok(true);
-            }
+        solution.rewind(mark);
+        let is_made = !pairs.is_empty() && search::order_all(solution, head, &pairs)?;
+        if !is_made {
             solution.rewind(mark);
         }
-        Ok(false)
+        Ok(is_made)
     }
 }
 
@@ -104,7 +96,7 @@ impl<'d> Control<'d> for Guide {
         Ok(match solution.head {
             _ if self.has_given_up() => Verdict::Accept,
             Some(head) if matches!(solution.tasks.nodes[head].work, Work::Conflict) => {
-                if self.hand_over(solution, head)? {
+                if !solution.has_ordered_claims() && self.hand_over(solution, head)? {
                     return Ok(Verdict::Moved);
                 }
                 // Whatever conflicts are left, the machine looks for each in the whole plan.
@@ -177,7 +169,6 @@ impl<'d> Control<'d> for Guide {
         self.has_obeyed.truncate(solution.log.len() + 1);
         self.waiting.truncate(solution.tasks.nodes.len());
         self.contexts.rewound(solution);
-        self.handovers.take_if(|(first, _)| solution.log.next_id() < *first);
     }
 
     fn failed(&mut self, _: &mut Solution<'d>, alternative: Option<u32>) -> Result<()> {

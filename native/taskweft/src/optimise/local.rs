@@ -65,6 +65,11 @@ impl<'d> Local<'d> {
         self.resources.as_ref()?.bound
     }
 
+    pub(super) fn has_given_up(&self, searcher: Searcher) -> bool {
+        searcher == Searcher::Branches
+            && self.branches.as_ref().is_none_or(|branches| branches.is_overgrown())
+    }
+
     pub(super) fn is_hurried(&self) -> bool {
         self.branches.as_ref().is_some_and(|branches| branches.is_hurried())
     }
@@ -96,7 +101,7 @@ impl<'d> Local<'d> {
         machine.rewind(base, machine.origin);
         Ok(match searcher {
             Searcher::Resources => self.resources.is_some(),
-            Searcher::Branches => self.branches.as_ref().is_some_and(|branches| !branches.is_overgrown()),
+            Searcher::Branches => !self.has_given_up(searcher),
             _ => self.neighbours.as_ref().is_some_and(|neighbours| !neighbours.is_empty()),
         })
     }
@@ -146,12 +151,10 @@ impl<'d> Local<'d> {
     /// Lets one of the two searches on a model do a little, and says what its best is worth.
     pub(super) fn step(&mut self, searcher: Searcher, machine: &mut Machine<'d>) -> Result<f64> {
         let solution = &mut machine.solution;
-        solution.world.state.spend(0)?;
+        solution.world.state.spend(1)?;
         let (work, value) = match (searcher, &mut self.resources, &mut self.branches) {
             (Searcher::Resources, Some(resources), _) => {
-                let work = resources.step(&mut self.random);
-                solution.world.state.meter.charge(work as usize);
-                (work, resources.value())
+                (resources.step(&solution.world.state.meter, &mut self.random)?, resources.value())
             }
             (_, _, Some(branches)) => (branches.step(solution, &mut self.random)?, branches.value()),
             _ => (UNITS, f64::INFINITY),

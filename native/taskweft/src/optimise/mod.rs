@@ -331,7 +331,10 @@ impl<'d> Optimiser<'d> {
         while !is_done && machine.decompositions < until {
             let value = self.local.step(searcher, machine)?;
             let is_awaited = if self.best.is_some() { value <= self.bound() } else { value.is_finite() };
-            is_done = is_spent(machine, &self.local) || is_awaited || is_late(machine);
+            is_done = is_spent(machine, &self.local)
+                || is_awaited
+                || self.local.has_given_up(searcher)
+                || is_late(machine);
         }
         if is_done {
             match self.local.offer(searcher, machine, self.ceiling())? {

@@ -116,9 +116,16 @@ impl<'d> Replay<'_, 'd> {
                 ))
             }
             (Work::Conflict, _) => {
-                let [before, after] = [self.choice()?, self.choice()?]
-                    .map(|word| word.checked_sub(1).map(|point| PointId::new(point as usize)));
-                search::order_claims(&mut self.machine.solution, head, before.zip(after))
+                let (mut pairs, point) =
+                    (Vec::new(), |word: u32| word.checked_sub(1).map(|point| PointId::new(point as usize)));
+                while let Some(pair) = point(self.choice()?).zip(point(self.choice()?)) {
+                    pairs.push(pair);
+                }
+                let solution = &mut self.machine.solution;
+                let last = (pairs.is_empty() || search::order_all(solution, head, &pairs)?)
+                    .then_some(solution.head)
+                    .flatten();
+                last.map_or(Ok(false), |last| search::order_claims(solution, last, None))
             }
             (Work::Reopened(..), _) => {
                 let next = if self.is_converted { AS_IT_STANDS } else { self.choice()? };

@@ -233,23 +233,65 @@ impl Network {
         let mut delays = VecDeque::from([(edge.to, start)]);
         while let Some((moved, start)) = delays.pop_front() {
             meter.spend(1)?;
-            let point = &mut self.points[moved];
-            if start <= point.start {
+            if start <= self.points[moved].start {
                 continue;
-            } else if moved == edge.from || point.is_past() {
+            } else if moved == edge.from {
                 return Ok(Some(Inconsistency::Cycle));
+            } else if let Some(fault) = self.delay(moved, start)? {
+                return Ok(Some(fault));
             }
-            self.moves.push((moved, point.start, point.duration));
-            let was_late = point.due.thousandths(point.end());
-            (point.start, point.duration) = (start, self.clock.length(point.span, start)?);
-            self.lateness += point.due.thousandths(point.end()) - was_late;
-            if point.deadline.is_some_and(|(deadline, _)| point.end() > deadline) {
-                return Ok(Some(Inconsistency::Late { point: moved, end: point.end() }));
-            }
-            self.makespan = self.makespan.max(point.end());
             delays.extend(self.edges_from(moved).map(|next| (next.to, start + self.gap(next))));
         }
         Ok(None)
+    }
+
+    #[inline]
+    fn delay(&mut self, id: PointId, start: i64) -> Result<Option<Inconsistency>> {
+        let point = &mut self.points[id];
+        if point.is_past() {
+            return Ok(Some(Inconsistency::Cycle));
+        }
+        self.moves.push((id, point.start, point.duration));
+        let was_late = point.due.thousandths(point.end());
+        (point.start, point.duration) = (start, self.clock.length(point.span, start)?);
+        self.lateness += point.due.thousandths(point.end()) - was_late;
+        self.makespan = self.makespan.max(point.end());
+        let is_late = point.deadline.is_some_and(|(deadline, _)| point.end() > deadline);
+        Ok(is_late.then_some(Inconsistency::Late { point: id, end: point.end() }))
+    }
+
+    /// Delays the points as the edges that have only been linked require. False if no times can keep them all.
+    /// One edge at a time, a long plan would move again and again.
+    pub(super) fn catch_up(&mut self, meter: &Meter) -> Result<bool> {
+        let count = |point| self.edges_to(point).filter(|edge| edge.is_wait()).count();
+        let mut waits: Table<PointId, usize> = self.points.ids().map(count).collect();
+        let (mut order, mut next) = (Vec::from_iter(self.points.ids().filter(|point| waits[*point] == 0)), 0);
+        while let Some(&point) = order.get(next) {
+            for edge in self.edges_from(point).filter(|edge| edge.is_wait()) {
+                waits[edge.to] -= 1;
+                order.extend((waits[edge.to] == 0).then_some(edge.to));
+            }
+            next += 1;
+        }
+        // Only a gap leads against that order, and a longest path takes each at most once.
+        for _ in 0..2 + self.edges.iter().filter(|edge| !edge.is_wait()).count() {
+            meter.spend(2 * self.edges.len())?;
+            let moves = self.moves.len();
+            for &point in &order {
+                let start = self
+                    .edges_to(point)
+                    .map(|edge| self.points[edge.from].start + self.gap(edge))
+                    .max()
+                    .unwrap_or(0);
+                if start > self.points[point].start && self.delay(point, start)?.is_some() {
+                    return Ok(false);
+                }
+            }
+            if self.moves.len() == moves {
+                return Ok(order.len() == self.points.len());
+            }
+        }
+        Ok(false)
     }
 
     /// The latest start of each point. Where no deadline bounds a point, the end of the plan does.

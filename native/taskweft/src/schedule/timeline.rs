@@ -532,8 +532,21 @@ impl Timeline {
         conflicts::in_order(&self.network, &self.resources, start)
     }
 
-    pub(crate) fn keeps_order(&self, before: PointId, after: PointId) -> bool {
-        self.network.points[before].end() <= self.network.points[after].start
+    /// Whether one point starts just as the other ends.
+    pub(crate) fn is_tight(&self, before: PointId, after: PointId) -> bool {
+        self.network.points[before].end() == self.network.points[after].start
+    }
+
+    /// As `order` for each pair. False if that breaks a constraint.
+    pub(crate) fn order_all(&mut self, pairs: &[(PointId, PointId)], meter: &Meter) -> Result<bool> {
+        if !self.network.clock.has_calendar() {
+            self.hand_over(pairs);
+            return self.network.catch_up(meter);
+        }
+        // A month that starts later may end earlier, so there the times depend on the order of the delays.
+        let known = self.violations.len();
+        pairs.iter().try_for_each(|(before, after)| self.order(*before, *after, meter))?;
+        Ok(self.violations.len() == known)
     }
 
     /// The steps and what they need. Without `handovers`, their order on the resources is left open.

@@ -88,10 +88,7 @@ pub(super) fn resolve_conflict(solution: &mut Solution, node: NodeId, cursor: Cu
     let Some(Outcome::Conflict(ways)) = outcome else {
         return order_claims(solution, node, None).map(Refined::from);
     };
-    let is_first = solution
-        .log
-        .last()
-        .is_none_or(|last| !matches!(solution.tasks.nodes[last.node].work, Work::Conflict));
+    let is_first = !solution.has_ordered_claims();
     // An explanation needs to see a step miss its deadline.
     if let Some(timeline) = solution.timeline.as_ref().filter(|_| is_first && solution.world.doubts.is_none())
         && timeline.has_deadlines()
@@ -132,15 +129,35 @@ pub(crate) fn order_claims(
         return Ok(true);
     };
     let known = timeline.violations.len();
-    if !timeline.has_point(before.max(after)) {
-        return Ok(false);
-    }
     timeline.order(before, after, meter)?;
     if timeline.violations.len() > known {
         doubt_violation(solution, known);
         return Ok(false);
     }
+    log_order(solution, node, (before, after));
+    Ok(true)
+}
+
+/// As `order_claims` for each pair in turn, where no choice among them is to be kept.
+pub(crate) fn order_all(solution: &mut Solution, node: NodeId, pairs: &[(PointId, PointId)]) -> Result<bool> {
+    let (entry, meter) = (solution.log.next_id(), &solution.world.state.meter);
+    let Some(timeline) = solution
+        .timeline
+        .as_mut()
+        .filter(|timeline| pairs.iter().all(|pair| timeline.has_point(pair.0.max(pair.1))))
+    else {
+        return Ok(false);
+    };
+    meter.spend(8 * pairs.len())?;
+    timeline.checkpoint(entry);
+    let fits = timeline.order_all(pairs, meter)?;
+    pairs.iter().fold(node, |node, pair| log_order(solution, node, *pair));
+    Ok(fits)
+}
+
+/// Gives the node of the next conflict.
+fn log_order(solution: &mut Solution, node: NodeId, (before, after): (PointId, PointId)) -> NodeId {
     let next = solution.tasks.push_alone(Work::Conflict, node);
     solution.advance(node, (before.index() as u32 + 1, after.index() as u32 + 1), Some(next));
-    Ok(true)
+    next
 }

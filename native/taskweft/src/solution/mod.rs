@@ -305,6 +305,11 @@ impl<'d> Solution<'d> {
         }
     }
 
+    /// Whether a conflict among the claims has been resolved, which comes after all tasks.
+    pub(crate) fn has_ordered_claims(&self) -> bool {
+        self.log.last().is_some_and(|last| matches!(self.tasks.nodes[last.node].work, Work::Conflict))
+    }
+
     /// The node's entry in the log, if it has been taken up.
     #[inline]
     pub(crate) fn entry_of(&self, node: NodeId) -> Option<EntryId> {

@@ -60,6 +60,8 @@ pub(super) struct Branches<'d> {
     /// How often each slot has been left out.
     absences: Vec<u64>,
     iterations: u64,
+    /// How many units have had so many ways that there would be no room if all had.
+    outsized: usize,
     /// What the plan costs before its first task.
     sunk: f64,
     best: Option<(f64, f64, Order)>,
@@ -91,6 +93,7 @@ impl<'d> Branches<'d> {
             ruin: Ruin::default(),
             absences: Vec::new(),
             iterations: 0,
+            outsized: 0,
             sunk: if objective == Objective::Cost { solution.cost_of_running() } else { 0.0 },
             best: None,
             hint: None,
@@ -111,7 +114,6 @@ impl<'d> Branches<'d> {
 
     pub(super) fn is_building(&self) -> bool {
         matches!(self.stage, Stage::Listing(_) | Stage::Building(..) | Stage::Importing(_))
-            && !self.is_overgrown()
     }
 
     /// Whether some piece is too much for it.
@@ -159,6 +161,10 @@ impl<'d> Branches<'d> {
                     (0, true),
                 )?;
                 *next += 1;
+                let bytes =
+                    sequence.pieces.all[piece].ways.len() * size_of::<pieces::Way>() * sequence.units.len();
+                self.outsized += usize::from(bytes > solution.world.state.meter.limits().memory / 3);
+                sequence.pieces.is_overgrown |= self.outsized > 16;
             }
             Stage::Listing(_) | Stage::Restarting
                 if self.hint.as_ref().is_some_and(|hint| hint.0 < value) =>

@@ -81,7 +81,7 @@ pub(super) struct Pieces<'d> {
     /// The chain of each touch of the last run.
     pub(super) touched: Vec<usize>,
     loaded: Vec<usize>,
-    /// Some piece has more ways than can be listed.
+    /// Some piece has more ways than can be listed, or all together more than fit the memory.
     pub(super) is_overgrown: bool,
 }
 

@@ -22,6 +22,7 @@ use super::blueprint::Blueprint;
 use super::probe::Probe;
 use crate::error::Result;
 use crate::eval::Random;
+use crate::limits::Meter;
 use crate::model::Objective;
 
 use crate::schedule::bounds::Paths;
@@ -86,9 +87,9 @@ impl Resources {
     }
 
     /// Does a little, and gives the work that it took in units of the meter.
-    pub(super) fn step(&mut self, random: &mut Random) -> u64 {
+    pub(super) fn step(&mut self, meter: &Meter, random: &mut Random) -> Result<u64> {
         let (project, count) = (&self.model.project, self.best.starts.len() as u64);
-        let Some((tabu, is_improving @ true)) = &mut self.tabu else { return self.breed(random) };
+        let Some((tabu, is_improving @ true)) = &mut self.tabu else { return self.breed(meter, random) };
 
         *is_improving = tabu.step(project, random) && tabu.idle < PATIENCE * count;
         if tabu.best.score < self.best.score {
@@ -101,10 +102,11 @@ impl Resources {
                 self.population.grow_to((self.population.size() + 1).min(30));
             }
         }
-        std::mem::take(&mut tabu.work)
+        let work = std::mem::take(&mut tabu.work);
+        meter.spend(work as usize).map(|()| work)
     }
 
-    fn breed(&mut self, random: &mut Random) -> u64 {
+    fn breed(&mut self, meter: &Meter, random: &mut Random) -> Result<u64> {
         self.children += 1;
         if self.population.renew(30) && self.tabu.is_none() {
             self.population.grow_to((2 * self.population.size()).min(512));
@@ -127,11 +129,11 @@ impl Resources {
             let may_justify = model.objective == Objective::Makespan && self.serial.has_no_blocks();
             // Justifying takes priorities too, so most children are spared their first schedule.
             if !may_justify || child.variants.contains(&GREEDY) || random.chance(0.2) {
-                self.serial.generate(model, child);
+                self.serial.generate(model, child, meter)?;
             }
             if may_justify {
-                self.serial.justify(model, child);
-                self.serial.generate(model, child);
+                self.serial.justify(model, child, meter)?;
+                self.serial.generate(model, child, meter)?;
             }
             if child.score < self.best.score {
                 self.best.clone_from(child);
@@ -141,6 +143,6 @@ impl Resources {
             Some((tabu, is_improving)) => *is_improving = tabu.start(&model.project, child),
             None => self.population.admit(child),
         }
-        self.serial.take_work() + child.starts.len() as u64
+        Ok(self.serial.take_work() + 2 * child.starts.len() as u64)
     }
 }

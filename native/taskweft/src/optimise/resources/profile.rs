@@ -100,6 +100,7 @@ impl Profile {
         for (group, amounts) in needs.0.iter().filter(|_| start < end) {
             let segments = &mut self.groups[*group];
             let mut at = segments.partition_point(|segment| segment.start <= start) - 1;
+            self.work += (segments.len() - at) as u64 / 8;
             if segments[at].start < start {
                 at += 1;
                 segments.insert(at, Segment { start, ..segments[at - 1] });

@@ -8,6 +8,8 @@ use petgraph::graph::DiGraph;
 
 use super::model::{Model, Schedule, Score};
 use super::profile::{Needs, Profile};
+use crate::error::Result;
+use crate::limits::Meter;
 use crate::model::Objective;
 use crate::schedule::{Bond, Lists, Project, Tie};
 
@@ -34,6 +36,7 @@ pub(super) struct Serial {
     floors: Vec<i64>,
     ends: Vec<i64>,
     booked: Vec<(Needs, i64, i64)>,
+    work: u64,
 }
 
 impl Serial {
@@ -88,6 +91,7 @@ impl Serial {
             floors: vec![0; count],
             ends: vec![0; count],
             booked: Vec::new(),
+            work: 0,
             needs,
             blocks,
             block_of,
@@ -98,11 +102,19 @@ impl Serial {
 
     /// In units of the meter, since it was last asked.
     pub(super) fn take_work(&mut self) -> u64 {
-        std::mem::take(&mut self.profile.work) / 4
+        std::mem::take(&mut self.work)
+    }
+
+    /// Pays for placing one activity.
+    #[inline]
+    fn pay(&mut self, meter: &Meter) -> Result<()> {
+        let work = 8 + std::mem::take(&mut self.profile.work) / 4;
+        self.work += work;
+        meter.spend(work as usize)
     }
 
     /// Makes a schedule whose starts are only priorities into a real one.
-    pub(super) fn generate(&mut self, model: &Model, schedule: &mut Schedule) {
+    pub(super) fn generate(&mut self, model: &Model, schedule: &mut Schedule, meter: &Meter) -> Result<()> {
         let project = &model.project;
         self.list.clear();
         for block in 0..self.blocks.count() {
@@ -116,10 +128,10 @@ impl Serial {
         }
         self.list.sort_unstable();
         self.profile.reset_to(&self.present);
-        self.profile.work += 32 * project.activities.len() as u64;
+
         let mut excess = 0;
         for at in 0..self.list.len() {
-            excess += self.place_block(model, schedule, self.list[at].1);
+            excess += self.place_block(model, schedule, self.list[at].1, meter)?;
         }
         for tie in &self.loose_ties {
             if let Bond::MaxSpan(limit) = tie.bond {
@@ -137,11 +149,18 @@ impl Serial {
         let makespan = self.ends.iter().copied().max().unwrap_or(0);
         schedule.score =
             Score { excess, value: if model.objective == Objective::Cost { cost } else { makespan as f64 } };
+        Ok(())
     }
 
     /// Gives by how much the ties are still broken.
     #[inline]
-    fn place_block(&mut self, model: &Model, schedule: &mut Schedule, block: usize) -> i64 {
+    fn place_block(
+        &mut self,
+        model: &Model,
+        schedule: &mut Schedule,
+        block: usize,
+        meter: &Meter,
+    ) -> Result<i64> {
         const MOST_TRIES: usize = 256;
         let project = &model.project;
         let size = self.blocks.of(block).len();
@@ -151,6 +170,7 @@ impl Serial {
             let mut delay = None;
             for at in 0..size {
                 delay = self.place(model, schedule, self.blocks.get(block, at), size > 1).or(delay);
+                self.pay(meter)?;
             }
             for number in self.ties.of(block) {
                 let Tie { first, last, bond } = project.ties[number];
@@ -171,13 +191,13 @@ impl Serial {
             let may_wait = !project.activities[first].is_past
                 && floor <= project.activities[first].variants[0].times.deadline;
             if self.block_of[first] != block || !may_wait || tries == MOST_TRIES {
-                return excess;
+                return Ok(excess);
             }
             self.floors[first] = floor;
-            self.profile.work += 32 * size as u64;
+
             self.booked.iter().for_each(|(needs, start, end)| self.profile.book(needs, *start, *end, -1));
         }
-        0
+        Ok(0)
     }
 
     /// If the step before cannot keep a resource for this one: that step, a later start for it, and by how much.
@@ -264,7 +284,7 @@ impl Serial {
     }
 
     /// Moves each activity as late as it can go, last first. The starts are then good priorities for `generate`.
-    pub(super) fn justify(&mut self, model: &Model, schedule: &mut Schedule) {
+    pub(super) fn justify(&mut self, model: &Model, schedule: &mut Schedule, meter: &Meter) -> Result<()> {
         let project = &model.project;
         let duration =
             |number: usize| project.activities[number].variants[schedule.variants[number]].times.duration;
@@ -277,8 +297,9 @@ impl Serial {
         self.list.extend(self.floors.iter().enumerate().map(|(number, priority)| (*priority, !number)));
         self.list.sort_unstable();
         self.profile.reset_to(&self.empty);
-        self.profile.work += 28 * project.activities.len() as u64;
-        for number in self.list.iter().map(|(_, number)| !number) {
+
+        for at in 0..self.list.len() {
+            let number = !self.list[at].1;
             let (ready, needs) = (
                 project.successors.of(number).fold(0, |ready, after| self.ends[after].max(ready)),
                 &self.needs[number][schedule.variants[number]],
@@ -287,7 +308,9 @@ impl Serial {
             self.ends[number] = start + duration(number);
             self.profile.book(needs, start, self.ends[number], 1);
             schedule.starts[number] = -self.ends[number];
+            self.pay(meter)?;
         }
+        Ok(())
     }
 }
 

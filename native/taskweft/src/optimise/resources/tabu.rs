@@ -50,6 +50,8 @@ pub(super) struct Tabu {
     heads: Vec<i64>,
 }
 
+/// A move passes no more groups than this, and no more activities are offered another variant.
+const FURTHEST: usize = 100;
 const TABLE: usize = 1 << 16;
 
 #[inline]
@@ -79,7 +81,8 @@ impl Tabu {
                 self.offer_swaps(project, std::mem::replace(&mut start, end)..end, &mut selection, random);
             }
         }
-        for at in 0..self.path.len() {
+        for at in 0..self.path.len().min(FURTHEST) {
+            let at = if self.path.len() > FURTHEST { random.below(self.path.len()) } else { at };
             self.offer_variants(project, self.path[at], &mut selection, random);
         }
         let Some(chosen) = selection.best else { return false };
@@ -168,10 +171,12 @@ impl Tabu {
         // A block that starts the schedule gains nothing from another first activity, and likewise at the end.
         let opens = self.graph.nodes[self.path[block.start]].head() == 0;
         let closes = self.graph.nodes[self.path[block.end - 1]].tail() == 0;
-        let fronts = (1..=last).filter(|_| !opens).map(|other| (0, other));
-        for (from, to) in
-            fronts.chain((usize::from(!opens)..last).filter(|_| !closes).map(|other| (other, last)))
-        {
+        let fronts = (1..=last.min(FURTHEST)).filter(|_| !opens).map(|other| (0, other));
+        for (from, to) in fronts.chain(
+            (last.saturating_sub(FURTHEST).max(usize::from(!opens))..last)
+                .filter(|_| !closes)
+                .map(|other| (other, last)),
+        ) {
             let [start, second, last, end] = [from, from + 1, to, to + 1].map(|group| self.groups[group]);
             self.offer_swap(project, (start..second, second..end), true, selection, random);
             self.offer_swap(project, (start..last, last..end), false, selection, random);
