@@ -5,6 +5,7 @@ defmodule Taskweft.Predicates do
   alias Taskweft.{Budget, Domain, Error, Limits, NIF, Problem}
 
   @type t :: %{optional(String.t()) => function()}
+  @type progress :: {:cost | :makespan, value :: number(), bound :: number()}
   @type question :: {name :: String.t(), args :: list(), epoch :: non_neg_integer()}
 
   @spec new(Enumerable.t() | nil) :: t()
@@ -21,9 +22,9 @@ defmodule Taskweft.Predicates do
   Runs a request, whose third element is its problem, and answers what it asks. A search that can
   pause goes on from where it was; any other starts again, knowing one more answer.
   Gives the reply, and the problem with the answers. A search that reports each better plan has
-  `watch` called with its value and the bound.
+  `watch` called with what is minimised, its value and the bound.
   """
-  @spec run(Domain.t(), tuple(), t(), Limits.t(), (number(), number() -> term()) | nil) ::
+  @spec run(Domain.t(), tuple(), t(), Limits.t(), (progress() -> term()) | nil) ::
           {term(), Problem.t()}
   def run(domain, request, predicates, limits, watch \\ nil) do
     budget = if predicates != %{}, do: Budget.start(limits)
@@ -62,11 +63,11 @@ defmodule Taskweft.Predicates do
   end
 
   defp converse(
-         {:better, {value, {_optimal, bound}}, search},
+         {:better, {value, {_optimal, bound}, makespan?}, search},
          request,
          {_domain, _predicates, limits, _budget, watch} = talk
        ) do
-    watch.(value, bound)
+    watch.({if(makespan?, do: :makespan, else: :cost), value, bound})
     {:resume, search, nil, nil} |> NIF.call(limits) |> converse(request, talk)
   end
 

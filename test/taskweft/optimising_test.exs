@@ -265,15 +265,15 @@ defmodule Taskweft.OptimisingTest do
   end
 
   test "the Mix task's progress line has the best plan so far and the bound" do
-    assert Mix.Taskweft.Progress.line(2500, 5000, {934.0, 808}) ==
-             "searching [##########          ] 2.5 s of 5.0 s, best 934, bound 808"
+    assert Mix.Taskweft.Progress.line(2500, 5000, {:makespan, 934_000.0, 808_500}) ==
+             "searching [##########          ] 2.5 s of 5.0 s, best 934 s, bound 808.5 s"
 
     {domain, test} = {Taskweft.compile!(shop(8)), self()}
 
     {:ok, plan} =
-      Taskweft.Solving.solve(domain, Taskweft.Solving.job([], []), watch: &send(test, {&1, &2}))
+      Taskweft.Solving.solve(domain, Taskweft.Solving.job([], []), watch: &send(test, &1))
 
     assert plan == Taskweft.solve!(domain)
-    assert List.last(received()) == {8000.0, 8000}
+    assert List.last(received()) == {:makespan, 8000.0, 8000}
   end
 end

@@ -5,13 +5,14 @@ defmodule Mix.Taskweft.Progress do
   @quiet_for 1000
   @width 20
 
-  @doc "`work` gets a function to call with the value and the bound of each better plan, or nil if nobody looks."
-  @spec during(non_neg_integer(), ((number(), number() -> term()) | nil -> result)) :: result
+  @doc "`work` gets a function to call with each better plan's progress, or nil if nobody looks."
+  @spec during(non_neg_integer(), ((Taskweft.Predicates.progress() -> term()) | nil -> result)) ::
+          result
         when result: term()
   def during(time_limit, work) do
     if match?({:ok, _}, :io.columns(:standard_io)) and IO.ANSI.enabled?() do
       owner = self()
-      task = Task.async(fn -> work.(&send(owner, {__MODULE__, &1, &2})) end)
+      task = Task.async(fn -> work.(&send(owner, {__MODULE__, &1})) end)
       watch(task, @quiet_for, {System.monotonic_time(:millisecond), time_limit}, nil)
     else
       work.(nil)
@@ -33,21 +34,29 @@ defmodule Mix.Taskweft.Progress do
 
   defp latest(best) do
     receive do
-      {__MODULE__, value, bound} ->
-        {least, highest} = best || {value, bound}
-        latest({min(least, value), max(highest, bound)})
+      {__MODULE__, {objective, value, bound} = progress} ->
+        {_objective, least, highest} = best || progress
+        latest({objective, min(least, value), max(highest, bound)})
     after
       0 -> best
     end
   end
 
-  @spec line(non_neg_integer(), non_neg_integer(), {number(), number()} | nil) :: String.t()
+  @spec line(non_neg_integer(), non_neg_integer(), Taskweft.Predicates.progress() | nil) ::
+          String.t()
   def line(elapsed, time_limit, best) do
     filled = min(div(@width * elapsed, max(time_limit, 1)), @width)
     bar = "#" |> String.duplicate(filled) |> String.pad_trailing(@width)
-    found = with {value, bound} <- best, do: ", best #{number(value)}, bound #{number(bound)}"
+
+    found =
+      with {objective, value, bound} <- best,
+           do: ", best #{show(objective, value)}, bound #{show(objective, bound)}"
+
     "searching [#{bar}] #{Float.round(elapsed / 1000, 1)} s of #{time_limit / 1000} s#{found}"
   end
+
+  defp show(:cost, cost), do: number(cost)
+  defp show(:makespan, milliseconds), do: "#{number(milliseconds / 1000)} s"
 
   defp number(number) when number == trunc(number), do: trunc(number)
   defp number(number), do: Float.round(number, 3)

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use rustler::{Encoder, Env, Resource, ResourceArc, Term};
 use taskweft::calls::{self, Session, Shape};
 
-use taskweft::{Meter, Result, Search, Status, Suspension};
+use taskweft::{Meter, Objective, Result, Search, Status, Suspension};
 
 use crate::decode::Args;
 use crate::domains::stale;
@@ -16,7 +16,7 @@ use crate::values::{self, question, question_};
 rustler::atoms! { paused, exhausted, over, better, resume_ = "resume" }
 
 /// Where there is no plan, `Plan` and `Repair` give `{:no_plan, reasons}`. If they are to report, they give
-/// `{:better, {value, quality}, pending}` on the way.
+/// `{:better, {value, quality, is_makespan}, pending}` on the way.
 pub enum Wanted {
     /// `{:ok, json}`
     Text(Shape),
@@ -106,8 +106,10 @@ impl Solving {
                 return Ok((paused(), self.report(), self.pending(env)).encode(env));
             }
             Ok(None) => {
-                let progress =
-                    self.session.with(|search| (search.found().value(), values::quality(env, search)));
+                let progress = self.session.with(|search| {
+                    let is_makespan = search.found().objective() == Some(Objective::Makespan);
+                    (search.found().value(), values::quality(env, search), is_makespan)
+                });
                 return Ok((better(), progress, self.pending(env)).encode(env));
             }
             Err(error) => error,

@@ -17,6 +17,7 @@ mod relaxation;
 mod rounds;
 mod steps;
 mod transpositions;
+mod vague;
 
 pub(crate) use achieve::put_steps;
 pub(crate) use branches::{enter as enter_branch, pause_if_stepless};

@@ -399,6 +399,10 @@ impl<'d> Solution<'d> {
         }
     }
 
+    pub fn objective(&self) -> Option<Objective> {
+        self.problem.minimize
+    }
+
     /// Of what is minimised, if anything is.
     pub fn value(&self) -> Option<f64> {
         self.problem.minimize.map(|objective| self.measure(objective))

@@ -9,7 +9,8 @@ use hashbrown::HashMap;
 use super::chains::Key;
 use super::keys::slot_of;
 use super::pieces::{Source, Way};
-use super::sequence::{Sequence, WEIGHT_OF_WORK};
+use super::sequence::Sequence;
+use super::trial::cost_of_run;
 use crate::error::Result;
 use crate::model::Objective;
 use crate::optimise::probe::{Ending, Script, Shared};
@@ -166,12 +167,7 @@ impl Estimates {
         };
         let (ending, run) =
             (pieces.run(solution, chains, (piece, script), source, &way.chains)?, &pieces.probe.run);
-        let work = run.steps.iter().map(|step| step.duration as f64);
-        let mut profile = Profile::of(
-            if *objective == Objective::Cost { run.cost } else { WEIGHT_OF_WORK * work.sum::<f64>() },
-            &run.steps,
-            way.through,
-        );
+        let mut profile = Profile::of(cost_of_run(pieces, *objective), &run.steps, way.through);
         if ending != Ending::Done || run.doubted.iter().any(|cell| lane == Some(Shared::Cell(*cell))) {
             (profile.latest_start, profile.cost) = (-1.0, f32::INFINITY);
         }

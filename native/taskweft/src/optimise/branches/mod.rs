@@ -16,6 +16,7 @@ mod pending;
 mod pieces;
 mod ruin;
 mod sequence;
+mod trial;
 
 pub(super) use outline::Skeleton;
 

@@ -12,23 +12,12 @@ use super::keys::{Keys, slot_of};
 use super::outline::Unit;
 use super::pending::Pending;
 use super::pieces::{Pieces, Source, Way};
+use super::trial::Trial;
 use crate::error::Result;
 use crate::model::Objective;
 use crate::optimise::probe::{Ending, Touch};
-use crate::schedule::Times;
+
 use crate::solution::Solution;
-
-/// Under `makespan`, the time that steps take counts a little too, so that there is a slope to follow.
-pub(super) const WEIGHT_OF_WORK: f64 = 0.1;
-
-/// What a slot did when it last ran.
-#[derive(Default)]
-pub(super) struct Trial {
-    pub(super) cost: f64,
-    pub(super) steps: SmallVec<Times, 2>,
-    pub(super) touches: SmallVec<(usize, Touch), 4>,
-    spans: Vec<(u16, u16, i64)>,
-}
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Status {
@@ -320,18 +309,7 @@ impl<'d> Sequence<'d> {
             Source::At(key),
             &way.chains,
         )?;
-        let run = &self.pieces.probe.run;
-        let trial = Trial {
-            cost: match self.objective {
-                Objective::Cost => run.cost,
-                Objective::Makespan => {
-                    WEIGHT_OF_WORK * run.steps.iter().map(|step| step.duration as f64).sum::<f64>()
-                }
-            },
-            steps: run.steps[..].into(),
-            touches: self.pieces.touched.iter().copied().zip(run.touches.iter().copied()).collect(),
-            spans: run.spans.clone(),
-        };
+        let trial = Trial::of_run(&self.pieces, self.objective);
         let status =
             (ending == Ending::Done).then(|| self.time(slot, key, Some((&trial, way.through)))).flatten();
         Ok(status.map(|status| (trial, status)))
@@ -397,36 +375,14 @@ impl<'d> Sequence<'d> {
         }
     }
 
-    /// Starts each step as early as it can be. None if that is too late.
+    /// The status of a slot at `key`, with its own trial or another. None if it would be too late.
     #[inline]
     fn time(&mut self, slot: usize, key: Key, other: Option<(&Trial, u16)>) -> Option<Status> {
         let ready = self.ready_at(slot);
         let (trial, through) = other.unwrap_or((&self.slots[slot].trial, self.slots[slot].way.through));
         self.pieces.probe.work += 6 + 3 * trial.touches.len() as u64;
-        self.times.clear();
-        self.times.extend(trial.steps.iter().map(|step| (step.earliest, 0)));
-        for (chain, touch) in &trial.touches {
-            if let Some((start, _)) = self.times.get_mut(touch.first as usize) {
-                *start = self.chains.all[*chain].free_at(key, touch.writes, touch.value).max(*start);
-            }
-        }
-        let mut tries = 0..=2 * trial.spans.len();
-        let (end, late_cost) = loop {
-            tries.next()?;
-            let (mut time, mut late_cost) = (ready, 0.0);
-            for (step, times) in trial.steps.iter().zip(&mut self.times) {
-                *times = (time.max(times.0), time.max(times.0) + step.duration);
-                time = Some(times.1).filter(|end| *end <= step.deadline)?;
-                late_cost += step.due.cost(time);
-            }
-            let least_start = |&(first, last, limit): &(u16, u16, i64)| {
-                (first as usize, self.times[last as usize].1 - limit)
-            };
-            match trial.spans.iter().map(least_start).find(|(first, start)| self.times[*first].0 < *start) {
-                Some((first, start)) => self.times[first].0 = start,
-                None => break (time, late_cost),
-            }
-        };
+        let late_cost = trial.time(&self.chains, key, ready, &mut self.times)?;
+        let end = self.times.last().map_or(ready, |times| times.1);
         Some(Status {
             piece: self.slots[slot].status.piece,
             key: Some(key),

@@ -6,10 +6,13 @@
 
 mod agenda;
 mod nature;
+mod run;
 
 pub(super) use agenda::Agenda;
 pub(super) use nature::{Nature, Role};
+pub(super) use run::{Shared, Touch};
 
+use run::{MOST_TOUCHES, Run};
 use smallvec::SmallVec;
 
 use super::blueprint::{self, Advice, Move};
@@ -24,29 +27,10 @@ use crate::solution::{Solution, Work};
 use crate::state::{Cell, Fingerprint, Symbol, Value};
 use crate::time::Clock;
 
-/// A run with more tasks or touches than this is no piece for local search.
+/// A run with more tasks than this is no piece for local search.
 const MOST_TASKS: usize = 1024;
-const MOST_TOUCHES: usize = 256;
 
 pub(super) type Pins = SmallVec<Value, 2>;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Shared {
-    Cell(Cell),
-    Resource(Symbol),
-}
-
-/// The use of a cell or a resource, from one step of a run to another.
-#[derive(Clone, Copy)]
-pub(super) struct Touch {
-    pub(super) shared: Shared,
-    pub(super) reads: bool,
-    pub(super) writes: bool,
-    pub(super) first: u16,
-    pub(super) last: u16,
-    /// What the cell holds afterwards, or the amount of the resource.
-    pub(super) value: Value,
-}
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Script<'p> {
@@ -68,29 +52,6 @@ pub(super) enum Ending {
     /// After this many pins and tasks.
     Cut(usize, u16),
     TooLarge,
-}
-
-/// What the last run did.
-#[derive(Default)]
-pub(super) struct Run<'d> {
-    pub(super) cost: f64,
-    pub(super) steps: Vec<Times>,
-    pub(super) touches: Vec<Touch>,
-    /// The first and the last step under each `max_span`, and its limit.
-    pub(super) spans: Vec<(u16, u16, i64)>,
-    pub(super) has_terms: bool,
-    /// The first setting that it both reads and changes.
-    pub(super) setting: Option<Cell>,
-    /// The tasks that it has left.
-    pub(super) agenda: Agenda<'d>,
-    /// What the next pin could be.
-    pub(super) open: Vec<Value>,
-    /// What the checks that have failed read, unless that was a tally, and a total that one of them found too large.
-    pub(super) doubted: Vec<Cell>,
-    pub(super) exceeded: Option<Cell>,
-    pub(super) is_excused: bool,
-    /// Only where they are asked for.
-    pub(super) moves: Option<Vec<Move>>,
 }
 
 /// An alternative with terms, whose end is marked on the agenda.
@@ -162,7 +123,7 @@ impl<'d> Probe<'d> {
         self.scopes.clear();
         world.accesses = Some(std::mem::take(&mut self.accesses));
         let ending = self.tasks(world, script);
-        self.absorb(world);
+        self.run.absorb(world, &self.nature);
         self.accesses = world.accesses.take().unwrap_or_default();
         let last = self.run.steps.len().saturating_sub(1) as u16;
         for touch in &mut self.run.touches {
@@ -256,7 +217,7 @@ impl<'d> Probe<'d> {
         {
             world.note_changes(mark);
         }
-        let (changed, has_used_setting) = self.absorb(world);
+        let (changed, has_used_setting) = self.run.absorb(world, &self.nature);
         // A part has one setting, and changes it once.
         let is_another = changed.is_some()
             && self.run.setting.is_some()
@@ -272,7 +233,11 @@ impl<'d> Probe<'d> {
         self.run.setting = self.run.setting.or(changed);
         self.run.cost += world.measured.cost;
         if self.is_timed {
-            world.measured.resources.iter().for_each(|demand| self.claim(demand.name, demand.amount, step));
+            world
+                .measured
+                .resources
+                .iter()
+                .for_each(|demand| self.run.claim(demand.name, demand.amount, step));
             self.run.steps.push(Times::of(action, &world.measured, self.clock)?);
         }
         Ok(Ending::Done)
@@ -281,36 +246,7 @@ impl<'d> Probe<'d> {
     #[inline]
     fn check(&mut self, world: &mut World<'d>, expr: &Expr, place: Place, script: Script) -> Result<bool> {
         let before = world.accesses.as_ref().map_or(0, Vec::len);
-        Ok(world.holds(expr, place)? || (script.is_lenient && self.excuse(world, before)))
-    }
-
-    /// Whether a check that has failed might pass in another state. Its own reads are those from `first` on.
-    fn excuse(&mut self, world: &World<'d>, first: usize) -> bool {
-        let accesses = world.accesses.as_deref().unwrap_or_default();
-        let role = |cell: &Cell| self.nature.role(*cell, &world.state);
-        let changing = |from: usize| {
-            accesses[from..].iter().map(|access| access.0).filter(|cell| role(cell) != Role::Fixed)
-        };
-        let mut cells: SmallVec<Cell, 4> = changing(first).collect();
-        if !cells.is_empty() && cells.iter().all(|cell| role(cell) == Role::Flag) {
-            return false;
-        } else if cells.is_empty() {
-            // The state may have come into it through a name.
-            let earlier = self.run.touches.iter().filter(|touch| touch.reads);
-            cells.extend(
-                earlier.filter_map(
-                    |touch| if let Shared::Cell(cell) = touch.shared { Some(cell) } else { None },
-                ),
-            );
-            cells.extend(changing(0));
-        } else if cells.iter().all(|cell| *cell == cells[0] && role(cell) == Role::Total) {
-            self.run.exceeded = Some(cells[0]);
-        }
-        self.run.is_excused = true;
-        if cells.iter().all(|cell| !matches!(role(cell), Role::Tally | Role::Total)) {
-            self.run.doubted.extend_from_slice(&cells);
-        }
-        !cells.is_empty()
+        Ok(world.holds(expr, place)? || (script.is_lenient && self.run.excuse(world, &self.nature, before)))
     }
 
     fn pin(&mut self, script: Script) -> Option<Value> {
@@ -365,7 +301,7 @@ impl<'d> Probe<'d> {
             let parts = agenda.prints().take(alternative.subtasks.len());
             step.advice = Advice::Take(blueprint::way(number as u32, alternative, arg, parts));
         }
-        self.absorb_guards(world);
+        self.run.absorb_guards(world, &self.nature);
         Ok(Ending::Done)
     }
 
@@ -379,7 +315,7 @@ impl<'d> Probe<'d> {
             rounds.push(round);
         }
         rounds.iter().rev().for_each(|round| self.run.agenda.prepend(round));
-        self.absorb_guards(world);
+        self.run.absorb_guards(world, &self.nature);
         Ok(Ending::Done)
     }
 
@@ -387,7 +323,7 @@ impl<'d> Probe<'d> {
         let max_span = alternative.max_span.as_ref().map(|timing| world.span(timing)).transpose()?;
         let (mut holds, first) = (Vec::new(), self.run.steps.len() as u16);
         world.demands(&alternative.holds, &mut holds)?;
-        holds.iter().for_each(|held| self.claim(held.name, held.amount, first));
+        holds.iter().for_each(|held| self.run.claim(held.name, held.amount, first));
         let holds = holds.iter().map(|held| held.name).collect();
         self.scopes.push(Scope { first, max_span: max_span.map(|(span, _)| span.fixed()), holds });
         self.run.agenda.push(Work::Join, &[]);
@@ -399,63 +335,10 @@ impl<'d> Probe<'d> {
         let steps = self.run.steps.len() as u16;
         if let Some(Scope { first, max_span, holds }) = self.scopes.pop().filter(|scope| scope.first < steps)
         {
-            holds.into_iter().for_each(|held| self.claim(held, 0, steps - 1));
+            holds.into_iter().for_each(|held| self.run.claim(held, 0, steps - 1));
             self.run.spans.extend(max_span.map(|limit| (first, steps - 1, limit)));
         }
         Ending::Done
-    }
-
-    #[inline]
-    fn touch(&mut self, shared: Shared, step: u16) -> &mut Touch {
-        let touches = &mut self.run.touches;
-        let at = touches.iter().position(|touch| touch.shared == shared).unwrap_or_else(|| {
-            touches.push(Touch {
-                shared,
-                reads: false,
-                writes: false,
-                first: step,
-                last: step,
-                value: Value::from(0),
-            });
-            touches.len() - 1
-        });
-        touches[at].last = touches[at].last.max(step);
-        &mut touches[at]
-    }
-
-    #[inline]
-    fn claim(&mut self, resource: Symbol, amount: i64, step: u16) {
-        let touch = self.touch(Shared::Resource(resource), step);
-        (touch.writes, touch.value) = (true, amount.max(touch.value.bits as i64).into());
-    }
-
-    /// Takes in what the present task has read and written. Gives a setting that it has changed, and whether it has
-    /// used the setting of the run.
-    #[inline]
-    fn absorb(&mut self, world: &mut World<'d>) -> (Option<Cell>, bool) {
-        let (step, mut changed, mut has_used_setting) = (self.run.steps.len() as u16, None, false);
-        for (cell, access) in world.accesses.iter_mut().flat_map(|accesses| accesses.drain(..)) {
-            let role = self.nature.role(cell, &world.state);
-            if role == Role::Fixed || access == Access::Rekey || self.run.touches.len() > MOST_TOUCHES {
-                continue;
-            }
-            has_used_setting |= self.run.setting == Some(cell);
-            let touch = self.touch(Shared::Cell(cell), step);
-            touch.reads |= access == Access::Read && !touch.writes;
-            touch.writes |= access == Access::Write;
-            if access == Access::Write && touch.reads && role == Role::Setting {
-                changed = changed.or(Some(cell));
-            }
-        }
-        (changed, has_used_setting)
-    }
-
-    /// All the steps that follow count as reading the guards.
-    #[inline]
-    fn absorb_guards(&mut self, world: &mut World<'d>) {
-        let known = self.run.touches.len();
-        self.absorb(world);
-        self.run.touches[known..].iter_mut().for_each(|touch| touch.last = u16::MAX);
     }
 }
 
