@@ -24,6 +24,7 @@ defmodule Taskweft.Dump do
         steps: plan.steps,
         optimal: plan.optimal,
         bound: Map.get(plan, :bound),
+        trace: if(plan.optimal != nil and plan.observations == [], do: Base.encode64(plan.trace)),
         strategy: plan.strategy,
         history: if(history != "", do: {:taskweft_json, history})
       })
@@ -38,27 +39,41 @@ defmodule Taskweft.Dump do
     with {:ok, entries} <- NIF.call({:entries, json}, limits),
          dump = Map.new(entries),
          :ok <- check(dump) do
-      request = {:reload, domain.handle, problem(dump), dump["history"], dump["steps"]}
+      same? = dump["domain"] == Domain.digest(domain)
+      run = &Predicates.run(domain, &1, predicates, limits)
 
-      case Predicates.run(domain, request, predicates, limits) do
-        {{:ok, {:fits, loaded}}, problem} -> {:ok, as_dumped(loaded, dump, domain), problem}
-        {{:ok, repaired}, problem} -> {:ok, repaired, problem}
-        {error, _problem} -> error
+      with {:ok, trace} when same? <- Base.decode64(dump["trace"] || "-"),
+           {{:ok, loaded}, problem} <- run.(replay(dump, domain, trace)) do
+        {:ok, as_dumped(loaded, dump, {dump["optimal"], dump["bound"]}), problem}
+      else
+        _no_trace_that_fits ->
+          # Steps can often be scheduled in several ways, and a proof is about one.
+          quality = if dump["optimal"] != nil, do: {false, if(same?, do: dump["bound"], else: 0)}
+
+          case run.({:reload, domain.handle, problem(dump), dump["history"], dump["steps"]}) do
+            {{:ok, {:fits, loaded}}, problem} -> {:ok, as_dumped(loaded, dump, quality), problem}
+            {{:ok, repaired}, problem} -> {:ok, repaired, problem}
+            {error, _problem} -> error
+          end
       end
     end
   end
 
-  # A proof does not outlast an edit.
-  defp as_dumped(%{found: found} = loaded, dump, domain) do
-    quality =
-      cond do
-        is_nil(dump["optimal"]) -> nil
-        dump["domain"] == Domain.digest(domain) -> {dump["optimal"], dump["bound"]}
-        true -> {false, 0}
-      end
+  defp replay(dump, domain, trace) do
+    stored = %{
+      steps: dump["steps"],
+      trace: trace,
+      observations: [],
+      finished: [],
+      banned: [],
+      new_tasks: 0
+    }
 
-    %{loaded | found: put_elem(found, 3, quality), strategy: dump["strategy"]}
+    {:inspect, domain.handle, problem(dump), :whole, {nil, nil}, stored}
   end
+
+  defp as_dumped(%{found: found} = loaded, dump, quality),
+    do: %{loaded | found: put_elem(found, 3, quality), strategy: dump["strategy"]}
 
   defp problem(dump) do
     options = for key <- ~w(minimize seed fast origin reference_date)a, do: {key, dump["#{key}"]}
@@ -88,6 +103,7 @@ defmodule Taskweft.Dump do
       {"origin", &is_binary/1, "a string"},
       {"reference_date", &is_binary/1, "a string"},
       {"optimal", &(&1 in [nil, true, false]), "a boolean or null"},
+      {"trace", &(is_nil(&1) or is_binary(&1)), "a string or null"},
       {"bound", &(is_nil(&1) or is_number(&1)), "a number or null"},
       {"strategy", &(&1 in [nil | @strategies]), "the name of a strategy, or null"}
     ]

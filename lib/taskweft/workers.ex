@@ -59,8 +59,10 @@ defmodule Taskweft.Workers do
 
       found ->
         {plan, value} = Enum.min_by(found, &elem(&1, 1))
-        bound = found |> Enum.map(&elem(&1, 0).bound) |> Enum.max()
-        {:ok, %{plan | bound: bound, optimal: value && (plan.optimal or bound >= value)}}
+        plans = Enum.map(found, &elem(&1, 0))
+        optimal? = Enum.any?(plans, & &1.optimal)
+        bound = plans |> Enum.map(& &1.bound) |> Enum.max()
+        {:ok, if(value, do: %{plan | bound: bound, optimal: optimal?}, else: plan)}
     end
   end
 
@@ -105,15 +107,23 @@ defmodule Taskweft.Workers do
   defp start(count, work) do
     {owner, tag} = {self(), make_ref()}
 
-    give = fn worker, event ->
-      send(owner, {tag, self(), {worker, event}})
-      receive do: (^tag -> :ok)
+    # A link does not tell of an owner that ends normally, with its stream put down.
+    run = fn worker ->
+      monitor = Process.monitor(owner)
+
+      for event <- work.(worker) do
+        send(owner, {tag, self(), {worker, event}})
+
+        receive do
+          ^tag -> :ok
+          {:DOWN, ^monitor, :process, _owner, _reason} -> exit(:shutdown)
+        end
+      end
+
+      :ok
     end
 
-    tasks =
-      for worker <- 0..(count - 1),
-          do: Task.async(fn -> Enum.each(work.(worker), &give.(worker, &1)) end)
-
+    tasks = for worker <- 0..(count - 1), do: Task.async(fn -> run.(worker) end)
     {tag, Map.new(tasks, &{&1.ref, &1})}
   end
 
@@ -126,7 +136,7 @@ defmodule Taskweft.Workers do
         {[event], state}
 
       {ref, :ok} when is_map_key(tasks, ref) ->
-        Task.shutdown(tasks[ref], :brutal_kill)
+        dismiss(tasks[ref])
         {[], {tag, Map.delete(tasks, ref)}}
 
       {:DOWN, ref, :process, _worker, reason} when is_map_key(tasks, ref) ->
@@ -135,8 +145,19 @@ defmodule Taskweft.Workers do
   end
 
   defp stop({tag, tasks}) do
-    Enum.each(Map.values(tasks), &Task.shutdown(&1, :brutal_kill))
+    Enum.each(Map.values(tasks), &dismiss/1)
     flush(tag)
+  end
+
+  # An owner that traps exits may have heard of it already.
+  defp dismiss(%Task{pid: pid} = task) do
+    Task.shutdown(task, :brutal_kill)
+
+    receive do
+      {:EXIT, ^pid, _reason} -> :ok
+    after
+      0 -> :ok
+    end
   end
 
   defp flush(tag) do

@@ -99,6 +99,18 @@ defmodule Taskweft.OptimisingTest do
                answer(document)
     end
 
+    test "a huge rate does not round the bound up" do
+      job =
+        &%{cost: 300, duration: "PT#{&1}S", due: "PT#{&2}S", late_cost: &3, resources: [:desk]}
+
+      actions = %{a: job.(3, 0, 1), b: job.(2, 0, 1), rush: job.(1, 1, 1.0e18)}
+      tasks = [%{parallel: List.duplicate([:a], 5) ++ List.duplicate([:b], 5) ++ [[:rush]]}]
+      domain = Taskweft.compile!(%{actions: actions, tasks: tasks, minimize: :cost})
+      best = 3300 + Enum.sum([3, 5, 7, 9, 11, 14, 17, 20, 23, 26])
+      plans = Enum.to_list(Taskweft.plans(domain))
+      assert List.last(plans).cost == best and Enum.all?(plans, &(&1.bound <= best))
+    end
+
     test "a rate with no due time, or a negative one, is an error" do
       assert {:error, %{message: message}} = Taskweft.compile(%{actions: %{a: %{late_cost: 2}}})
       assert message =~ "due"
@@ -117,6 +129,32 @@ defmodule Taskweft.OptimisingTest do
     assert {:ok, _plan} = Taskweft.validate(domain, plan.steps)
     assert %{"bound" => "PT12S"} = answer(shop(12))
     assert %{bound: 12_000, optimal: true} = plan |> Plan.dump() |> Plan.load!(domain)
+  end
+
+  test "a dump keeps the schedule and a fractional bound, and without its trace no proof" do
+    job = &%{cost: 0.25, duration: "PT#{&1}S", due: "PT0S", resources: [:desk]}
+    methods = %{twice: method([[[:short], [:wait], [:short]]])}
+    actions = %{long: job.(5), short: job.(1), wait: %{cost: 0, duration: "PT2S"}}
+
+    domain =
+      Taskweft.compile!(%{
+        actions: actions,
+        methods: methods,
+        tasks: [%{parallel: [[:long], [:twice], [:short]]}]
+      })
+
+    plan = Taskweft.solve!(domain, minimize: :cost, seed: 1)
+
+    for plan <- [plan, Taskweft.repair!(plan, [], finished: [0])] do
+      loaded = plan |> Plan.dump() |> Plan.load!(domain)
+
+      assert {Plan.schedule(loaded), loaded.optimal, loaded.bound} ==
+               {Plan.schedule(plan), true, plan.cost}
+
+      assert {loaded.finished, loaded.strategy} == {plan.finished, plan.strategy}
+      bare = plan |> Plan.dump() |> JSON.decode() |> Map.delete("trace") |> text()
+      assert %{optimal: false} = Plan.load!(bare, domain)
+    end
   end
 
   test "work that cannot fit before its deadline is no plan, however many orders it has" do
@@ -194,6 +232,18 @@ defmodule Taskweft.OptimisingTest do
       assert asked == Enum.uniq(asked)
     end
 
+    test "a predicate is not asked past a check that has failed" do
+      is_near = %{eval: math(:lt, math(:abs, math(:sub, get("/km/{here}"), get("/km/{to}"))), 20)}
+
+      ask = %{
+        eval: %{type: "host/check", name: "clear", args: [get("/km/{here}"), get("/km/{to}")]}
+      }
+
+      document = update_in(road(12), [:actions, :drive, :body], &[is_near, ask | &1])
+      clear = fn [from, to] when abs(from - to) < 20 -> true end
+      assert Taskweft.solve!(Taskweft.compile!(document), predicates: %{clear: clear}).cost == 44
+    end
+
     test "a runner spreads the search over its ticks, and follows the same plan", %{
       domain: domain
     } do
@@ -226,6 +276,21 @@ defmodule Taskweft.OptimisingTest do
       domain = Taskweft.compile!(shop(4))
       assert Taskweft.solve!(domain, workers: 2) == Taskweft.solve!(domain, workers: 1)
       assert_raise ArgumentError, ~r/workers/, fn -> Taskweft.solve(domain, workers: 0) end
+    end
+
+    test "leave a caller that traps exits no message, and prove no more than one would" do
+      Process.flag(:trap_exit, true)
+      actions = %{big: %{cost: 2 ** 53}, a: %{cost: 1}, b: %{cost: 0}}
+
+      domain =
+        Taskweft.compile!(%{
+          actions: actions,
+          methods: %{m: method([[[:a]], [[:b]]])},
+          tasks: [[:big], [:m]]
+        })
+
+      refute Taskweft.solve!(domain, minimize: :cost, workers: 2).optimal
+      assert received() == []
     end
 
     test "add nothing where nothing is minimised" do

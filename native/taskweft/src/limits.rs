@@ -136,6 +136,12 @@ impl Meter {
         self.heap_base = taskweft_heap::in_use();
     }
 
+    /// Leaves some time, however much has passed, so that a search which has a plan can still give it.
+    pub(crate) fn forgive_time(&mut self) {
+        let grace = (self.limits.time / 2).max(Duration::from_millis(100));
+        self.limits.time = self.limits.time.max(self.spent().saturating_add(grace));
+    }
+
     /// Ends what follows early enough to leave `share` of the time for the answer.
     pub(crate) fn reserve(&mut self, share: f32) {
         self.reserved = share;

@@ -163,6 +163,7 @@ pub fn entries<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Ter
             Node::Null => crate::nil().to_term(env),
             Node::Bool(flag) => flag.encode(env),
             Node::Int(number) => number.encode(env),
+            Node::Float(number) => number.encode(env),
             Node::Text(_) => binary(env, text.as_bytes()),
             _ => (taskweft_json(), binary(env, text.as_bytes())).encode(env),
         })

@@ -9,7 +9,7 @@ use crate::plans::recall;
 use crate::values::{self, Values};
 
 rustler::atoms! {
-    schedule_ = "schedule", tree_ = "tree", record, history,
+    schedule_ = "schedule", tree_ = "tree", record, history, whole,
     table, outline, gantt, mermaid, mermaid_gantt, json, ipc,
     root, task, goal, multigoal, action,
 }
@@ -28,6 +28,9 @@ pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
         (ipc(), Picture::Ipc),
     ];
     let show = |search: &mut Search, _| {
+        if what == whole() {
+            return Ok(values::repaired(env, search)?.encode(env));
+        }
         let solution = search.found();
         Ok(match pictures.into_iter().find(|(name, _)| *name == what) {
             Some((_, picture)) => taskweft::draw(solution, picture, quality)?.encode(env),

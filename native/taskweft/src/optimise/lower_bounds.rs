@@ -23,6 +23,8 @@ pub(super) struct LowerBounds {
     lists: Vec<Option<f64>>,
     /// Of all but the present branch, with the fingerprint of those.
     others: (Fingerprint, f64),
+    /// The branches that it has gone through for those.
+    pub(super) work: u64,
 }
 
 impl LowerBounds {
@@ -43,6 +45,7 @@ impl LowerBounds {
             prospects,
             lists: Vec::new(),
             others: (Fingerprint::EMPTY, 0.0),
+            work: 0,
         };
         let mut has_changed = true;
         while std::mem::take(&mut has_changed) {
@@ -140,8 +143,10 @@ impl LowerBounds {
                     heads.extend(waiting.map(|state| state.head).chain([Some(fork.join)]));
                 }
             }
+            let count = heads.len() as u64;
             self.others =
                 (key, heads.into_iter().map(|head| self.of_list(solution, head)).sum::<Result<_>>()?);
+            self.work += count;
         }
         Ok(self.others.1)
     }

@@ -72,6 +72,8 @@ pub(crate) struct Optimiser<'d> {
     turn: Turn,
     /// The count of decompositions up to which the turns have been paid for.
     paid: u64,
+    /// The count at which it next looks at how branch and bound is doing.
+    look: u64,
     is_at_best: bool,
     is_unreported: bool,
     is_proved: bool,
@@ -98,6 +100,7 @@ impl<'d> Optimiser<'d> {
             best: None,
             turn: Turn::Proof(None),
             paid: machine.decompositions,
+            look: 0,
             is_at_best: false,
             is_unreported: false,
             is_proved: false,
@@ -156,7 +159,8 @@ impl<'d> Optimiser<'d> {
         base: &mut dyn Control<'d>,
         until: u64,
     ) -> Result<Event> {
-        const BETWEEN_LOOKS: u64 = 2048;
+        const BETWEEN_LOOKS: u64 = 512;
+        const FIRST_FAILURES: u64 = 4096;
         loop {
             let (now, is_settled) =
                 (machine.decompositions, self.best.as_ref().is_some_and(|best| !best.may_yield));
@@ -169,12 +173,13 @@ impl<'d> Optimiser<'d> {
             }
             match self.turn {
                 // The looks come at fixed counts, so that where a slice ends makes no difference.
-                Turn::Proof(end) if now < end.unwrap_or(self.paid + BETWEEN_LOOKS) => {
+                Turn::Proof(end) if now < end.unwrap_or(u64::MAX).min(self.look) => {
                     self.is_at_best = false;
-                    return Ok(Event::Search(end.unwrap_or(self.paid + BETWEEN_LOOKS).min(until)));
+                    return Ok(Event::Search(end.unwrap_or(u64::MAX).min(self.look).min(until)));
                 }
-                Turn::Proof(None) if self.pruning.failures < 2 * BETWEEN_LOOKS => {
-                    self.pay(machine, Searcher::Proof)
+                Turn::Proof(end) if end.map_or(self.pruning.failures < FIRST_FAILURES, |end| now < end) => {
+                    machine.decompositions += self.pruning.take_effort();
+                    self.look = machine.decompositions + BETWEEN_LOOKS;
                 }
                 Turn::Proof(_) => self.end_turn(machine, Searcher::Proof),
                 Turn::Between(None) => self.choose_turn(machine),
@@ -201,6 +206,7 @@ impl<'d> Optimiser<'d> {
             (Status::Found, &Turn::Proof(end)) => {
                 self.keep(machine, Searcher::Proof, true);
                 self.pruning.ceiling = self.ceiling();
+                let end = end.filter(|end| *end < u64::MAX);
                 self.turn =
                     Turn::Proof(Some(end.unwrap_or(machine.decompositions + self.pacing.head_start())));
                 machine.reject_plan(self.pruning.dependency(&machine.solution));
@@ -219,7 +225,10 @@ impl<'d> Optimiser<'d> {
             self.pacing.credit(finder, machine.solution.steps.len(), best.has_branches);
             self.local.note_better_plan(finder);
         }
-        self.best = Some(best);
+        // Until a guide has been timed, a microsecond for each task is a fair guess.
+        if self.best.replace(best).is_none() {
+            self.making = self.making.max(Duration::from_micros(machine.solution.log.len() as u64));
+        }
     }
 
     fn pay(&mut self, machine: &Machine, searcher: Searcher) {
@@ -378,7 +387,10 @@ impl<'d> Optimiser<'d> {
             }
         }
         match searcher {
-            Searcher::Neighbours => self.turn = Turn::Neighbours(end),
+            Searcher::Neighbours => {
+                machine.decompositions += self.pruning.take_effort();
+                self.turn = Turn::Neighbours(end)
+            }
             // The plan in hand has had its turn, and branch and bound has its head start.
             Searcher::Proof => self.turn = Turn::Between(Some((Searcher::Proof, self.pacing.head_start()))),
             _ => self.end_turn(machine, searcher),

@@ -75,8 +75,7 @@ impl Pacing {
             _ if self.is_retired[searcher as usize] || self.total() < self.rests_until[searcher as usize] => {
                 0
             }
-            (Proof, None) => 16,
-            (Branches, None) => 64,
+            (Proof | Branches, None) => 64,
             (_, None) => 0,
             (Proof, _) if self.is_helper => 1,
             // With branches, a proof is in reach only for a small problem.
@@ -100,10 +99,11 @@ impl Pacing {
         }
     }
 
-    /// The proof starts afresh at each turn, so its turns double.
+    /// The proof starts afresh at each turn, so its turns grow fast.
     fn allowance(&self, searcher: Searcher) -> u64 {
         let steps = self.size.map_or(0, |(steps, _)| steps);
         match searcher {
+            Proof if self.size.is_none() => (3 * self.used[Proof as usize]).max(self.shortest_proof()),
             Proof => self.used[Proof as usize].max(self.shortest_proof()),
             _ => (self.used[searcher as usize] / 8).min(200_000).max(2_000 + 32 * steps).max(8 * self.making),
         }

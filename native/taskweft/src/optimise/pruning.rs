@@ -30,7 +30,7 @@ impl Ceiling {
 
 pub(crate) struct Pruning {
     objective: Objective,
-    pub(super) bounds: LowerBounds,
+    bounds: LowerBounds,
     pub(super) ceiling: Ceiling,
     /// Of all that it has seen of the search.
     pub(super) failures: u64,
@@ -40,6 +40,11 @@ impl Pruning {
     pub(super) fn new(solution: &mut Solution, objective: Objective, prospects: Prospects) -> Result<Self> {
         let bounds = LowerBounds::new(solution, objective, prospects)?;
         Ok(Self { objective, bounds, ceiling: Ceiling::None, failures: 0 })
+    }
+
+    /// What its bounds have taken since it was last asked, in decomposition steps. With many branches that is most.
+    pub(super) fn take_effort(&mut self) -> u64 {
+        std::mem::take(&mut self.bounds.work) / 24
     }
 
     /// What a failure to be good enough rests on.

@@ -287,7 +287,7 @@ impl<'d> Search<'d> {
     }
 
     /// Goes back to the best plan, once the search for a better one is over.
-    pub fn finish(&mut self) -> Result<Status> {
+    fn finish(&mut self) -> Result<Status> {
         let Some(optimiser) = self.optimiser.as_mut().filter(|optimiser| optimiser.has_plan()) else {
             return Ok(Status::Exhausted);
         };
@@ -295,6 +295,7 @@ impl<'d> Search<'d> {
         let meter = &mut self.machine.solution.world.state.meter;
         meter.reserve(0.0);
         meter.forgive_memory();
+        meter.forgive_time();
         optimiser.finish(&mut self.machine, base_of(&mut self.repair, &mut Plain)).map(|()| Status::Found)
     }
 

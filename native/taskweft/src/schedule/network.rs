@@ -52,6 +52,10 @@ impl Due {
         self.thousandths(end) / 1000.0
     }
 
+    pub(crate) fn rate(self) -> f64 {
+        self.rate
+    }
+
     pub(crate) fn time(self) -> Option<i64> {
         (self.rate > 0.0).then_some(self.time)
     }

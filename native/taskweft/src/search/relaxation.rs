@@ -13,7 +13,7 @@ use crate::error::{Result, unless_faulty};
 use crate::eval::World;
 use crate::ids::{ActionId, BranchId, ForkId, MethodId, NodeId};
 use crate::model::{
-    Action, Domain, Effect, Expr, ForEach, Form, Guard, Key, Objective, Operation, Pointer, Step, Task,
+    Action, Domain, Effect, Expr, ForEach, Form, Guard, Key, Objective, Operation, Pointer, Slot, Step, Task,
     Timing,
 };
 use crate::solution::{Solution, TaskNetwork, Work};
@@ -213,10 +213,9 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
         let (Some(Guard::Each(slot, range)), mut end) = (for_each.guards.first(), time) else {
             return Ok(Some(time));
         };
-        let Vague::Is(items) = self.read(range, frame)? else { return Ok(Some(time)) };
-        let count = if items.is_compound() { self.world.state.items(items).len() } else { 0 };
-        'keys: for item in (0..count).step_by(items.kind.stride()).take(MOST_WORK.saturating_sub(self.work)) {
-            frame[*slot as usize] = Vague::Is(self.world.state.items(items)[item]);
+        let keys = self.keys(*slot, range, frame)?.unwrap_or_default();
+        'keys: for key in keys.into_iter().take(MOST_WORK.saturating_sub(self.work)) {
+            frame[*slot as usize] = Vague::Is(key);
             for guard in &for_each.guards[1..] {
                 match guard {
                     Guard::Bind(slot, expr) => frame[*slot as usize] = self.value(expr, frame)?,
@@ -259,13 +258,11 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
                 }
                 Guard::Check(..) | Guard::Preview(..) => {}
                 Guard::Bind(slot, expr) => frame[*slot as usize] = self.value(expr, frame)?,
-                Guard::Each(slot, range) => match self.read(range, frame)? {
-                    Vague::Is(items)
-                        if items.is_compound() && self.work < MOST_WORK && self.depth < DEEPEST =>
-                    {
+                Guard::Each(slot, range) => match self.keys(*slot, range, frame)? {
+                    Some(keys) if self.depth < DEEPEST => {
                         self.depth += 1;
-                        for item in (0..self.world.state.items(items).len()).step_by(items.kind.stride()) {
-                            frame[*slot as usize] = Vague::Is(self.world.state.items(items)[item]);
+                        for key in keys {
+                            frame[*slot as usize] = Vague::Is(key);
                             self.world.state.spend(2)?;
                             self.matches(&guards[at + 1..], subtasks, frame, time, earliest)?;
                         }
@@ -403,14 +400,28 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
         })
     }
 
-    /// The value now, if the pointer's keys are known.
-    fn present(&mut self, pointer: &Pointer, frame: &[Vague]) -> Result<Option<Value>> {
+    /// Puts the keys of a pointer into the world's frame, if they are known.
+    fn locate(&mut self, pointer: &Pointer, frame: &[Vague]) -> bool {
         let mut is_known = pointer.keys.iter().all(|key| !matches!(key, Key::Text(_)));
         pointer.visit_slots(&mut |slot| match frame[slot as usize] {
             Vague::Is(value) => self.world.slots[slot as usize] = value,
             _ => is_known = false,
         });
-        if is_known { unless_faulty(self.world.fetch(pointer)) } else { Ok(None) }
+        is_known
+    }
+
+    /// The value now, if the pointer's keys are known.
+    fn present(&mut self, pointer: &Pointer, frame: &[Vague]) -> Result<Option<Value>> {
+        if self.locate(pointer, frame) { unless_faulty(self.world.fetch(pointer)) } else { Ok(None) }
+    }
+
+    /// What an `each` goes over, if that is the same in every state.
+    fn keys(&mut self, slot: Slot, range: &Pointer, frame: &[Vague]) -> Result<Option<Vec<Value>>> {
+        if self.work >= MOST_WORK || self.is_written(range) || !self.locate(range, frame) {
+            return Ok(None);
+        }
+        let mut keys = Vec::new();
+        Ok(unless_faulty(self.world.range_of(slot, range, &mut keys))?.map(|()| keys))
     }
 
     fn trend(&self, pointer: &Pointer) -> Option<&Trend> {

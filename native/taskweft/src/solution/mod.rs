@@ -376,7 +376,7 @@ impl<'d> Solution<'d> {
     }
 
     #[inline]
-    fn cost_of_steps(&self) -> f64 {
+    pub(crate) fn cost_of_steps(&self) -> f64 {
         self.steps.last().map_or(0.0, |step| step.cost)
     }
 

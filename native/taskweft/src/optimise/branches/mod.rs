@@ -250,9 +250,11 @@ impl<'d> Branches<'d> {
         let is_good = sequence.absent.len() < count
             || after < before
             || (after == before && sequence.score() <= ceiling);
-        // With no loss and no gain, it has most likely put everything back where it was.
-        let is_same =
-            sequence.trusts_totals && (sequence.score() - score).abs() <= 1e-9 * score && random.chance(0.8);
+        // With the same ways and the same score, it has most likely put everything back where it was.
+        let is_same = sequence.trusts_totals
+            && (sequence.score() - score).abs() <= 1e-9 * score
+            && !sequence.has_new_ways()
+            && random.chance(0.8);
         if !is_good || is_same || !sequence.check_totals(solution)? {
             sequence.undo(mark);
         }

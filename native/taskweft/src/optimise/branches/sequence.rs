@@ -151,6 +151,11 @@ impl<'d> Sequence<'d> {
         self.cost = cost;
     }
 
+    /// Whether some slot has taken another way since the last commit.
+    pub(super) fn has_new_ways(&self) -> bool {
+        self.journal.ways.iter().any(|(slot, old)| self.slots[*slot].way.pins != old.pins)
+    }
+
     pub(super) fn commit(&mut self) {
         self.chains.commit();
         self.pending.totals.clear();

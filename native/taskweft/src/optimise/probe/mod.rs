@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 
 use super::blueprint::{self, Advice, Move};
 use crate::diagnostics::Place;
-use crate::error::{Result, unless_faulty};
+use crate::error::{Error, Result, Suspension, unless_faulty};
 use crate::eval::{Access, Amounts, Demand, World};
 use crate::ids::ActionId;
 use crate::model::{Alternative, Domain, Expr, ForEach, Form, Guard, Method, Step};
@@ -132,7 +132,10 @@ impl<'d> Probe<'d> {
                 touch.value = world.state.raw(cell);
             }
         }
-        Ok(unless_faulty(ending)?.unwrap_or(Ending::Failed))
+        match ending {
+            Err(error) if self.must_not_ask(&error) => Ok(Ending::Failed),
+            ending => Ok(unless_faulty(ending)?.unwrap_or(Ending::Failed)),
+        }
     }
 
     /// The moves of a run, the first of which is in the given context.
@@ -246,7 +249,15 @@ impl<'d> Probe<'d> {
     #[inline]
     fn check(&mut self, world: &mut World<'d>, expr: &Expr, place: Place, script: Script) -> Result<bool> {
         let before = world.accesses.as_ref().map_or(0, Vec::len);
-        Ok(world.holds(expr, place)? || (script.is_lenient && self.run.excuse(world, &self.nature, before)))
+        let holds = world
+            .holds(expr, place)
+            .or_else(|error| if self.must_not_ask(&error) { Ok(true) } else { Err(error) })?;
+        Ok(holds || (script.is_lenient && self.run.excuse(world, &self.nature, before)))
+    }
+
+    /// A predicate may rely on the checks before it, so it is not asked past one that has failed.
+    fn must_not_ask(&self, error: &Error) -> bool {
+        self.run.is_excused && matches!(error.suspension(), Some(Suspension::Question { .. }))
     }
 
     fn pin(&mut self, script: Script) -> Option<Value> {

@@ -1,9 +1,11 @@
 //! What the text of a domain says about its methods and variables.
 
+use hashbrown::HashSet;
+
 use crate::error::Result;
 use crate::eval::World;
 use crate::ids::{MethodId, Table};
-use crate::model::{Action, Domain, Effect, Expr, Form, Guard, Operation, Step, Task};
+use crate::model::{Action, Domain, Effect, Expr, Form, Guard, Operation, Slot, Step, Task};
 use crate::solution::Work;
 use crate::state::{Cell, State};
 
@@ -43,8 +45,8 @@ impl Nature {
             methods: vec![(false, false); domain.methods.len()].into(),
             has_limits_in_time: has_spans || domain.actions.iter().any(is_limited),
         };
-        nature.find_flags(domain, world);
-        nature.find_tallies(domain, world);
+        nature.find_flags(domain, world)?;
+        nature.find_tallies(domain, world)?;
         nature.demote_totals_in_use(domain, world);
         let mut has_changed = true;
         while std::mem::take(&mut has_changed) {
@@ -57,29 +59,37 @@ impl Nature {
         Ok(nature)
     }
 
-    fn find_flags(&mut self, domain: &Domain, world: &World) {
+    fn find_flags(&mut self, domain: &Domain, world: &World) -> Result<()> {
         let mut is_flag = vec![true; self.roles.len()];
-        for (action, effect) in
-            domain.actions.iter().flat_map(|action| action.effects().map(move |effect| (action, effect)))
-        {
-            let is_expected = |step: &Step| matches!(step, Step::Check(Expr::Is(pair, true), _) if pair.0.is_same(&effect.pointer) && matches!(pair.1, Expr::Literal(_)));
-            is_flag[world.state.origin(effect.pointer.start).variable as usize] &= match &effect.operation {
-                Operation::Set(Expr::Literal(value)) if value.truth().is_some() => true,
-                Operation::Set(_) => action.body.iter().any(is_expected),
-                Operation::Clear | Operation::Retract => true,
-            };
+        for action in domain.actions.iter() {
+            let expected = Vec::from_iter(action.body.iter().filter_map(|step| match step {
+                Step::Check(Expr::Is(pair, true), _) if matches!(pair.1, Expr::Literal(_)) => Some(&pair.0),
+                _ => None,
+            }));
+            for effect in action.effects() {
+                world.state.meter.spend(2 + expected.len())?;
+                is_flag[world.state.origin(effect.pointer.start).variable as usize] &= match &effect.operation
+                {
+                    Operation::Set(Expr::Literal(value)) if value.truth().is_some() => true,
+                    Operation::Set(_) => expected.iter().any(|read| read.is_same(&effect.pointer)),
+                    Operation::Clear | Operation::Retract => true,
+                };
+            }
         }
         self.roles
             .iter_mut()
             .zip(is_flag)
             .filter(|(role, is_flag)| *is_flag && **role == Role::Setting)
             .for_each(|(role, _)| *role = Role::Flag);
+        Ok(())
     }
 
-    fn find_tallies(&mut self, domain: &Domain, world: &World) {
+    fn find_tallies(&mut self, domain: &Domain, world: &World) -> Result<()> {
         // For each variable: whether anything is added, whether anything is taken, and whether it changes otherwise.
         let mut changes = vec![[false; 3]; self.roles.len()];
         for action in domain.actions.iter() {
+            world.state.meter.spend(action.weight as usize)?;
+            let varying = varying_slots(action, world);
             for effect in action.effects() {
                 let changes = &mut changes[world.state.origin(effect.pointer.start).variable as usize];
                 match &effect.operation {
@@ -87,7 +97,7 @@ impl Nature {
                         if matches!(node.name, "math/add" | "math/sub") =>
                     {
                         changes[usize::from(node.name == "math/sub")] = true;
-                        changes[2] |= !is_steady(&inputs[1], action, world)
+                        changes[2] |= varies(&inputs[1], &varying, world)
                             || !matches!(&inputs[0], Expr::Read(read) if read.is_same(&effect.pointer))
                             || effect.pointer.default.number().is_some_and(|default| default != 0.0);
                     }
@@ -100,6 +110,7 @@ impl Nature {
                 *role = if varies || (rises && falls) { Role::Tally } else { Role::Total };
             }
         }
+        Ok(())
     }
 
     fn demote_totals_in_use(&mut self, domain: &Domain, world: &World) {
@@ -168,21 +179,22 @@ impl Nature {
     }
 }
 
-/// Whether an expression of an action depends only on the arguments and on what no action writes.
-fn is_steady(expr: &Expr, action: &Action, world: &World) -> bool {
-    let mut varying = Vec::new();
-    let varies = |expr: &Expr, varying: &[u32]| {
-        let mut varies = false;
-        expr.visit_pointers(&mut |pointer| varies |= world.may_change(pointer));
-        expr.visit_slots(&mut |slot| varies |= varying.contains(&slot));
-        varies
-    };
+/// The names that an action binds to something that actions write.
+fn varying_slots(action: &Action, world: &World) -> HashSet<Slot> {
+    let mut varying = HashSet::new();
     for step in &action.body {
         if let Step::Bind(slot, bound) = step
-            && varies(bound, &varying)
+            && varies(bound, &varying, world)
         {
-            varying.push(*slot);
+            varying.insert(*slot);
         }
     }
-    !varies(expr, &varying)
+    varying
+}
+
+fn varies(expr: &Expr, varying: &HashSet<Slot>, world: &World) -> bool {
+    let mut varies = false;
+    expr.visit_pointers(&mut |pointer| varies |= world.may_change(pointer));
+    expr.visit_slots(&mut |slot| varies |= varying.contains(&slot));
+    varies
 }

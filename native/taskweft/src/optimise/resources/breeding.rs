@@ -8,40 +8,56 @@ use crate::schedule::bounds::Paths;
 use crate::schedule::{NEVER, Project};
 
 pub(super) struct Breeder {
-    /// The latest start that keeps each deadline, as far as precedence goes.
-    urgencies: Vec<i64>,
+    durations: Vec<i64>,
+    horizon: i64,
+    /// The least cost of a second of lateness.
+    least_rate: f64,
     flexible: Vec<usize>,
 }
 
 impl Breeder {
     pub(super) fn new(model: &Model, paths: &Paths) -> Self {
-        let (project, mut latest) = (&model.project, vec![0; paths.durations.len()]);
-        let horizon = project
-            .activities
+        let activities = &model.project.activities;
+        let ends =
+            activities.iter().zip(&paths.durations).map(|(activity, duration)| activity.start + duration);
+        let rates = activities
             .iter()
-            .zip(&paths.durations)
-            .map(|(activity, duration)| activity.start + duration)
-            .max()
-            .unwrap_or(0);
+            .map(|activity| activity.variants[0].times.due.rate())
+            .filter(|rate| *rate > 0.0);
+        Self {
+            horizon: ends.max().unwrap_or(0),
+            least_rate: rates.fold(f64::INFINITY, f64::min),
+            durations: paths.durations.clone(),
+            flexible: model.flexible().collect(),
+        }
+    }
+
+    /// The latest start that keeps each deadline, as far as precedence goes. Where many will be late, short and dear
+    /// work should go first, so a due time counts as later by `patience` times the duration over the rate.
+    fn urgencies(&self, model: &Model, patience: f64) -> Vec<i64> {
+        let (project, mut latest) = (&model.project, vec![0; self.durations.len()]);
         for (number, activity) in project.activities.iter().enumerate().rev() {
-            let times = activity.variants[0].times;
-            let own = times
+            let (times, duration) = (activity.variants[0].times, self.durations[number]);
+            let grace = (patience * duration as f64 * self.least_rate / times.due.rate())
+                .min(NEVER as f64 / 4.0) as i64;
+            let due = times
                 .due
                 .time()
                 .filter(|_| model.objective == Objective::Cost)
-                .unwrap_or(horizon)
-                .min(times.deadline);
-            latest[number] = project.successors.of(number).fold(own, |end, after| end.min(latest[after]))
-                - paths.durations[number];
+                .map(|due| due + duration + grace);
+            let own = due.unwrap_or(self.horizon).min(times.deadline);
+            latest[number] =
+                project.successors.of(number).fold(own, |end, after| end.min(latest[after])) - duration;
         }
-        Self { urgencies: latest, flexible: model.flexible().collect() }
+        latest
     }
 
     /// Priorities by urgency, with `noise` as a share of their range.
-    pub(super) fn invent(&self, child: &mut Schedule, noise: f64, random: &mut Random) {
+    pub(super) fn invent(&self, child: &mut Schedule, model: &Model, noise: f64, random: &mut Random) {
+        let urgencies = self.urgencies(model, libm::pow(100.0, random.fraction()) / 2.0);
         let (least, most) =
-            self.urgencies.iter().fold((NEVER, 0), |(least, most), own| (least.min(*own), most.max(*own)));
-        for (start, urgency) in child.starts.iter_mut().zip(&self.urgencies) {
+            urgencies.iter().fold((NEVER, 0), |(least, most), own| (least.min(*own), most.max(*own)));
+        for (start, urgency) in child.starts.iter_mut().zip(&urgencies) {
             *start = urgency + (noise * (most - least).max(1) as f64 * random.fraction()) as i64;
         }
         child.variants.fill(GREEDY);

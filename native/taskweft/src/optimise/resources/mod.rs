@@ -121,7 +121,7 @@ impl Resources {
             None if self.children == 2 => self.child.clone_from(&self.best),
             None => {
                 let noise = if self.children == 1 { 0.0 } else { 1.5 * random.fraction() };
-                self.breeder.invent(&mut self.child, noise, random);
+                self.breeder.invent(&mut self.child, &self.model, noise, random);
             }
         }
         let (model, child) = (&self.model, &mut self.child);

@@ -66,7 +66,7 @@ impl Model {
         };
         let mut model = Self {
             moves: project.activities.iter().map(|activity| move_of(activity.step?)).collect(),
-            fixed_cost: solution.cost_so_far() - timeline.late_cost(),
+            fixed_cost: solution.cost_of_steps(),
             is_complete: false,
             choices: Vec::new(),
             project,
@@ -204,7 +204,11 @@ impl Model {
     pub(super) fn bound(&self, solution: &Solution) -> Result<f64> {
         Ok(match self.objective {
             Objective::Makespan => bounds::least_makespan(&self.project, &solution.world.state.meter)? as f64,
-            Objective::Cost => self.fixed_cost + bounds::least_cost(&self.project),
+            Objective::Cost => {
+                // Variants are priced against the plan's own, so a far dearer plan would leave mostly rounding.
+                let bound = self.fixed_cost + bounds::least_cost(&self.project);
+                if self.fixed_cost <= 1024.0 * bound { bound } else { 0.0 }
+            }
         })
     }
 
