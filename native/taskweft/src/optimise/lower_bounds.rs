@@ -93,6 +93,9 @@ impl LowerBounds {
 
     /// Of the list from a node to the end of its branch.
     pub(super) fn of_list(&mut self, solution: &mut Solution, head: Option<NodeId>) -> Result<f64> {
+        if let Some(Some(known)) = head.and_then(|head| self.lists.get(head.index())) {
+            return Ok(*known);
+        }
         let tasks = &solution.tasks;
         self.lists.resize(tasks.nodes.len(), None);
         let unknown: smallvec::SmallVec<_, 8> =

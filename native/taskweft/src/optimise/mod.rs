@@ -33,6 +33,7 @@ use crate::model::{EXACT_COSTS, Objective};
 use crate::schedule::Sharing;
 use crate::search::{Control, Machine, Options, Prospects, Rounds, Status};
 use crate::solution::{Mode, Order};
+use crate::state::Fingerprint;
 
 /// What the search has proved of a plan.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -306,7 +307,8 @@ impl<'d> Optimiser<'d> {
 
     /// The highest bound on the way to the first choice, which every plan takes.
     fn root_bound(&mut self, machine: &mut Machine<'d>, base: &mut dyn Control<'d>) -> Result<f64> {
-        let (mode, mut bound) = (Mode { order: Order::Free, sharing: Sharing::Deferred }, 0.0);
+        const MOST_EFFORT: u64 = 4096;
+        let (mode, mut bound, mut effort) = (Mode { order: Order::Free, sharing: Sharing::Deferred }, 0.0, 0);
         machine.reset_to(Rounds::guided(if machine.solution.timeline.is_some() {
             mode
         } else {
@@ -318,7 +320,11 @@ impl<'d> Optimiser<'d> {
             == Status::Paused
             && !machine.has_choices()
         {
-            bound = self.pruning.bound(&mut machine.solution)?.max(bound);
+            // Inside a fork each bound goes through all its branches, and they seldom differ.
+            if effort < MOST_EFFORT || machine.solution.tasks.frontier.print == Fingerprint::EMPTY {
+                bound = self.pruning.bound(&mut machine.solution)?.max(bound);
+                effort += self.pruning.take_effort();
+            }
         }
         Ok(bound)
     }
