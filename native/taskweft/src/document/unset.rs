@@ -32,7 +32,14 @@ impl Reader<'_, '_> {
         };
         let written: HashSet<_> = sets().map(|effect| effect.pointer.start).collect();
         let above_written: HashSet<_> = written.iter().flat_map(|cell| self.state.lineage(*cell)).collect();
-        let mut late_keys = None;
+        let names_late_key = |read: &Pointer| read.keys.iter().any(|key| matches!(key, Key::Name(_)));
+        let (mut late_keys, mut is_asked) = (None, vec![false; self.names.variables.len()]);
+        for read in reads.iter().filter(|read| names_late_key(read)) {
+            is_asked
+                .get_mut(self.state.origin(read.start).variable as usize)
+                .into_iter()
+                .for_each(|is| *is = true);
+        }
         for read in reads {
             let Some(variable) =
                 self.names.variables.get(self.state.origin(read.start).variable as usize).cloned()
@@ -53,19 +60,22 @@ impl Reader<'_, '_> {
                 let finding =
                     unset_key(&self.state, read.place, &self.state.pointer(read.start), origin.key, siblings);
                 if has_keys { self.report(finding) } else { awaited.push((read.start, finding)) }
-            } else if has_keys && read.keys.iter().any(|key| matches!(key, Key::Name(_))) {
-                let late_keys =
-                    late_keys.get_or_insert_with(|| self.late_keys(sets().map(|effect| &effect.pointer)));
+            } else if has_keys && names_late_key(&read) {
+                let late_keys = late_keys
+                    .get_or_insert_with(|| self.late_keys(&is_asked, sets().map(|effect| &effect.pointer)));
                 self.check_late_keys(&read, late_keys);
             }
         }
         awaited
     }
 
-    /// For each variable and depth, the keys that may be set there; none where any may be.
-    fn late_keys<'p>(&self, writes: impl Iterator<Item = &'p Pointer>) -> LateKeys {
+    /// For each variable that `is_asked` and each depth, the keys that may be set there; none where any may be.
+    fn late_keys<'p>(&self, is_asked: &[bool], writes: impl Iterator<Item = &'p Pointer>) -> LateKeys {
         let mut known = LateKeys::default();
         let mut note = |variable: u32, depth: usize, key: Option<Symbol>, is_leaf: bool| {
+            if is_asked.get(variable as usize) != Some(&true) {
+                return;
+            }
             known.keys.entry((variable, depth)).or_default().insert(key);
             let open_below = known.open_below.entry(variable).or_insert(usize::MAX);
             *open_below = if is_leaf { depth.min(*open_below) } else { *open_below };
