@@ -161,6 +161,12 @@ defmodule Taskweft.InterfaceTest do
           )
 
     assert JSON.decode(Plan.draw(plan, :json))["plan"] == [[name]]
+
+    assert %{"step" => 0, "call" => [^name]} =
+             get_in(
+               JSON.decode(Plan.draw(plan, :xstate)),
+               ~w(states step0 states running entry params)
+             )
   end
 
   test "structs show what matters" do

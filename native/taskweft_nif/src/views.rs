@@ -10,7 +10,7 @@ use crate::values::{self, Values};
 
 rustler::atoms! {
     schedule_ = "schedule", tree_ = "tree", record, history, whole,
-    table, outline, gantt, mermaid, mermaid_gantt, json, ipc,
+    table, outline, gantt, mermaid, mermaid_gantt, xstate, json, ipc,
     root, task, goal, multigoal, action,
 }
 
@@ -24,6 +24,7 @@ pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
         (gantt(), Picture::Gantt),
         (mermaid(), Picture::Mermaid),
         (mermaid_gantt(), Picture::MermaidGantt),
+        (xstate(), Picture::Statechart),
         (json(), Picture::Json),
         (ipc(), Picture::Ipc),
     ];

@@ -5,6 +5,7 @@ mod explanation;
 mod gantt;
 mod mermaid;
 mod pictures;
+mod statechart;
 mod tree;
 mod writer;
 

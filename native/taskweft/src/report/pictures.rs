@@ -21,6 +21,8 @@ pub enum Picture {
     /// The tree as a Mermaid flowchart.
     Mermaid,
     MermaidGantt,
+    /// As XState reads it.
+    Statechart,
     Json,
     /// The format of the International Planning Competition.
     Ipc,
@@ -43,6 +45,7 @@ pub fn draw(solution: &Solution, picture: Picture, quality: Option<Quality>) -> 
         Picture::MermaidGantt => super::mermaid::gantt(&rows(solution)?, solution.problem.clock),
         Picture::Tree => outline(solution, &tree(solution)?),
         Picture::Mermaid => super::mermaid::flowchart(solution, &tree(solution)?),
+        Picture::Statechart => super::statechart::draw(solution, &tree(solution)?)?,
         Picture::Ipc => ipc(solution, &tree(solution)?),
         Picture::Json => Writer::new(&solution.world.state.meter)
             .raw("{")
