@@ -22,6 +22,15 @@ defmodule Taskweft.Agent do
   alias Taskweft.{Domain, Error, Operator, Runner}
   alias Taskweft.Agent.Worker
 
+  @doc """
+  For a supervisor. The child's `id` is the agent's name, so named agents can share one.
+
+      iex> Taskweft.Agent.child_spec(name: :sentry).id
+      :sentry
+  """
+  @spec child_spec(keyword()) :: Supervisor.child_spec()
+  def child_spec(options), do: %{super(options) | id: options[:name] || __MODULE__}
+
   @doc "Starts an agent, which plans at once."
   @spec start_link(keyword()) :: GenServer.on_start()
   def start_link(options) do

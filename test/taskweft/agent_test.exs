@@ -20,6 +20,14 @@ defmodule Taskweft.AgentTest do
     assert {:error, %{reason: :invalid_document}} = Agent.put(agent, "/arrows", "many")
   end
 
+  test "two named agents share a supervisor" do
+    names = [__MODULE__.North, __MODULE__.South]
+    for name <- names, do: start_supervised!({Agent, domain: compiled("sentry"), name: name})
+
+    stop_supervised!(__MODULE__.North)
+    assert Enum.filter(names, &Process.whereis/1) == [__MODULE__.South]
+  end
+
   test "an operator that is stuck does not block it, and is aborted once" do
     agent = start({Recorder, {self(), :stuck}})
     assert_receive {:stuck, ["gate"]}
