@@ -54,9 +54,6 @@ defmodule Taskweft.Workers do
       [] ->
         hd(results)
 
-      [{plan, _value}] ->
-        {:ok, plan}
-
       found ->
         {plan, value} = Enum.min_by(found, &elem(&1, 1))
         plans = Enum.map(found, &elem(&1, 0))

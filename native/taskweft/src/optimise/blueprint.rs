@@ -54,6 +54,11 @@ impl Blueprint {
         Self { mode: solution.mode, moves }
     }
 
+    /// The number of the move for an entry of the log, while the ranks are as `of` gave them.
+    pub(super) fn move_for(&self, entry: EntryId) -> Option<usize> {
+        self.moves.binary_search_by_key(&(entry.index() as Rank), |step| step.rank).ok()
+    }
+
     /// Of some tasks and all that is in them.
     pub(crate) fn of_tasks(solution: &Solution, tasks: &[NodeId]) -> Self {
         let (mut blueprint, mut is_inside) = (Self::of(solution), vec![false; solution.tasks.nodes.len()]);

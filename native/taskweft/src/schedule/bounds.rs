@@ -5,6 +5,7 @@
 use std::collections::BinaryHeap;
 
 use super::project::{Bond, NEVER, Project, Tie, Variant};
+use super::topological_order;
 use crate::error::Result;
 use crate::limits::Meter;
 
@@ -36,19 +37,13 @@ impl Paths {
         };
         let (mut heads, durations) =
             (least(|variant| variant.times.earliest), least(|variant| variant.times.duration));
-        let mut waits =
-            Vec::from_iter((0..heads.len()).map(|activity| project.predecessors.of(activity).len()));
-        let (mut order, mut next) =
-            (Vec::from_iter((0..heads.len()).filter(|activity| waits[*activity] == 0)), 0);
-        while let Some(&activity) = order.get(next) {
+        let waits = (0..heads.len()).map(|activity| project.predecessors.of(activity).len());
+        let order = topological_order(waits.collect(), |activity| project.successors.of(activity));
+        for &activity in &order {
             for successor in project.successors.of(activity) {
                 heads[successor] = heads[successor].max(heads[activity] + durations[activity]);
-                waits[successor] -= 1;
-                order.extend((waits[successor] == 0).then_some(successor));
             }
-            next += 1;
         }
-
         for activity in order.into_iter().rev() {
             let rests =
                 project.successors.of(activity).map(|successor| durations[successor] + tails[successor]);

@@ -8,6 +8,7 @@ mod project;
 mod resources;
 mod slots;
 mod timeline;
+mod topology;
 
 pub(crate) use conflicts::Outcome;
 pub(crate) use network::Due;
@@ -15,3 +16,4 @@ pub(crate) use project::{Bond, Lists, NEVER, Project, Tie, Times, Variant};
 pub(crate) use resources::Sharing;
 pub use slots::{Slack, Slot};
 pub(crate) use timeline::{Position, Terms, Timeline};
+pub(crate) use topology::topological_order;

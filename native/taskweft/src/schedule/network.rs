@@ -5,10 +5,11 @@
 
 use std::collections::VecDeque;
 
+use super::topological_order;
 use crate::diagnostics::Place;
 use crate::error::Result;
 use crate::eval::Measured;
-use crate::ids::{EdgeId, EntryId, PastId, PointId, StepId, Table};
+use crate::ids::{EdgeId, EntryId, Id, PastId, PointId, StepId, Table};
 use crate::limits::Meter;
 use crate::time::{Clock, Span};
 
@@ -268,20 +269,14 @@ impl Network {
     /// One edge at a time, a long plan would move again and again.
     pub(super) fn catch_up(&mut self, meter: &Meter) -> Result<bool> {
         let count = |point| self.edges_to(point).filter(|edge| edge.is_wait()).count();
-        let mut waits: Table<PointId, usize> = self.points.ids().map(count).collect();
-        let (mut order, mut next) = (Vec::from_iter(self.points.ids().filter(|point| waits[*point] == 0)), 0);
-        while let Some(&point) = order.get(next) {
-            for edge in self.edges_from(point).filter(|edge| edge.is_wait()) {
-                waits[edge.to] -= 1;
-                order.extend((waits[edge.to] == 0).then_some(edge.to));
-            }
-            next += 1;
-        }
+        let order = topological_order(self.points.ids().map(count).collect(), |point| {
+            self.edges_from(PointId::new(point)).filter(|edge| edge.is_wait()).map(|edge| edge.to.index())
+        });
         // Only a gap leads against that order, and a longest path takes each at most once.
         for _ in 0..2 + self.edges.iter().filter(|edge| !edge.is_wait()).count() {
             meter.spend(2 * self.edges.len())?;
             let moves = self.moves.len();
-            for &point in &order {
+            for point in order.iter().copied().map(PointId::new) {
                 let start = self
                     .edges_to(point)
                     .map(|edge| self.points[edge.from].start + self.gap(edge))

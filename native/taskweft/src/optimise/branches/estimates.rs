@@ -118,6 +118,12 @@ impl Estimates {
         })
     }
 
+    #[inline(always)]
+    fn place(&self, row: u32, value: u32) -> usize {
+        (row as usize).wrapping_mul(self.stride).wrapping_add(value as usize)
+            & self.table.len().wrapping_sub(1)
+    }
+
     /// The profile of a way that has `row`, after a value of its lane.
     #[inline(always)]
     pub(super) fn profile<'d>(
@@ -128,9 +134,7 @@ impl Estimates {
         row: u32,
         value: u32,
     ) -> Result<Profile> {
-        let at = (row as usize).wrapping_mul(self.stride).wrapping_add(value as usize)
-            & self.table.len().wrapping_sub(1);
-        match self.table.get(at) {
+        match self.table.get(self.place(row, value)) {
             Some(known) if known.tag == (row + 1, value + 1) => Ok(*known),
             _ => self.learn(sequence, solution, subject, row, value),
         }
@@ -177,8 +181,7 @@ impl Estimates {
             .find(|touch| Some(touch.shared) == lane && matches!(touch.shared, Shared::Cell(_)));
         (profile.tag, profile.output) =
             ((row + 1, value + 1), output.map_or(value, |touch| self.number(touch.value)));
-        let at =
-            (row as usize).wrapping_mul(self.stride).wrapping_add(value as usize) & (self.table.len() - 1);
+        let at = self.place(row, value);
         self.table[at] = profile;
         Ok(profile)
     }

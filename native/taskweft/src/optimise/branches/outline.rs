@@ -9,7 +9,7 @@ use crate::optimise::blueprint::{Blueprint, Move};
 use crate::optimise::probe::{Agenda, Nature};
 use crate::replay::KEPT;
 use crate::search::{Control, Verdict};
-use crate::solution::{Mode, Order, Rank, SETTLED, Solution, Work};
+use crate::solution::{Mode, Order, SETTLED, Solution, Work};
 use crate::state::Fingerprint;
 
 const DEEPEST: usize = 16;
@@ -116,11 +116,7 @@ impl<'d> Walk<'_, 'd> {
     }
 
     fn move_of(&self, entry: EntryId) -> Option<Move> {
-        let moves = &self.blueprint.moves;
-        moves
-            .binary_search_by_key(&(entry.index() as Rank), |step| step.rank)
-            .ok()
-            .map(|at| Move { start: None, ..moves[at] })
+        self.blueprint.move_for(entry).map(|at| Move { start: None, ..self.blueprint.moves[at] })
     }
 
     /// Makes a unit of the tasks and moves that have been gathered, if there are any.

@@ -4,7 +4,7 @@
 //! out again only the paths that it can have changed.
 
 use super::model::{Schedule, Score};
-use crate::schedule::{NEVER, Project, Variant};
+use crate::schedule::{NEVER, Project, Variant, topological_order};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Node {
@@ -107,16 +107,14 @@ impl Machines {
         let count = |number: usize| {
             project.predecessors.of(number).len() + usize::from(self.nodes[number].before != none)
         };
-        let mut waits = Vec::from_iter((0..none).map(count).chain([usize::MAX]));
-        self.order.extend((0..none).filter(|number| waits[*number] == 0));
-        for place in 0..none {
-            let Some(&number) = self.order.get(place) else { return false };
-            self.places[number] = place;
-            for after in project.successors.of(number).chain([self.nodes[number].after]) {
-                waits[after] -= 1;
-                self.order.extend((waits[after] == 0).then_some(after));
-            }
+        // The node that stands for none must never have its turn.
+        self.order = topological_order((0..none).map(count).chain([usize::MAX]).collect(), |number| {
+            project.successors.of(number).chain([self.nodes[number].after])
+        });
+        if self.order.len() < none {
+            return false;
         }
+        self.order.iter().enumerate().for_each(|(place, number)| self.places[*number] = place);
         self.update(project);
         true
     }

@@ -10,7 +10,7 @@ use crate::model::Objective;
 use crate::optimise::blueprint::{Blueprint, Move};
 use crate::optimise::probe::{Agenda, Ending, Probe, Script, Shared, each_way};
 use crate::schedule::{Bond, Project, Sharing, Variant, bounds};
-use crate::solution::{Rank, Solution, Work};
+use crate::solution::{Solution, Work};
 
 /// When each activity starts, and in which variant.
 #[derive(Clone, Default)]
@@ -60,10 +60,7 @@ impl Model {
         let Some(timeline) = &solution.timeline else { return Ok(None) };
         let (project, blueprint) =
             (timeline.project(false, &solution.world.state.meter)?, Blueprint::of(solution));
-        let move_of = |step: StepId| {
-            let rank = solution.entry_of(solution.steps[step].node)?.index() as Rank;
-            blueprint.moves.binary_search_by_key(&rank, |step| step.rank).ok()
-        };
+        let move_of = |step: StepId| blueprint.move_for(solution.entry_of(solution.steps[step].node)?);
         let mut model = Self {
             moves: project.activities.iter().map(|activity| move_of(activity.step?)).collect(),
             fixed_cost: solution.cost_of_steps(),
