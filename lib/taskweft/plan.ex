@@ -5,7 +5,7 @@ defmodule Taskweft.Plan do
   | Field | Holds |
   |---|---|
   | `steps` | the calls to make, each `[action | arguments]`, in an order in which they can run one at a time |
-  | `cost` | the sum of their costs |
+  | `cost` | the sum of their costs, and of what they cost by being late |
   | `optimal` | whether it is proved best; `nil` unless something was minimised |
   | `bound` | no plan costs less or, for `:makespan`, takes fewer milliseconds; `nil` likewise |
   | `strategy` | how a repair found it; `nil` for a first plan |
