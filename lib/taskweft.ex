@@ -15,10 +15,13 @@ defmodule Taskweft do
   is not enough. `Taskweft.Limits` bounds its time and memory, and it stops if its caller dies.
   """
 
+  require Taskweft.Telemetry
+
   alias Taskweft.{
     Diagnostic,
     Domain,
     Error,
+    Job,
     Limits,
     Many,
     NIF,
@@ -26,6 +29,7 @@ defmodule Taskweft do
     Repair,
     Solving,
     Sources,
+    Telemetry,
     Workers
   }
 
@@ -108,7 +112,10 @@ defmodule Taskweft do
   @spec solve(Domain.t(), [solve_option() | {:explain, boolean()} | {:workers, pos_integer()}]) ::
           result(Plan.t())
   def solve(%Domain{} = domain, options \\ []),
-    do: Solving.solve(domain, Solving.job(options, [:explain, :workers]), options)
+    do:
+      Telemetry.span(:solve,
+        do: Solving.solve(domain, Solving.job(options, [:explain, :workers]), options)
+      )
 
   @doc """
   A lazy stream of different plans, in written order. With `minimize:`, each is better than the last.
@@ -185,7 +192,29 @@ defmodule Taskweft do
       [["bike"]]
   """
   @spec repair(Plan.t(), integer() | [integer()], keyword()) :: result(Plan.t())
-  def repair(%Plan{} = plan, fail_step, options \\ []), do: Repair.run(plan, fail_step, options)
+  def repair(%Plan{} = plan, fail_step, options \\ []),
+    do: Telemetry.span(:repair, do: Repair.run(plan, fail_step, options))
+
+  @doc """
+  Carries out one job to its end, with each step in a process of its own and as many at once as the
+  plan allows. A failed step is tried again, or the plan is repaired, as for a `Taskweft.Runner`.
+
+  If the job cannot be finished, its finished steps are undone, last first, and the error's `reason`
+  is `:failed`. It takes the options of `Taskweft.Runner.new/2`, other than `:continuous`, and:
+
+  | Option | Meaning |
+  |---|---|
+  | `:undo` | action names to the operators that undo them |
+  | `:journal` | a path, or `{module, argument}` for a `Taskweft.Journal`. The same call then goes on from it |
+  | `:subscribers`, `:interval` | as for `Taskweft.Agent` |
+
+      iex> domain = Taskweft.compile!(%{actions: %{book: %{params: [:what]}}})
+      iex> {:ok, done} = Taskweft.run(domain, tasks: [[:book, :room]], operators: %{book: fn ["room"] -> :ok end})
+      iex> done.steps
+      [["book", "room"]]
+  """
+  @spec run(Domain.t(), keyword()) :: result(Job.t())
+  def run(%Domain{} = domain, options \\ []), do: Job.run(domain, options)
 
   @doc """
   The calls that can run now, of the actions whose parameters all have `ranges`. It takes the
@@ -227,6 +256,7 @@ defmodule Taskweft do
         {:compile, quote(do: source()), quote(do: Domain.t())},
         {:compile_file, quote(do: Path.t() | [Path.t()]), quote(do: Domain.t())},
         {:solve, quote(do: Domain.t()), quote(do: Plan.t())},
+        {:run, quote(do: Domain.t()), quote(do: Job.t())},
         {:applicable, quote(do: Domain.t()), quote(do: [Plan.step()])},
         {:dead_ends, quote(do: Domain.t()), quote(do: map())}
       ] do
@@ -270,13 +300,13 @@ defmodule Taskweft do
   @doc group: "JSON"
   @spec plan(String.t(), String.t(), String.t()) :: json_result()
   def plan(document, origin \\ "PT0S", reference_date \\ ""),
-    do: NIF.text({:plan, document, origin, reference_date, :answer})
+    do: Telemetry.span(:plan, do: NIF.text({:plan, document, origin, reference_date, :answer}))
 
   @doc "As `plan/3`, with `status` and `explain`: the plan's tree, or the reasons why there is no plan."
   @doc group: "JSON"
   @spec plan_explain(String.t(), String.t(), String.t()) :: json_result()
   def plan_explain(document, origin \\ "PT0S", reference_date \\ ""),
-    do: NIF.text({:plan, document, origin, reference_date, :explain})
+    do: Telemetry.span(:plan, do: NIF.text({:plan, document, origin, reference_date, :explain}))
 
   @doc """
   Repairs a plan, which is a bare array of steps or a whole answer of `plan/3`.
@@ -287,7 +317,7 @@ defmodule Taskweft do
   @doc group: "JSON"
   @spec replan(String.t(), String.t(), integer()) :: json_result()
   def replan(document, plan, fail_step \\ -1),
-    do: NIF.text({:replan, document, plan, fail_step})
+    do: Telemetry.span(:replan, do: NIF.text({:replan, document, plan, fail_step}))
 
   @doc "The answer of `plan/3` for a given plan. One that breaks a time constraint has `violations`."
   @doc group: "JSON"

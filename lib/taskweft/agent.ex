@@ -13,14 +13,18 @@ defmodule Taskweft.Agent do
   |---|---|
   | `:domain` | required |
   | `:name` | as for `GenServer` |
-  | `:interval` | milliseconds between the ticks of an operator, a search or a backoff; 20 by default |
+  | `:interval` | the milliseconds of one tick, for polling operators and for waits; 20 by default |
   | `:subscribers` | processes that get its events from the start |
+  | `:journal` | a path, or `{module, argument}` for a `Taskweft.Journal`. A restarted agent goes on from it |
   """
 
   use GenServer
 
-  alias Taskweft.{Domain, Error, Operator, Runner}
-  alias Taskweft.Agent.Worker
+  alias Taskweft.{Domain, Error, Runner}
+  alias Taskweft.Agent.Driver
+  alias Taskweft.Journal.Log
+
+  @type answer :: :ok | {:error, Error.t()}
 
   @doc """
   For a supervisor. The child's `id` is the agent's name, so named agents can share one.
@@ -31,65 +35,59 @@ defmodule Taskweft.Agent do
   @spec child_spec(keyword()) :: Supervisor.child_spec()
   def child_spec(options), do: %{super(options) | id: options[:name] || __MODULE__}
 
-  @doc "Starts an agent, which plans at once."
+  @doc "Starts an agent, which plans at once. A journal that cannot be used gives `{:error, %Taskweft.Error{}}`."
   @spec start_link(keyword()) :: GenServer.on_start()
   def start_link(options) do
     {server, options} = Keyword.split(options, [:name])
     {domain, options} = Keyword.pop!(options, :domain)
-    {interval, options} = Keyword.pop(options, :interval, 20)
-    {subscribers, options} = Keyword.pop(options, :subscribers, [])
-
-    operators =
-      for {name, operator} <- Operator.table(options[:operators] || %{}, domain),
-          do: {name, {Worker, {operator, options[:context], interval}}}
-
-    notify = fn event ->
-      if options[:notify], do: options[:notify].(event)
-      send(self(), {:event, event})
-    end
-
-    runner = Runner.new(domain, Keyword.merge(options, operators: operators, notify: notify))
-
-    GenServer.start_link(
-      __MODULE__,
-      %{runner: runner, interval: interval, subscribers: subscribers, worker: nil, timer: nil},
-      server
-    )
+    GenServer.start_link(__MODULE__, Driver.new(domain, options, false), server)
   end
 
-  @doc "Sends the caller `{:taskweft, agent_pid, event}` for each `t:Taskweft.Runner.event/0` from now on."
+  @doc """
+  Sends the caller `{:taskweft, agent_pid, event}` for each `t:Taskweft.Runner.event/0` from now on.
+  Each new plan also brings the event `{:progress, steps}`, with what `progress/1` gives.
+  """
   @spec subscribe(GenServer.server()) :: :ok
   def subscribe(agent), do: GenServer.call(agent, {:subscribe, self()}, :infinity)
 
   @doc "See `Taskweft.Runner.put/3`. A bad write is an error for the caller, and leaves the agent as it was."
-  @spec put(GenServer.server(), String.t(), term()) :: :ok | {:error, Error.t()}
+  @spec put(GenServer.server(), String.t(), term()) :: answer()
   def put(agent, pointer, value), do: change(agent, :put, [pointer, value])
 
   @doc "See `Taskweft.Runner.clear/2`."
-  @spec clear(GenServer.server(), String.t()) :: :ok | {:error, Error.t()}
+  @spec clear(GenServer.server(), String.t()) :: answer()
   def clear(agent, pointer), do: change(agent, :clear, [pointer])
 
   @doc "See `Taskweft.Runner.merge/2`."
-  @spec merge(GenServer.server(), map()) :: :ok | {:error, Error.t()}
+  @spec merge(GenServer.server(), map()) :: answer()
   def merge(agent, state), do: change(agent, :merge, [state])
 
   @doc "See `Taskweft.Runner.replan/1`."
-  @spec replan(GenServer.server()) :: :ok | {:error, Error.t()}
+  @spec replan(GenServer.server()) :: answer()
   def replan(agent), do: change(agent, :replan, [])
 
-  @doc "See `Taskweft.Runner.reload/2`."
-  @spec reload(GenServer.server(), Domain.t()) :: :ok | {:error, Error.t()}
-  def reload(agent, %Domain{} = domain), do: change(agent, :reload, [domain])
+  @doc "See `Taskweft.Runner.assign/2`."
+  @spec assign(GenServer.server(), list()) :: answer()
+  def assign(agent, tasks) when is_list(tasks), do: change(agent, :assign, [tasks])
+
+  @doc "See `Taskweft.Runner.reload/3`."
+  @spec reload(GenServer.server(), Domain.t(), keyword()) :: answer()
+  def reload(agent, %Domain{} = domain, options \\ []) when is_list(options),
+    do: change(agent, :reload, [domain, options])
 
   @doc "See `Taskweft.Runner.get/2`."
   @spec get(GenServer.server(), String.t()) :: term()
-  def get(agent, pointer), do: agent |> runner() |> Runner.get(pointer)
+  def get(agent, pointer), do: agent |> GenServer.call(:view, :infinity) |> Runner.get(pointer)
 
   @doc "See `Taskweft.Runner.stats/1`."
   @spec stats(GenServer.server()) :: %{atom() => non_neg_integer()}
   def stats(agent), do: agent |> runner() |> Runner.stats()
 
-  @doc "A copy of the agent's runner, to read its status, steps and trace."
+  @doc "See `Taskweft.Runner.progress/1`."
+  @spec progress(GenServer.server()) :: Runner.progress()
+  def progress(agent), do: agent |> runner() |> Runner.progress()
+
+  @doc "A copy of the agent's runner, to read its status, steps and trace, or to dump it."
   @spec runner(GenServer.server()) :: Runner.t()
   def runner(agent), do: GenServer.call(agent, :runner, :infinity)
 
@@ -97,82 +95,46 @@ defmodule Taskweft.Agent do
     do: GenServer.call(agent, {:change, function, args}, :infinity)
 
   @impl true
-  def init(agent) do
-    Process.flag(:trap_exit, true)
-
-    {:ok, %{agent | subscribers: Map.new(agent.subscribers, &{&1, Process.monitor(&1)})},
-     {:continue, :tick}}
-  end
-
-  @impl true
-  def handle_call(:runner, _from, agent), do: {:reply, agent.runner, agent}
-
-  def handle_call({:subscribe, pid}, _from, agent),
-    do:
-      {:reply, :ok,
-       update_in(agent.subscribers, &Map.put_new_lazy(&1, pid, fn -> Process.monitor(pid) end))}
-
-  def handle_call({:change, function, args}, _from, agent) do
-    agent = collect(agent)
-
-    try do
-      {:reply, :ok, %{agent | runner: apply(Runner, function, [agent.runner | args])},
-       {:continue, :tick}}
-    rescue
-      error in Error -> {:reply, {:error, error}, agent, {:continue, :tick}}
+  def init(driver) do
+    with {:error, error} <-
+           with({:ok, driver} <- Driver.open(driver), do: {:ok, driver, {:continue, :tick}}) do
+      # `{:stop, error}` would also kill a caller that does not trap exits.
+      :proc_lib.init_ack({:error, error})
+      exit(:normal)
     end
   end
 
   @impl true
-  def handle_continue(:tick, agent) do
-    agent = collect(agent)
-    runner = Runner.tick(agent.runner)
+  def handle_call(:runner, _from, driver), do: {:reply, driver.runner, driver}
+  def handle_call(:view, _from, driver), do: {:reply, Driver.view(driver), driver}
 
-    timer =
-      agent.timer ||
-        if(Runner.wants_tick?(runner), do: Process.send_after(self(), :tick, agent.interval))
+  def handle_call({:subscribe, pid}, _from, driver),
+    do: {:reply, :ok, Driver.subscribe(driver, pid)}
 
-    {:noreply, %{agent | runner: runner, worker: Runner.operator_state(runner), timer: timer}}
+  def handle_call({:change, function, args}, _from, driver) do
+    driver = Driver.catch_up(driver)
+    {answer, runner} = attempt(driver.runner, function, args)
+    {:reply, answer, Driver.commit(%{driver | runner: runner}), {:continue, :tick}}
+  end
+
+  defp attempt(runner, function, args) do
+    {:ok, apply(Runner, function, [runner | args])}
+  rescue
+    error in Error -> {{:error, error}, runner}
+    error in ArgumentError -> {Error.result(:invalid_argument, error.message), runner}
   end
 
   @impl true
-  def handle_info(:tick, agent), do: {:noreply, %{agent | timer: nil}, {:continue, :tick}}
+  def handle_continue(:tick, driver), do: {:noreply, Driver.tick(driver)}
 
-  def handle_info({:EXIT, worker, reason}, %{worker: worker} = agent) do
-    # A step that fails at once, again and again, must not spin.
-    case ended(agent, reason) do
-      {:ok, agent} ->
-        {:noreply, agent, {:continue, :tick}}
+  @impl true
+  def handle_info(message, driver),
+    do: {:noreply, Driver.handle(driver, message), {:continue, :tick}}
 
-      {_failed, agent} ->
-        {:noreply,
-         %{agent | timer: agent.timer || Process.send_after(self(), :tick, agent.interval)}}
-    end
-  end
-
-  def handle_info({:event, event}, agent) do
-    for {subscriber, _monitor} <- agent.subscribers,
-        do: send(subscriber, {:taskweft, self(), event})
-
-    {:noreply, agent}
-  end
-
-  def handle_info({:DOWN, _monitor, :process, pid, _reason}, agent),
-    do: {:noreply, update_in(agent.subscribers, &Map.delete(&1, pid))}
-
-  def handle_info(_stray_or_aborted, agent), do: {:noreply, agent}
-
-  # A step that has just ended must count as ended, and not be aborted or run again.
-  defp collect(%{worker: worker} = agent) do
-    receive do
-      {:EXIT, ^worker, reason} -> agent |> ended(reason) |> elem(1)
-    after
-      0 -> agent
-    end
-  end
-
-  defp ended(agent, reason) do
-    result = Worker.result(reason)
-    {result, %{agent | runner: Runner.complete(agent.runner, result), worker: nil}}
+  @impl true
+  def terminate(_reason, driver) do
+    # A step that has just ended must not be run again after a restart.
+    if driver.log,
+      do: driver |> Driver.catch_up() |> Driver.commit() |> Map.fetch!(:log) |> Log.close()
   end
 end

@@ -17,7 +17,7 @@ defmodule Taskweft.Domain do
   @type t :: %__MODULE__{
           name: String.t() | nil,
           handle: term(),
-          stored: binary() | {binary(), settled :: binary()},
+          stored: binary(),
           warnings: [Taskweft.Diagnostic.t()]
         }
 
@@ -73,42 +73,11 @@ defmodule Taskweft.Domain do
   end
 
   @doc false
-  # The domain with more of an agent's writes in its initial state.
-  @spec settle(t(), list(), Limits.t()) :: {:ok, t()} | {:error, Error.t()}
-  def settle(domain, writes, limits) do
-    request = {:settle, domain.handle, nil, settled(domain) ++ writes}
-
-    with {:ok, {handle, writes}} <- call(domain, request, limits) do
-      sources = with {sources, _settled} <- domain.stored, do: sources
-
-      {:ok,
-       %{domain | handle: handle, stored: {sources, :erlang.term_to_binary({writes, limits})}}}
-    end
-  end
-
-  @doc false
   # Tells whether a domain has been edited.
   @spec digest(t()) :: String.t()
-  def digest(%{stored: {sources, _settled}} = domain), do: digest(%{domain | stored: sources})
-
   def digest(domain) do
     {documents, imported, _limits} = :erlang.binary_to_term(domain.stored, [:safe])
     Base.encode16(:erlang.md5(for {_file, text} <- documents ++ imported, do: text), case: :lower)
-  end
-
-  @doc false
-  @spec settled(t()) :: list()
-  def settled(%{stored: {_sources, settled}}),
-    do: settled |> :erlang.binary_to_term([:safe]) |> elem(0)
-
-  def settled(_domain), do: []
-
-  defp revive(%{stored: {sources, settled}} = domain) do
-    {writes, limits} = :erlang.binary_to_term(settled, [:safe])
-
-    with {:ok, handle} <- revive(%{domain | stored: sources}),
-         {:ok, {handle, _writes}} <- NIF.call({:settle, handle, nil, writes}, limits),
-         do: {:ok, handle}
   end
 
   defp revive(domain) do

@@ -5,12 +5,14 @@ defmodule Taskweft.Error do
   | `reason` | Meaning |
   |---|---|
   | `:no_plan` | It is proved that there is no plan |
-  | `:time_limit`, `:memory_limit` | A limit was reached first |
+  | `:time_limit`, `:memory_limit`, `:step_limit` | A limit was reached first |
   | `:invalid_document` | The document, the tasks or the state is wrong; see `diagnostics` |
   | `:invalid_argument` | Another argument is wrong |
   | `:invalid_plan` | Steps that were to be validated are no plan; `step` is the first wrong one |
   | `:file` | A file cannot be read |
   | `:predicate` | A predicate is missing, raised, or gave no boolean |
+  | `:failed` | A job could not be finished, and has been undone as far as it could be |
+  | `:journal` | A journal is in use, is another job's, or cannot be read or written |
   """
 
   defexception [:reason, :message, :step, diagnostics: []]
@@ -24,6 +26,9 @@ defmodule Taskweft.Error do
           | :invalid_plan
           | :file
           | :predicate
+          | :step_limit
+          | :failed
+          | :journal
 
   @type t :: %__MODULE__{
           reason: reason(),

@@ -122,6 +122,14 @@ defmodule Taskweft.NIF do
   def fully(_request, _limits), do: :erlang.nif_error(:not_loaded)
 
   @doc false
+  @spec lock(String.t()) :: {:ok, reference() | nil} | {:error, String.t()}
+  def lock(_path), do: :erlang.nif_error(:not_loaded)
+
+  @doc false
+  @spec unlock(reference()) :: :ok
+  def unlock(_lock), do: :erlang.nif_error(:not_loaded)
+
+  @doc false
   @spec configure(Limits.t()) :: :ok
   def configure(_limits), do: :erlang.nif_error(:not_loaded)
 end

@@ -2,86 +2,130 @@ defmodule Taskweft.Operator do
   @moduledoc """
   Carries out an action in the real world.
 
-  An operator is a module with this behaviour, `{module, context}`, or a function of the step's
-  arguments that is called each tick until it gives `:ok` or `{:error, reason}` in place of
-  `:running`.
+  An operator is a module with this behaviour, `{module, context}`, or a function. A function gets
+  the step's arguments and, if it takes two, the `Taskweft.Step`. It is called once each tick for as
+  long as it gives `:running`.
+
+  An operator may end with `writes`: a map for the blackboard, as for `Taskweft.Runner.merge/2`.
   """
 
+  alias Taskweft.Step
+
+  @type result :: :ok | {:ok, writes :: map()} | failure()
+  @type failure :: {:error, reason :: term()} | {:error, reason :: term(), writes :: map()}
+
   @type t ::
-          module() | {module(), context :: term()} | (list() -> :ok | :running | {:error, term()})
+          module()
+          | {module(), context :: term()}
+          | (list() -> result() | :running)
+          | (list(), Step.t() -> result() | :running)
 
   @typedoc false
-  @type started :: {module(), term()} | {function(), list()}
+  @type resolved :: function() | {module(), context :: [term()], wants_step :: boolean()}
+  @typedoc false
+  @type started :: {function() | module() | {module()}, state :: term()}
 
   @doc "Starts the step. The context is the one paired with the module, or else the runner's."
-  @callback begin(args :: list(), context :: term()) :: {:ok, state :: term()} | {:error, term()}
+  @callback begin(args :: list(), context :: term()) :: {:ok, state :: term()} | failure()
 
   @doc "Called right after `c:begin/2`, and then once each tick until the step ends."
-  @callback tick(state :: term()) ::
-              :ok | :running | {:running, state :: term()} | {:error, term()}
+  @callback tick(state :: term()) :: result() | :running | {:running, state :: term()}
+
+  @doc "Called in place of `c:tick/1`, if the module has it."
+  @callback tick(state :: term(), Step.t()) :: result() | :running | {:running, state :: term()}
 
   @doc "Called once if the step is given up before it ends."
   @callback abort(state :: term()) :: term()
 
-  @doc false
-  @spec start(t(), list(), term()) :: {:ok, started()} | {:error, term()}
-  def start(function, args, _context) when is_function(function, 1), do: {:ok, {function, args}}
-  def start({module, context}, args, _context), do: start(module, args, context)
+  @optional_callbacks tick: 1, tick: 2
 
-  def start(module, args, context) do
-    case module.begin(args, context) do
-      {:ok, state} -> {:ok, {module, state}}
-      {:error, _reason} = error -> error
-      other -> {:error, {:bad_return, other}}
+  @doc false
+  @spec start(resolved(), list(), term()) :: {:running, started()} | failure()
+  def start(function, args, _context) when is_function(function), do: {:running, {function, args}}
+
+  def start({module, own, wants_step}, args, context) do
+    case module.begin(args, List.first(own, context)) do
+      {:ok, state} -> {:running, {if(wants_step, do: {module}, else: module), state}}
+      :ok -> {:error, {:bad_return, :ok}}
+      other -> result(other)
     end
   end
 
   @doc false
-  @spec poll(started()) :: :ok | {:running, started()} | {:error, term()}
-  def poll({operator, state} = started) do
-    case if(is_function(operator), do: operator.(state), else: operator.tick(state)) do
-      :ok -> :ok
+  @spec wants_step?(started()) :: boolean()
+  def wants_step?({operator, _state}), do: is_tuple(operator) or is_function(operator, 2)
+
+  @doc false
+  @spec poll(started(), Step.t() | nil) :: {:running, started()} | result()
+  def poll({operator, state} = started, step) do
+    case call(operator, state, step) do
       :running -> {:running, started}
-      {:running, state} when is_atom(operator) -> {:running, {operator, state}}
-      {:error, _reason} = error -> error
-      other -> {:error, {:bad_return, other}}
+      {:running, state} when not is_function(operator) -> {:running, {operator, state}}
+      other -> result(other)
     end
   end
+
+  defp call(module, state, _step) when is_atom(module), do: module.tick(state)
+  defp call({module}, state, step), do: module.tick(state, step)
+  defp call(function, args, _step) when is_function(function, 1), do: function.(args)
+  defp call(function, args, step), do: function.(args, step)
+
+  @doc false
+  @spec result(term()) :: result()
+  def result(:ok), do: :ok
+  def result({:ok, %{}} = result), do: result
+  def result({:error, _reason} = result), do: result
+  def result({:error, _reason, %{}} = result), do: result
+  def result(other), do: {:error, {:bad_return, other}}
 
   @doc false
   @spec stop(started()) :: term()
-  def stop({operator, state}), do: is_function(operator) or operator.abort(state)
+  def stop({function, _args}) when is_function(function), do: :ok
+  def stop({{module}, state}), do: module.abort(state)
+  def stop({module, state}), do: module.abort(state)
+
+  @doc false
+  @spec table(Enumerable.t() | nil, Taskweft.Domain.t()) :: %{optional(String.t()) => resolved()}
+  def table(operators, domain) do
+    table =
+      Map.new(operators || [], fn {name, operator} ->
+        {to_string(name), resolve(name, operator)}
+      end)
+
+    check_names!(table, domain)
+  end
 
   @doc false
   # A misspelt name would otherwise make its action succeed at once.
-  @spec table(Enumerable.t(), Taskweft.Domain.t()) :: %{optional(String.t()) => t()}
-  def table(operators, domain) do
+  @spec check_names!(table, Taskweft.Domain.t()) :: table when table: map()
+  def check_names!(table, domain) do
     actions = Taskweft.Domain.actions(domain)
 
-    Map.new(operators, fn {name, operator} ->
-      cond do
-        to_string(name) not in actions ->
-          raise ArgumentError,
-                "operator #{inspect(name)} names no action; the actions are #{inspect(actions)}"
+    case Map.keys(Map.drop(table, actions)) do
+      [] ->
+        table
 
-        valid?(operator) ->
-          {to_string(name), operator}
-
-        true ->
-          raise ArgumentError,
-                "operator #{inspect(name)} must be a Taskweft.Operator module or a function of one argument"
-      end
-    end)
+      [name | _] ->
+        raise ArgumentError,
+              "operator #{inspect(name)} names no action; the actions are #{inspect(actions)}"
+    end
   end
 
-  defp valid?({module, _context}), do: is_atom(module) and valid?(module)
+  defp resolve(_name, function) when is_function(function, 1) or is_function(function, 2),
+    do: function
 
-  defp valid?(module) when is_atom(module),
-    do:
-      Code.ensure_loaded?(module) and
-        Enum.all?([begin: 2, tick: 1, abort: 1], fn {name, arity} ->
-          function_exported?(module, name, arity)
-        end)
+  defp resolve(name, {module, context}), do: resolve(name, module, [context])
+  defp resolve(name, module), do: resolve(name, module, [])
 
-  defp valid?(other), do: is_function(other, 1)
+  defp resolve(name, module, context) do
+    has? = &function_exported?(module, &1, &2)
+
+    if is_atom(module) and Code.ensure_loaded?(module) and has?.(:begin, 2) and has?.(:abort, 1) and
+         (has?.(:tick, 1) or has?.(:tick, 2)) do
+      {module, context, has?.(:tick, 2)}
+    else
+      raise ArgumentError,
+            "operator #{inspect(name)} must be a Taskweft.Operator module or a function of one or two arguments"
+    end
+  end
 end

@@ -34,6 +34,16 @@ defmodule Taskweft.Predicates do
     |> converse(request, {domain, predicates, limits, budget, watch})
   end
 
+  @doc "Runs a request, and answers only what it asks before its search has begun."
+  @spec until_search(Domain.t(), tuple(), t(), Limits.t()) :: term()
+  def until_search(domain, request, predicates, limits) do
+    with {:question, question, nil} <- Domain.call(domain, request, limits),
+         budget = Budget.start(limits),
+         {:ok, answer} <- answer(predicates, question),
+         {:ok, left} <- Budget.left(budget),
+         do: until_search(domain, knowing(request, answer), predicates, left)
+  end
+
   @doc "As `run/5`, for a search that has been put down. `request` is the one that began it."
   @spec resume(Domain.t(), reference(), tuple(), t(), Limits.t()) :: {term(), Problem.t()}
   def resume(domain, search, request, predicates, limits) do

@@ -6,7 +6,7 @@ defmodule Taskweft.Problem do
 
   alias Taskweft.Limits
 
-  # Plans store this, so fields may only be added at the end.
+  # Plans store this, so fields may only be added at the end, and `writes` stays though nothing uses it.
   @fields [
     tasks: nil,
     state: nil,
@@ -68,13 +68,11 @@ defmodule Taskweft.Problem do
     end
   end
 
-  @doc "The problem of an agent whose blackboard holds these writes."
-  @spec on_board(t(), list()) :: t()
-  def on_board(problem, writes), do: asked(problem || asked(), writes: writes)
+  @spec seed(t()) :: non_neg_integer()
+  def seed(problem), do: asked(problem || asked(), :seed)
 
-  @doc "As `on_board/2`, for one step: of the problem, only its seed bears on that."
-  @spec at_step(t(), list()) :: t()
-  def at_step(problem, writes), do: asked(writes: writes, seed: asked(problem || asked(), :seed))
+  @spec with_tasks(t(), list()) :: t()
+  def with_tasks(problem, tasks), do: asked(problem || asked(), tasks: tasks)
 
   @doc "The problem, with more tasks after its own."
   @spec adding(t(), list()) :: t()

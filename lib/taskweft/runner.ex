@@ -3,7 +3,7 @@ defmodule Taskweft.Runner do
   Runs plans for one agent, from the caller's own loop.
 
   A runner is a value. It holds a blackboard, plans when something calls for it, and carries out
-  each step through an operator (see `Taskweft.Operator`).
+  each step through an operator (see `Taskweft.Operator`). The manual's page on agents has its rules.
 
       iex> domain = Taskweft.compile_file!(Application.app_dir(:taskweft_nif, "priv/plans/domains/sentry.jsonld"))
       iex> runner = Taskweft.Runner.new(domain, operators: %{"walk" => fn _args -> :running end})
@@ -15,10 +15,25 @@ defmodule Taskweft.Runner do
       {[["walk", "well"], ["bind_wound"]], 1}
   """
 
-  alias Taskweft.{Domain, Error, Operator, Solving}
-  alias Taskweft.Runner.{Acting, Board, Finished, News, Planning, Sharing, State}
+  import Taskweft.Runner.State, only: [step: 1]
 
-  @opaque t :: State.t()
+  alias Taskweft.{Domain, Error, Operator, Plan, Problem}
+
+  alias Taskweft.Runner.{
+    Acting,
+    Board,
+    Planning,
+    Progress,
+    Saved,
+    Saving,
+    Setup,
+    Sharing,
+    State,
+    Steps,
+    Writing
+  }
+
+  @type t :: State.t()
 
   @typedoc "Why a runner planned."
   @type trigger ::
@@ -29,18 +44,21 @@ defmodule Taskweft.Runner do
           | :world_changed
           | :requested
           | :reloaded
+          | :deferred
 
   @type event ::
           {:planned, trigger(), record :: [non_neg_integer()]}
           | {:preempted | :discarded, trigger(), old :: [non_neg_integer()],
              new :: [non_neg_integer()]}
           | {:plan_failed, trigger(), Error.t()}
-          | {:step_started | :step_finished | :step_aborted, Taskweft.Plan.step()}
-          | {:step_failed, Taskweft.Plan.step(), reason :: term()}
+          | {:step_started | :step_finished | :step_aborted, Plan.step()}
+          | {:step_failed, Plan.step(), reason :: term()}
           | :plan_finished
 
+  @typedoc "A step is `:applicable` once those before it have ended and its conditions hold."
+  @type progress :: [{Plan.step(), :done | :running | :applicable | :pending}]
+
   @budget 2048
-  @own_options [:operators, :context, :continuous, :notify]
 
   @doc """
   A runner that will plan at its first tick.
@@ -50,98 +68,152 @@ defmodule Taskweft.Runner do
   | `:operators` | action names to operators; an action with none succeeds at once |
   | `:context` | passed to each operator's `begin` |
   | `:continuous` | plan again whenever a plan is done |
+  | `:step_limit` | decomposition steps for one search, over all its ticks; past it, planning fails |
   | `:notify` | a function that is called with each `t:event/0` |
 
   The options of `Taskweft.solve/2` apply too; `:state` starts the blackboard.
   """
   @spec new(Domain.t(), keyword()) :: t()
   def new(%Domain{} = domain, options \\ []) do
-    domain = Error.unwrap!(Domain.localize(domain))
     {state, options} = Keyword.pop(options, :state)
-
-    {problem, predicates, limits} = Solving.job(options, @own_options)
-
-    setup = %{
-      domain: domain,
-      problem: problem,
-      predicates: predicates,
-      limits: limits,
-      operators: Operator.table(options[:operators] || %{}, domain),
-      context: options[:context],
-      continuous: options[:continuous] || false,
-      notify: options[:notify]
-    }
-
-    runner = %State{setup: setup}
-    if state, do: %{merge(runner, state) | revision: 0}, else: runner
+    runner = %State{setup: Setup.new(domain, options), board: %Board{}}
+    if state, do: %{merge(runner, state) | revision: 0, wanted: runner.wanted}, else: runner
   end
 
   @doc """
-  Writes to the blackboard. A change makes the runner look for a better plan at its next tick,
-  unless it is `:done`.
+  Writes to the blackboard. If that changes a variable which the domain reads, the runner looks at
+  its plan again at the next tick, unless it is `:done`.
 
   Raises `Taskweft.Error` if the variable is not declared or the value does not fit its type.
   """
   @spec put(t(), String.t(), term()) :: t()
   def put(%State{} = runner, pointer, value),
-    do: runner |> Board.put(pointer, [value]) |> notice()
+    do: Error.unwrap!(Writing.put(runner, pointer, [value]))
 
   @doc "Unsets a key, so that it reads as its variable's default."
   @spec clear(t(), String.t()) :: t()
-  def clear(%State{} = runner, pointer), do: runner |> Board.put(pointer, []) |> notice()
+  def clear(%State{} = runner, pointer), do: Error.unwrap!(Writing.put(runner, pointer, []))
 
   @doc "Writes many keys in one go: a map of variables is laid over the blackboard, key by key."
   @spec merge(t(), map()) :: t()
-  def merge(%State{} = runner, state), do: runner |> Board.merge(state) |> notice()
-
-  defp notice({:error, error}), do: raise(error)
-
-  defp notice({:ok, runner, reversal, nil}) do
-    runner = %{
-      runner
-      | revision: runner.revision + 1,
-        finished: Finished.disturb(runner.finished, reversal),
-        news:
-          if(runner.record || runner.finished != [],
-            do: News.add(runner.news, reversal),
-            else: %{}
-          )
-    }
-
-    if reversal != [] and runner.status != :done,
-      do: Planning.want(runner, :world_changed),
-      else: runner
-  end
+  def merge(%State{} = runner, state), do: Error.unwrap!(Writing.merge(runner, state))
 
   @doc "Reads the blackboard."
   @spec get(t(), String.t()) :: term()
-  def get(%State{} = runner, pointer), do: Board.get(runner, pointer)
+  def get(%State{} = runner, pointer), do: Writing.get(runner, pointer)
 
   @doc "A number that each write to the blackboard raises."
   @spec revision(t()) :: non_neg_integer()
   def revision(%State{revision: revision}), do: revision
 
-  @doc "Asks for planning at the next tick. A running plan gives way only to a better one."
+  @doc """
+  Asks for planning at the next tick. A running plan gives way only to a better one, and a runner
+  that is `:done` begins its tasks again.
+  """
   @spec replan(t()) :: t()
-  def replan(%State{} = runner), do: Planning.want(runner, :requested)
+  def replan(%State{status: :done, plan: %{}} = runner),
+    do: runner |> State.forget_plan() |> replan()
 
-  @doc "Swaps the domain and keeps the blackboard. The running step is aborted, and the next tick plans afresh."
-  @spec reload(t(), Domain.t()) :: t()
-  def reload(%State{} = runner, %Domain{} = domain) do
-    runner
-    |> Board.move_to(Error.unwrap!(Domain.localize(domain)))
-    |> stop()
-    |> Planning.want(:reloaded)
+  def replan(%State{} = runner), do: rouse(runner, :requested)
+
+  defp rouse(runner, reason) do
+    status = if runner.status == :running, do: :running, else: :planning
+    %{State.want(runner, reason) | status: status, wake: nil, setbacks: 0}
   end
 
-  @doc "Aborts the running step and drops the plan. `replan/1` starts the runner again."
-  @spec stop(t()) :: t()
-  def stop(%State{} = runner),
-    do: %{Acting.drop_plan(runner) | status: :done, wanted: nil, search: nil}
+  @doc """
+  Gives the runner new tasks in place of its own. Its running steps are aborted, and the next tick
+  plans afresh. Raises `Taskweft.Error` if the tasks are wrong.
+
+      iex> domain = Taskweft.compile!(%{actions: %{walk: %{params: [:to]}}, tasks: [[:walk, :gate]]})
+      iex> runner = Taskweft.Runner.new(domain, operators: %{walk: fn _args -> :running end})
+      iex> runner |> Taskweft.Runner.assign([[:walk, :well]]) |> Taskweft.Runner.tick() |> Taskweft.Runner.steps()
+      [["walk", "well"]]
+  """
+  @spec assign(t(), list()) :: t()
+  def assign(%State{setup: setup} = runner, tasks) when is_list(tasks) do
+    problem = Problem.with_tasks(setup.problem, tasks)
+    Error.unwrap!(Setup.usage(setup, problem))
+    rouse(%{stop(Writing.flush(runner)) | setup: Setup.with_problem(setup, problem)}, :requested)
+  end
 
   @doc """
-  Plans if there is cause to, within `budget:` decomposition steps (#{@budget} by default), and then
-  runs steps until an operator is still running, the plan ends, or the time limit has passed.
+  Swaps the domain, and keeps the blackboard and the finished steps. The running steps are aborted,
+  and the next tick repairs the plan under the new domain.
+
+  `operators:` replaces the operators. It raises if one of them names no action of the new domain.
+  """
+  @spec reload(t(), Domain.t(), [{:operators, Enumerable.t()}]) :: t()
+  def reload(%State{setup: setup} = runner, %Domain{} = domain, options \\ []) do
+    domain = Error.unwrap!(Domain.localize(domain))
+
+    operators =
+      case Keyword.validate!(options, [:operators]) do
+        [] -> Operator.check_names!(setup.operators, domain)
+        [operators: operators] -> Operator.table(operators, domain)
+      end
+
+    setup = Setup.with_problem(%{setup | domain: domain, operators: operators}, setup.problem)
+    # The move is tried before any operator is disturbed.
+    moved = move(Writing.flush(runner), setup)
+
+    moved =
+      if runner.running == %{},
+        do: moved,
+        else: runner |> Writing.flush() |> Steps.abort_all() |> move(setup)
+
+    rouse(%{Steps.drop_search(moved) | dispatch: nil, failed: %{}}, :reloaded)
+  end
+
+  defp move(runner, setup) do
+    case Board.change(%{runner | setup: setup, board: %Board{}}, [:restore], [
+           Board.portable(runner),
+           []
+         ]) do
+      {:ok, runner, nil} -> runner
+      {:error, error} -> raise error
+    end
+  end
+
+  @doc "Aborts the running steps and drops the plan. `replan/1` starts the runner again."
+  @spec stop(t()) :: t()
+  def stop(%State{} = runner),
+    do: %{State.forget_plan(Steps.abort_all(runner)) | status: :done, wanted: [], wake: nil}
+
+  @doc """
+  The runner as JSON text, for a saved game: its tasks, its blackboard, and how far its plan has come.
+
+      iex> domain = Taskweft.compile!(%{actions: %{pay: %{}, eat: %{}}, tasks: [[:pay], [:eat]]})
+      iex> options = [operators: %{eat: fn _args -> :running end}]
+      iex> saved = domain |> Taskweft.Runner.new(options) |> Taskweft.Runner.tick() |> Taskweft.Runner.dump()
+      iex> {:ok, runner} = Taskweft.Runner.load(saved, domain, options)
+      iex> Taskweft.Runner.progress(runner)
+      [{["pay"], :done}, {["eat"], :running}]
+  """
+  @spec dump(t()) :: String.t()
+  def dump(%State{} = runner), do: Saving.dump(Writing.flush(runner))
+
+  @doc """
+  Opens what `dump/1` gave, under the same domain or an edited one. It takes the options of `new/2`,
+  but the saved tasks and blackboard stand in for `:tasks` and `:state`.
+
+  The operators of the steps that were running begin again at the next tick.
+  """
+  @spec load(String.t(), Domain.t(), keyword()) :: {:ok, t()} | {:error, Error.t()}
+  def load(json, %Domain{} = domain, options \\ []) do
+    setup = Setup.new(domain, Keyword.delete(options, :state))
+
+    with {:ok, saved} <- Saved.read(json, setup.limits),
+         do:
+           Saving.restore(saved, %{
+             setup
+             | continuous: Keyword.get(options, :continuous, saved[:continuous])
+           })
+  end
+
+  @doc """
+  Plans if there is cause to, within `budget:` decomposition steps (#{@budget} by default). Then it
+  polls the running operators, and starts every step that may start.
   """
   @spec tick(t(), [{:budget, pos_integer()}]) :: t()
   def tick(%State{} = runner, options \\ []) do
@@ -153,42 +225,48 @@ defmodule Taskweft.Runner do
   end
 
   @doc """
-  Ticks many runners, which share one `budget:`. Those that have waited longest plan first, so
-  none starves; a search that is cut off goes on in a later tick, and finds the same plan.
+  Ticks many runners, which share one `budget:`. Those with no plan are served first, and then those
+  that have waited longest. A search that is cut off goes on in a later tick, and finds the same plan.
   """
   @spec tick_all([t()], [{:budget, pos_integer()}]) :: [t()]
-  def tick_all(runners, options \\ []),
-    do: Sharing.tick(runners, budget(options))
+  def tick_all(runners, options \\ []), do: Sharing.tick(runners, budget(options))
 
   defp budget([]), do: @budget
-  defp budget(budget: steps) when is_integer(steps) and steps > 0, do: steps
+  defp budget(budget: steps) when is_integer(steps) and steps > 0, do: min(steps, 0xFFFFFFFFFFFF)
 
   defp budget(other),
     do: raise(ArgumentError, "the one option is a positive :budget, got: #{inspect(other)}")
 
-  @doc "Ends the running step with a result that came from outside its operator's `tick`."
-  @spec complete(t(), :ok | {:error, term()}) :: t()
-  def complete(%State{} = runner, result), do: Acting.complete(runner, result)
+  @doc """
+  Ends a running step with a result that came from outside its operator. With no `step`, it is the
+  one that began first.
+  """
+  @spec complete(t(), Plan.step() | nil, Operator.result()) :: t()
+  def complete(%State{} = runner, step \\ nil, result) do
+    case Enum.find(State.running(runner), fn step(call: call) -> step in [nil, call] end) do
+      step(id: id) ->
+        Steps.conclude(
+          %{runner | polls: List.keydelete(runner.polls, id, 0)},
+          id,
+          Operator.result(result)
+        )
 
-  @doc false
-  @spec wants_tick?(t()) :: boolean()
-  def wants_tick?(%State{} = runner),
-    do:
-      runner.wanted != nil or runner.search != nil or
-        (runner.status == :running and runner.running == nil)
-
-  @doc false
-  @spec operator_state(t()) :: term()
-  def operator_state(%State{running: running}),
-    do: with({{_operator, state}, _bound} <- running, do: state)
+      nil ->
+        runner
+    end
+  end
 
   @doc "`:planning` with no plan yet, `:running`, `:waiting` after a failure to plan, or `:done`."
   @spec status(t()) :: :planning | :running | :waiting | :done
-  def status(%State{status: status}), do: status
+  def status(%State{status: status}), do: with({:failed, _error} <- status, do: :done)
 
-  @doc "The steps that are left, the running one first."
-  @spec steps(t()) :: [Taskweft.Plan.step()]
-  def steps(%State{steps: steps}), do: steps
+  @doc "The steps that are left, the running ones first."
+  @spec steps(t()) :: [Plan.step()]
+  def steps(%State{} = runner), do: Progress.left(runner)
+
+  @doc "Every step of the plan with its status: those that are done, the running ones, and the rest."
+  @spec progress(t()) :: progress()
+  def progress(%State{} = runner), do: Progress.all(runner)
 
   @doc """
   Counts of `plans` taken up, `preemptions`, `mtr_discards`, `plan_failures`, `steps` finished,

@@ -1,60 +1,54 @@
 defmodule Taskweft.Agent.Worker do
   @moduledoc false
-  # An operator that runs another in a process of its own. A keeper stands between the agent and
-  # that process, so that `abort` is called once even if the operator is stuck in a tick.
+  # Runs an operator in a process of its own. A keeper stands between the driver and that process, so
+  # that `abort` is called once even if the operator is stuck in a tick.
 
-  @behaviour Taskweft.Operator
-
-  alias Taskweft.Operator
+  alias Taskweft.{Operator, Step}
 
   # Milliseconds that an operator has to notice an abort before it is killed.
   @grace 100
   # And that it has for its `abort`, which the next step waits for.
   @longest_abort 5000
 
-  @impl true
-  def begin(args, {operator, context, interval}) do
-    {agent, aborted} = {self(), Process.delete({__MODULE__, :aborted})}
+  @doc "Gives the keeper, which is linked to the caller. The operator begins once the `awaited` keepers are gone."
+  @spec start(Operator.resolved(), Step.t(), %{context: term(), interval: pos_integer()}, [pid()]) ::
+          pid()
+  def start(operator, step, %{context: context, interval: interval}, awaited) do
+    {driver, callers} = {self(), [self() | Process.get(:"$callers", [])]}
 
-    keeper = fn ->
+    spawn_link(fn ->
       Process.flag(:trap_exit, true)
-      {keeper, monitor} = {self(), aborted && Process.monitor(aborted)}
-      if monitor, do: receive(do: ({:DOWN, ^monitor, _, _, _} -> :ok))
+      keeper = self()
+
+      for monitor <- Enum.map(awaited, &Process.monitor/1),
+          do: receive(do: ({:DOWN, ^monitor, _, _, _} -> :ok))
+
+      work = fn ->
+        Process.put(:"$callers", callers)
+        work(keeper, Operator.start(operator, tl(step.call), context), step, interval)
+      end
 
       receive do
         :abort -> :ok
-        {:EXIT, ^agent, _reason} -> :ok
+        {:EXIT, ^driver, _reason} -> :ok
       after
-        0 ->
-          keep(
-            agent,
-            spawn_link(fn -> work(keeper, Operator.start(operator, args, context), interval) end),
-            nil
-          )
+        0 -> keep(driver, spawn_link(work), nil)
       end
-    end
-
-    {:ok, spawn_link(keeper)}
+    end)
   end
 
-  @impl true
-  def tick(_keeper), do: :running
-
-  @impl true
-  def abort(keeper) do
-    Process.put({__MODULE__, :aborted}, keeper)
-    send(keeper, :abort)
-  end
+  @spec abort(pid()) :: term()
+  def abort(keeper), do: send(keeper, :abort)
 
   @doc "The step's result, from the reason with which its keeper exited."
-  @spec result(term()) :: :ok | {:error, term()}
+  @spec result(term()) :: Operator.result()
   def result({:shutdown, {__MODULE__, result}}), do: result
   def result(crash), do: {:error, {:crashed, crash}}
 
-  defp work(keeper, {:ok, started}, interval) do
+  defp work(keeper, {:running, started}, step, interval) do
     send(keeper, {:unfinished, started})
 
-    case Operator.poll(started) do
+    case Operator.poll(started, step) do
       {:running, started} ->
         send(keeper, {:unfinished, started})
 
@@ -63,7 +57,7 @@ defmodule Taskweft.Agent.Worker do
             send(keeper, {:unfinished, nil})
             Operator.stop(started)
         after
-          interval -> work(keeper, {:ok, started}, interval)
+          interval -> work(keeper, {:running, started}, step, interval)
         end
 
       result ->
@@ -71,16 +65,16 @@ defmodule Taskweft.Agent.Worker do
     end
   end
 
-  defp work(_keeper, error, _interval), do: finish(error)
+  defp work(_keeper, failure, _step, _interval), do: finish(failure)
 
-  @spec finish(:ok | {:error, term()}) :: no_return()
+  @spec finish(Operator.result()) :: no_return()
   defp finish(result), do: exit({:shutdown, {__MODULE__, result}})
 
-  defp keep(agent, worker, started) do
+  defp keep(driver, worker, started) do
     receive do
-      {:unfinished, started} -> keep(agent, worker, started)
+      {:unfinished, started} -> keep(driver, worker, started)
       {:EXIT, ^worker, reason} -> exit(reason)
-      {:EXIT, ^agent, _reason} -> wind_down(worker, started)
+      {:EXIT, ^driver, _reason} -> wind_down(worker, started)
       :abort -> wind_down(worker, started)
     end
   end
@@ -105,6 +99,10 @@ defmodule Taskweft.Agent.Worker do
       :overdue ->
         Process.exit(worker, :kill)
         await(worker, started)
+
+      # It has ended by itself after all.
+      {:EXIT, ^worker, {:shutdown, {__MODULE__, _result}}} ->
+        :ok
 
       {:EXIT, ^worker, _reason} ->
         started && await_abort(spawn_link(fn -> Operator.stop(started) end))

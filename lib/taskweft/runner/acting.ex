@@ -1,127 +1,146 @@
 defmodule Taskweft.Runner.Acting do
   @moduledoc false
-  # Carries out a runner's plan.
+  # One tick of a runner's plan: it polls the running operators, and starts every step that may start.
 
-  alias Taskweft.{Budget, Error, Limits, Operator}
-  alias Taskweft.Runner.{Board, Finished, News, State}
+  import Taskweft.Runner.State, only: [step: 2]
+
+  alias Taskweft.{Budget, Error, Limits, Operator, Step}
+  alias Taskweft.Runner.{Dispatch, State, Steps, Writing}
+
+  # Steps that end at once share the tick's time limit. The clock is read after this many.
+  @between_looks 32
 
   @spec run(State.t()) :: State.t()
-  def run(%{running: {_operator, _bound}} = runner), do: poll(runner, nil)
-
-  def run(%{status: :waiting, backoff: ticks} = runner) when ticks > 0,
-    do: %{runner | backoff: ticks - 1}
-
-  def run(runner), do: go_on(runner, nil)
-
-  defp poll(%{running: {operator, bound}} = runner, budget) do
-    case Operator.poll(operator) do
-      {:running, ^operator} -> runner
-      {:running, operator} -> %{runner | running: {operator, bound}}
-      result -> runner |> complete(result) |> go_on(budget)
+  # Nearly every tick of a game's character is this one.
+  def run(%{polls: [{id, {_, _} = started}], dispatch: {_next, _count, :busy}} = runner) do
+    case poll(runner, id, started) do
+      {:running, started} -> %{runner | polls: [{id, started}], now: runner.now + 1}
+      result -> %{runner | polls: []} |> Steps.conclude(id, result) |> go_on()
     end
   end
 
-  defp go_on(%{status: :running, steps: []} = runner, _budget) do
-    runner = runner |> drop_plan() |> State.notify(:plan_finished)
+  def run(%{polls: polls} = runner),
+    do: polls |> Enum.reverse() |> Enum.reduce(%{runner | polls: []}, &advance(&2, &1)) |> go_on()
 
-    if runner.setup.continuous,
-      do: lose_plan(runner, :completed),
-      else: %{runner | status: :done, wanted: nil, search: nil}
+  defp go_on(runner) do
+    runner = start(runner, @between_looks, nil)
+    %{runner | now: runner.now + 1}
   end
 
-  # No step begins while a search is under way, or the plan that it finds might do that step again.
-  # The steps of one tick share one time limit, and those of one plan one memory limit.
-  defp go_on(%{status: :running, search: nil, setup: %{limits: limits}} = runner, budget) do
-    runner = if runner.finished == [], do: %{runner | kept: 0}, else: runner
+  defp advance(runner, {id, :unbegun}), do: runner |> Steps.announce(id) |> launch(id)
 
-    cond do
-      budget && match?({:error, _}, Budget.left(budget)) ->
-        runner
+  defp advance(runner, {id, started}), do: note(runner, id, poll(runner, id, started))
 
-      2 * runner.kept > Limits.get(limits, :memory_limit) ->
-        error = %Error{reason: :memory_limit, message: "planner_memory_budget_exceeded"}
-        fail(runner, :recheck_failures, :recheck_failed, error)
+  defp poll(runner, id, started) do
+    step =
+      if Operator.wants_step?(started),
+        do: describe(runner, elem(runner.running[id], 0), &Writing.get(runner, &1))
 
-      true ->
-        begin(runner, budget || Budget.start(limits))
-    end
+    Operator.poll(started, step)
   end
 
-  defp go_on(runner, _budget), do: runner
+  defp note(runner, id, {:running, started}),
+    do: %{runner | polls: [{id, started} | runner.polls]}
 
-  defp begin(%{steps: [[action | args] = step | _]} = runner, budget) do
-    case Board.begin(runner, step) do
-      {:ok, _runner, _reversal, nil} ->
-        balk(runner, :conditions_failed)
+  defp note(runner, id, result), do: Steps.conclude(runner, id, result)
 
-      {:ok, runner, reversal, bound} ->
-        runner = %{
-          runner
-          | finished: Finished.begin(runner.finished, step, reversal),
-            balked: false
-        }
+  @spec describe(State.t(), State.step(), (String.t() -> term())) :: Step.t()
+  def describe(runner, step, reader),
+    do: %Step{
+      id: State.label(runner, step(step, :id)),
+      attempt: step(step, :attempt),
+      call: step(step, :call),
+      reader: reader
+    }
 
-        runner = runner |> revise(reversal) |> State.notify({:step_started, step})
-        operator = runner.setup.operators[action]
+  defp launch(%{setup: setup} = runner, id) do
+    {step, _since} = runner.running[id]
+    [action | args] = step(step, :call)
 
-        case if(operator, do: Operator.start(operator, args, runner.setup.context), else: :ok) do
-          {:ok, started} -> poll(%{runner | running: {started, bound}}, budget)
-          result -> runner |> conclude(bound, result) |> go_on(budget)
+    case setup.operators do
+      %{^action => operator} when setup.interval != nil ->
+        State.post(runner, {:start, step, operator})
+
+      %{^action => operator} ->
+        case Operator.start(operator, args, setup.context) do
+          {:running, started} -> advance(runner, {id, started})
+          failure -> Steps.conclude(runner, id, failure)
         end
 
-      {:error, reason} ->
-        balk(runner, reason)
+      _none ->
+        Steps.conclude(runner, id, :ok)
     end
   end
 
-  @spec complete(State.t(), :ok | {:error, term()}) :: State.t()
-  def complete(%{running: {_operator, bound}} = runner, result),
-    do: conclude(%{runner | running: nil}, bound, result)
+  # No step starts during a search, or the plan that it finds might do that step again.
+  defp start(%{dispatch: dispatch} = runner, _left, _budget)
+       when dispatch == nil or runner.search != nil or not runner.is_checked,
+       do: runner
 
-  def complete(runner, _result), do: runner
+  defp start(runner, 0, budget) do
+    budget = budget || Budget.start(runner.setup.limits)
 
-  defp conclude(%{steps: [step | rest]} = runner, bound, result) do
-    with :ok <- result, {:ok, runner, reversal, nil} <- Board.finish(runner, step, bound) do
-      # A search that began before this step ended has planned for a world that is gone.
-      search = with {_pending, trigger, _stage} <- runner.search, do: {nil, trigger, :present}
-      finished = Finished.finish(runner.finished, reversal)
-
-      %{runner | steps: rest, position: runner.position + 1, search: search, finished: finished}
-      |> revise(reversal)
-      |> State.count(:steps)
-      |> State.notify({:step_finished, step})
-    else
-      {:error, reason} -> fail(runner, :operator_failures, :operator_failed, reason)
+    case Budget.left(budget) do
+      {:ok, _limits} -> start(runner, @between_looks, budget)
+      {:error, _error} -> runner
     end
   end
 
-  defp revise(runner, []), do: runner
-  defp revise(runner, _reversal), do: %{runner | revision: runner.revision + 1}
+  defp start(runner, left, budget) do
+    case Dispatch.take(runner.dispatch, runner.now) do
+      {nil, dispatch} ->
+        rest(%{runner | dispatch: dispatch}, Dispatch.stage(dispatch))
 
-  # If nothing outside explains it, or planning has not helped, a finished step did not have its effect.
-  defp balk(runner, reason) do
-    is_unexplained = News.none?(runner.news) and runner.setup.predicates == %{}
-    finished = if is_unexplained or runner.balked, do: [], else: runner.finished
-    fail(%{runner | finished: finished, balked: true}, :recheck_failures, :recheck_failed, reason)
+      {place, dispatch} ->
+        %{runner | dispatch: dispatch} |> begin(place) |> start(left - 1, budget)
+    end
   end
 
-  defp fail(%{finished: finished, news: news} = runner, counter, trigger, reason) do
-    failed =
-      runner |> State.count(counter) |> State.notify({:step_failed, hd(runner.steps), reason})
+  defp begin(runner, place) do
+    call = elem(runner.plan.steps, place)
 
-    news = News.add(news, Finished.begun(finished))
-    lose_plan(%{drop_plan(failed) | finished: finished, news: news}, trigger)
+    cond do
+      until = Steps.waits_until(runner, call) ->
+        %{runner | dispatch: Dispatch.put_back(runner.dispatch, place, until)}
+
+      runner.kept > 4096 and 2 * runner.kept > Limits.get(runner.setup.limits, :memory_limit) ->
+        Steps.balk(runner, call, %Error{
+          reason: :memory_limit,
+          message: "planner_memory_budget_exceeded"
+        })
+
+      true ->
+        case Steps.begin(runner, place, call) do
+          {:ok, runner, id} -> launch(runner, id)
+          {:error, reason} -> Steps.balk(runner, call, reason)
+        end
+    end
   end
 
-  defp lose_plan(runner, trigger), do: %{runner | status: :planning, wanted: trigger, search: nil}
+  defp rest(%{wanted: [], plan: plan} = runner, :over) when not plan.is_partial do
+    cond do
+      plan.doubts_goals and runner.finished != [] ->
+        Steps.doubt(runner, :goals)
 
-  @doc "Drops the plan, and aborts its running step."
-  @spec drop_plan(State.t()) :: State.t()
-  def drop_plan(%{running: {operator, _bound}, steps: [step | _]} = runner) do
-    Operator.stop(operator)
-    drop_plan(State.notify(%{runner | running: nil}, {:step_aborted, step}))
+      runner.setup.continuous ->
+        %{State.forget_plan(runner) | status: :planning}
+        |> State.notify(:plan_finished)
+        |> State.want_later(:completed)
+
+      true ->
+        State.notify(%{runner | status: :done, dispatch: nil}, :plan_finished)
+    end
   end
 
-  def drop_plan(runner),
-    do: %{runner | steps: [], position: 0, record: nil, finished: []}
+  defp rest(%{plan: %{is_partial: true}} = runner, stage) when stage != :under_way,
+    do: State.want(%{runner | dispatch: nil}, :deferred)
+
+  # Steps that went out of turn may have left the others in a knot, which a repair undoes.
+  defp rest(%{running: running} = runner, :under_way) when running == %{} do
+    if Dispatch.alarm(runner.dispatch),
+      do: runner,
+      else: State.want_later(%{runner | dispatch: nil}, :recheck_failed)
+  end
+
+  defp rest(runner, _stage), do: runner
 end

@@ -1,69 +1,102 @@
 defmodule Taskweft.Runner.Board do
   @moduledoc false
-  # A runner's blackboard: the writes that make it differ from its domain's initial state. Each call
-  # makes them again, so once they are many they are settled into a domain of the runner's own.
+  # A runner's blackboard: the writes, as JSON, that make it differ from its domain's initial state.
+  #
+  # Each call makes the recent writes again. Once they are many, they are settled into a native copy
+  # of the state. That copy is only a cache: the runner keeps the JSON from which to make it again.
 
-  alias Taskweft.{Domain, Error, Plan, Predicates, Problem}
+  alias Taskweft.{Domain, Error, Predicates}
   alias Taskweft.Runner.State
 
-  @typedoc "`[keys, value]` sets a key, and `[keys]` clears it."
-  @type write :: list()
-  @typedoc "With the writes that would undo the change. Those of a step name every key that it wrote."
-  @type changed(result) :: {:ok, State.t(), reversal :: [write()], result} | {:error, Error.t()}
+  defstruct [
+    :cache,
+    recent: "[]",
+    # Last first, with the bytes that may be added before they are all made into one.
+    settled: [],
+    room: 0
+  ]
 
-  @spec get(State.t(), String.t()) :: term()
-  def get(runner, pointer), do: Error.unwrap!(call(runner, :get, [pointer]))
+  @type t :: %__MODULE__{}
+  # Spreads the seeds of successive plans: 2⁶⁴ over the golden ratio.
+  @stride 0x9E3779B97F4A7C15
 
-  @doc "Sets a key to the value in the list or, with none, clears it."
-  @spec put(State.t(), String.t(), list()) :: changed(nil)
-  def put(runner, pointer, value), do: change(runner, :put, [pointer, value])
+  @doc "All the writes, first first."
+  @spec writes(t()) :: [binary()]
+  def writes(board), do: Enum.reverse([board.recent | board.settled])
 
-  @spec merge(State.t(), map()) :: changed(nil)
-  def merge(runner, state), do: change(runner, :merge, [state])
+  @doc "Writes that keep every value, even those that another domain would start differently."
+  @spec portable(State.t()) :: [binary()]
+  def portable(runner), do: writes(runner.board) ++ [read(runner, :snapshot, [])]
 
-  @doc "Rechecks a step and applies its `on_start` effects. Gives the names that it bound, or nil if it cannot run."
-  @spec begin(State.t(), Plan.step()) :: changed(list() | nil)
-  def begin(runner, step), do: change(runner, :begin, [[step], runner.position])
+  @spec read(State.t(), atom(), list()) :: term()
+  def read(runner, operation, args),
+    do:
+      runner
+      |> call(&List.to_tuple([operation, &1, nil, &2 | args]))
+      |> elem(1)
+      |> Error.unwrap!()
 
-  @spec finish(State.t(), Plan.step(), list()) :: changed(nil)
-  def finish(runner, step, bound), do: change(runner, :finish, [[step], runner.position, bound])
+  @doc "Runs an operation that may write. `first` are its arguments before the blackboard."
+  @spec change(State.t(), [term()], [term()]) :: {:ok, State.t(), term()} | {:error, Error.t()}
+  def change(runner, [operation | first], args) do
+    case call(runner, &List.to_tuple([operation, &1, nil | first ++ [&2 | args]])) do
+      {runner, {:ok, {nil, result}}} ->
+        {:ok, runner, result}
 
-  @doc "Keeps every value, even those that the new domain would start differently."
-  @spec move_to(State.t(), Domain.t()) :: State.t()
-  def move_to(%{setup: setup} = runner, domain) do
-    settled = Error.unwrap!(Domain.settle(setup.domain, runner.writes, setup.limits))
-    writes = Domain.settled(settled) ++ Error.unwrap!(call(runner, :snapshot, []))
+      {runner, {:ok, {{recent, settles?}, result}}} ->
+        runner = %{
+          runner
+          | board: %{runner.board | recent: recent},
+            revision: runner.revision + 1
+        }
 
-    case merge(%{runner | setup: %{setup | domain: domain}, writes: writes}, %{}) do
-      {:ok, runner, _reversal, nil} -> runner
-      {:error, error} -> raise error
-    end
-  end
+        {:ok, if(settles?, do: settle(runner), else: runner), result}
 
-  defp change(runner, operation, args) do
-    case call(runner, operation, args) do
-      {:ok, {writes, reversal, bytes, settles?, result}} ->
-        # The reversals of steps are kept until their plan ends.
-        kept = if operation in [:begin, :finish], do: runner.kept + bytes, else: runner.kept
-
-        with {:ok, runner} <- keep(%{runner | kept: kept}, writes, settles?),
-             do: {:ok, runner, reversal, result}
-
-      error ->
+      {_runner, error} ->
         error
     end
   end
 
-  defp keep(runner, writes, false), do: {:ok, %{runner | writes: writes}}
+  @doc "Makes the request that `request` builds from the domain's handle and the blackboard."
+  @spec call(State.t(), (term(), tuple() -> tuple()), function()) :: {State.t(), term()}
+  def call(%{setup: setup, board: board} = runner, request, run \\ &converse/2) do
+    seed =
+      if runner.draws == 0,
+        do: setup.seed,
+        else: Bitwise.band(setup.seed + runner.draws * @stride, 0xFFFFFFFFFFFFFFFF)
 
-  defp keep(%{setup: setup} = runner, writes, true) do
-    with {:ok, domain} <- Domain.settle(setup.domain, writes, setup.limits),
-         do: {:ok, %{runner | writes: [], setup: %{setup | domain: domain}}}
+    with :unsettled <-
+           run.(setup, request.(setup.domain.handle, {board.cache, board.recent, seed})),
+         {:ok, {cache, _writes}} <- settle(setup, nil, Enum.reverse(board.settled), board.cache) do
+      call(%{runner | board: %{board | cache: cache}}, request, run)
+    else
+      reply -> {runner, reply}
+    end
   end
 
-  defp call(%{setup: setup} = runner, operation, args) do
-    problem = Problem.at_step(setup.problem, runner.writes)
-    request = List.to_tuple([operation, setup.domain.handle, problem | args])
-    setup.domain |> Predicates.run(request, setup.predicates, setup.limits) |> elem(0)
+  defp converse(setup, request),
+    do: setup.domain |> Predicates.run(request, setup.predicates, setup.limits) |> elem(0)
+
+  # Adding to the settled writes takes time by what is added. Making them into one takes time by all,
+  # and so is done only when they have doubled. If a limit is met, the writes just stay recent.
+  defp settle(%{setup: setup, board: board} = runner) do
+    room = board.room - byte_size(board.recent)
+
+    case if(room > 0, do: settle(setup, board.cache, [board.recent], nil), else: :unsettled) do
+      {:ok, {cache, added}} ->
+        %{runner | board: %__MODULE__{cache: cache, settled: [added | board.settled], room: room}}
+
+      _full_or_gone ->
+        case settle(setup, nil, writes(board), nil) do
+          {:ok, {cache, all}} ->
+            %{runner | board: %__MODULE__{cache: cache, settled: [all], room: byte_size(all)}}
+
+          {:error, _error} ->
+            runner
+        end
+    end
   end
+
+  defp settle(%{domain: domain} = setup, onto, writes, empty),
+    do: Domain.call(domain, {:settle, domain.handle, nil, onto, writes, empty}, setup.limits)
 end

@@ -1,153 +1,321 @@
 defmodule Taskweft.Runner.Planning do
   @moduledoc false
-  # When a runner plans, and what is done with the plan that comes.
+  # When a runner plans, and how it takes up the answer. The planner decides what the plan is to be.
 
-  alias Taskweft.{Domain, Error, NIF, Predicates, Problem}
-  alias Taskweft.Runner.{Acting, Resuming, State}
+  import Taskweft.Runner.State, only: [step: 1, step: 2]
 
-  @longest_backoff 256
+  require Taskweft.Telemetry
 
-  @spec want(State.t(), atom()) :: State.t()
-  def want(%{status: status} = runner, trigger) when status in [:waiting, :done],
-    do: %{runner | status: :planning, wanted: trigger, backoff: 0}
-
-  def want(runner, trigger), do: %{runner | wanted: runner.wanted || trigger}
+  alias Taskweft.{Error, NIF, Predicates, Telemetry}
+  alias Taskweft.Runner.{Board, Dispatch, State, Steps}
 
   @spec due?(State.t()) :: boolean()
-  def due?(%State{wanted: nil, search: nil}), do: false
-  def due?(%State{backoff: ticks}), do: ticks == 0
+  def due?(%{wanted: [], search: nil}), do: false
+  def due?(%{status: {:failed, _error}}), do: false
+  def due?(%{status: :waiting, is_checked: false}), do: true
+
+  def due?(%{wake: wake, now: now, search: search}),
+    do: search != nil or wake == nil or wake <= now
 
   @doc "Plans for at most `allowed` decomposition steps, and gives the number that it used."
   @spec run(State.t(), non_neg_integer()) :: {State.t(), non_neg_integer()}
+  def run(runner, 0), do: {check(%{runner | waited: runner.waited + 1}), 0}
+
   def run(runner, allowed) do
-    {runner, used} = search(runner, allowed)
-    {State.count(%{runner | waited: 0}, :decompositions, used), used}
+    {runner, left} = search(%{runner | waited: 0}, allowed)
+    {runner |> State.count(:decompositions, allowed - left) |> check(), allowed - left}
   end
 
-  defp search(%{search: nil} = runner, allowed),
-    do: search(%{runner | search: {nil, runner.wanted, :present}}, allowed)
+  # Tests the plan with no search, so that a `while` takes effect however little budget there is.
+  defp check(%{is_checked: false, plan: %{}} = runner) do
+    case Board.call(runner, &request(runner, &1, &2, report(runner), 0)) do
+      {runner, {:halts, places}} ->
+        runner |> halt(places) |> check()
 
-  defp search(%{search: {nil, _trigger, stage}, setup: setup} = runner, allowed) do
-    {runner, writes} =
-      if stage == :present,
-        do: {%{runner | wanted: nil}, runner.writes},
-        else: {runner, runner.writes ++ Resuming.reversal(runner, stage)}
+      {runner, {:checked, true}} ->
+        %{
+          runner
+          | is_checked: :operator_failed not in runner.wanted and runner.status != :waiting
+        }
 
-    request =
-      {:solve_within, setup.domain.handle, Problem.on_board(setup.problem, writes), allowed}
-
-    setup.domain |> Domain.call(request, setup.limits) |> receive_reply(runner, allowed)
+      {runner, _broken} ->
+        %{runner | dispatch: nil, is_checked: runner.status != :waiting}
+    end
   end
 
-  defp search(%{search: {pending, _trigger, _stage}} = runner, allowed),
-    do:
-      {:resume, pending, allowed, nil}
-      |> NIF.call(runner.setup.limits)
-      |> receive_reply(runner, allowed)
+  defp check(runner), do: runner
 
-  defp receive_reply(
-         reply,
-         %{search: {_pending, trigger, stage}, setup: setup} = runner,
-         allowed
-       ) do
+  @doc "Whether the planner can read a runner that has been loaded."
+  @spec verify(State.t()) :: :ok | {:error, Error.t()}
+  def verify(%{plan: nil, finished: [], running: running}) when running == %{}, do: :ok
+
+  def verify(%{plan: nil}),
+    do: Error.result(:invalid_argument, "dump/plan: there are steps, but no plan")
+
+  def verify(runner) do
+    case Board.call(runner, &request(runner, &1, &2, report(runner), 0)) do
+      {_runner, {:error, %{reason: reason}} = error} when reason != :predicate -> error
+      _checked -> :ok
+    end
+  end
+
+  defp halt(runner, places) do
+    running = List.to_tuple(State.running(runner))
+    Enum.reduce(places, %{runner | dispatch: nil}, &Steps.abort(&2, step(elem(running, &1), :id)))
+  end
+
+  defp request(runner, handle, board, report, allowed),
+    do: {:deliberate, handle, runner.setup.problem, board, report, allowed}
+
+  defp report(%{wanted: wanted} = runner) do
+    # With no plan, every call gets another chance once the wait is over.
+    lifts_bans = runner.status == :waiting and runner.wake <= runner.now
+
+    %{
+      course: runner.plan && runner.plan.course,
+      finished: runner.finished,
+      running: State.running(runner),
+      failed: if(lifts_bans, do: [], else: Map.keys(runner.failed)),
+      news: for({_turn, reversal} <- Enum.sort(Map.values(runner.news), :desc), do: reversal),
+      now: State.plan_time(runner),
+      reconsiders: :world_changed in wanted or :requested in wanted,
+      # What predicates say is news too, but of a kind that cannot be taken back.
+      needs_news: :requested not in wanted and runner.setup.predicates == %{},
+      may_keep: runner.dispatch != nil,
+      lifts_bans: lifts_bans,
+      step_limit: runner.setup.step_limit
+    }
+  end
+
+  defp search(%{search: nil} = runner, allowed) do
+    runner = if runner.plan, do: runner, else: %{runner | epoch: runner.now}
+    report = report(runner)
+    {runner, reply} = begin(runner, report, allowed)
+
     case reply do
-      {:ok, steps, record, used} ->
-        end_search(runner, {:ok, {steps, record}}, used, allowed)
+      {:halts, places} ->
+        runner |> halt(places) |> search(allowed)
+
+      reply ->
+        search = %{
+          wanted: runner.wanted,
+          news: runner.news,
+          running: report.running,
+          pending: nil
+        }
+
+        hear(
+          %{
+            runner
+            | search: search,
+              wanted: [],
+              news: %{},
+              is_checked: not match?({:paused, _, _}, reply)
+          },
+          reply,
+          allowed
+        )
+    end
+  end
+
+  defp search(runner, allowed) do
+    case check(runner) do
+      %{search: nil} = runner ->
+        search(runner, allowed)
+
+      runner ->
+        hear(
+          runner,
+          Telemetry.span(:tick, do: resume(runner, runner.search.pending, allowed, nil)),
+          allowed
+        )
+    end
+  end
+
+  # A question that comes before the search has begun starts the call again, with its answer.
+  defp begin(runner, report, allowed) do
+    Board.call(runner, &request(runner, &1, &2, report, allowed), fn setup, request ->
+      Telemetry.span(:tick,
+        do: Predicates.until_search(setup.domain, request, setup.predicates, setup.limits)
+      )
+    end)
+  end
+
+  defp resume(runner, pending, allowed, answer),
+    do: NIF.call({:resume, pending, allowed, answer}, runner.setup.limits)
+
+  defp hear(runner, reply, allowed) do
+    case reply do
+      {:ok, outcome, used} ->
+        runner |> conclude(outcome) |> search_again(allowed - used)
 
       {:paused, used, pending} ->
-        {%{runner | search: {pending, trigger, stage}}, used}
+        {%{runner | search: %{runner.search | pending: pending}}, allowed - used}
 
       {:question, question, {used, pending}} ->
         # A question counts as a step, so that a frame's budget bounds those too.
-        used = used |> max(1) |> min(allowed)
+        allowed = max(allowed - max(used, 1), 0)
 
-        with(
-          {:ok, answer} <- Predicates.answer(setup.predicates, question),
-          do: NIF.call({:resume, pending, allowed - used, answer}, setup.limits)
-        )
-        |> receive_reply(runner, allowed - used)
-        |> plus(used)
+        reply =
+          with {:ok, answer} <- Predicates.answer(runner.setup.predicates, question),
+               do: resume(runner, pending, allowed, answer)
+
+        hear(runner, reply, allowed)
 
       {:exhausted, used} ->
-        end_search(runner, {:error, Error.no_plan([])}, used, allowed)
+        {fail(runner, Error.no_plan([])), allowed - used}
 
       {:error, error} ->
-        end_search(runner, {:error, error}, allowed, allowed)
+        {fail(runner, error), 0}
 
+      # A copy of the runner has taken the search.
       :stale ->
-        search(%{runner | search: {nil, trigger, :present}}, allowed)
+        runner |> Steps.drop_search() |> search(allowed)
     end
   end
 
-  defp end_search(%{search: {_pending, trigger, stage}} = runner, outcome, used, allowed) do
-    runner = %{runner | search: nil}
+  # What an aborted step has written may change the plan before any of it starts.
+  defp search_again({runner, true}, left) when left > 0 and runner.wanted != [],
+    do: search(runner, left)
 
-    case Resuming.judge(runner, trigger, stage, outcome) do
-      {:search, next} ->
-        %{runner | search: {nil, trigger, next}} |> search(allowed - used) |> plus(used)
+  defp search_again({runner, _has_aborted}, left), do: {runner, left}
 
-      {:weigh, {:ok, plan}, skipped} ->
-        {offer(runner, trigger, plan, skipped), used}
+  defp conclude(%{search: search} = runner, {plan, old, new, has_no_repair}) do
+    trigger = trigger(search.wanted)
+    runner = %{runner | search: nil, wake: nil, setbacks: 0}
 
-      {:weigh, {:error, error}, _skipped} ->
-        {fail(runner, trigger, error), used}
-    end
-  end
-
-  defp plus({runner, used}, more), do: {runner, used + more}
-
-  defp offer(%{record: old} = runner, trigger, {steps, record}, skipped) do
     cond do
-      old == nil ->
-        runner |> State.trace({:planned, trigger, record}) |> adopt(steps, record, skipped)
+      has_no_repair and runner.setup.gives_up ->
+        {give_up(runner, Error.no_plan([])), false}
 
-      record < old ->
-        runner
-        |> Acting.drop_plan()
-        |> State.count(:preemptions)
-        |> State.trace({:preempted, trigger, old, record})
-        |> adopt(steps, record, skipped)
+      plan == :kept and runner.dispatch == nil ->
+        {State.want(runner, :recheck_failed), false}
+
+      plan == :kept and trigger in [:world_changed, :requested] ->
+        {runner |> State.count(:mtr_discards) |> State.trace({:discarded, trigger, old, new}),
+         false}
+
+      plan == :kept ->
+        {runner, false}
 
       true ->
-        runner |> State.count(:mtr_discards) |> State.trace({:discarded, trigger, old, record})
+        event =
+          if plan.is_better and runner.plan != nil,
+            do: {:preempted, trigger, old, new},
+            else: {:planned, trigger, new}
+
+        runner = if has_no_repair, do: runner, else: %{runner | failed: %{}}
+        {adopt(runner, plan, search, event), plan.dropped != []}
     end
   end
 
-  defp adopt(runner, steps, record, skipped) do
-    position = length(skipped)
-
-    State.count(
-      %{
-        runner
-        | status: :running,
-          steps: Enum.drop(steps, position),
-          plan: steps,
-          record: record,
-          # What came during the search is still to be weighed.
-          news: if(runner.wanted, do: runner.news, else: %{}),
-          finished: skipped,
-          position: position,
-          next_backoff: 1
-      },
-      :plans
-    )
+  defp trigger(wanted) do
+    case List.last(wanted) do
+      :goals -> :recheck_failed
+      trigger -> trigger
+    end
   end
 
-  defp fail(runner, trigger, error) do
-    runner = runner |> State.count(:plan_failures) |> State.trace({:plan_failed, trigger, error})
+  # The steps that were running when the search began are the first of the new plan. Some may have ended since.
+  defp adopt(runner, plan, search, event) do
+    places = Map.new(Enum.with_index(search.running, &{step(&1, :id), &2}))
+    dropped = for step(id: id) <- search.running, places[id] in plan.dropped, do: id
 
-    # A plan that is running stays, and a change that came during the search is tried at once.
-    if runner.record || runner.wanted do
+    runner =
+      Enum.reduce(
+        dropped,
+        runner,
+        &if(is_map_key(&2.running, &1),
+          do: Steps.abort(&2, &1),
+          else: State.want(&2, :recheck_failed)
+        )
+      )
+
+    move = &step(&1, place: places[step(&1, :id)])
+
+    {carried, past} =
+      Enum.split_with(
+        runner.finished,
+        &(is_map_key(places, step(&1, :id)) and step(&1, :id) not in dropped)
+      )
+
+    finished = Enum.map(carried, move)
+    epoch = if runner.setup.interval, do: runner.epoch
+    dispatch = Dispatch.new(plan.graph, tuple_size(plan.steps), map_size(places), epoch)
+
+    %{
       runner
-    else
-      # The tick that is under way counts down one of these.
-      %{
-        runner
-        | status: :waiting,
-          wanted: trigger,
-          backoff: runner.next_backoff + 1,
-          next_backoff: min(2 * runner.next_backoff, @longest_backoff)
-      }
+      | status: :running,
+        plan:
+          plan |> Map.drop([:graph, :redone, :is_better]) |> Map.put(:is_timed, plan.graph != nil),
+        dispatch:
+          Enum.reduce(
+            plan.dropped ++ Enum.map(finished, &step(&1, :place)),
+            dispatch,
+            &Dispatch.finish(&2, &1)
+          ),
+        running:
+          Map.new(runner.running, fn {id, {step, since}} -> {id, {move.(step), since}} end),
+        finished: finished,
+        past: for(step <- past, do: step(step, begun: "", ended: "")) ++ runner.past,
+        kept: 0,
+        is_checked: runner.wanted == []
+    }
+    |> Steps.allow_for_lag(
+      if :goals in search.wanted, do: Tuple.to_list(plan.steps), else: plan.redone
+    )
+    |> announce(event, search.wanted == [:goals] and plan.steps == {})
+  end
+
+  defp announce(runner, _event, true = _only_confirms_goals), do: runner
+
+  defp announce(runner, event, false) do
+    runner = if elem(event, 0) == :preempted, do: State.count(runner, :preemptions), else: runner
+    runner |> State.count(:plans) |> State.trace(event) |> State.report_progress()
+  end
+
+  # A plan whose steps can still run stays, unless it is proved that no plan is left.
+  defp fail(%{search: search} = runner, error) do
+    news_came = runner.wanted != []
+
+    runner =
+      runner
+      |> State.count(:plan_failures)
+      |> State.trace({:plan_failed, trigger(search.wanted), error})
+
+    later = runner.wanted
+    runner = check(%{Steps.drop_search(runner) | wanted: []})
+    is_stuck = runner.dispatch == nil or error.reason == :no_plan
+
+    cond do
+      runner.setup.gives_up and (runner.failed != %{} or is_stuck) and not news_came ->
+        give_up(runner, error)
+
+      is_stuck ->
+        wait(%{runner | wanted: Enum.uniq(later ++ runner.wanted ++ search.wanted)}, news_came)
+
+      true ->
+        %{runner | wanted: later, is_checked: true}
     end
   end
+
+  defp wait(%{setup: %{gives_up: true}} = runner, _news_came), do: %{runner | dispatch: nil}
+
+  # News may end the wait early, but neither shortens nor lengthens it. A change that came during the
+  # search, or that an aborted step makes, is tried at the next tick.
+  defp wait(runner, news_came) do
+    runner =
+      if runner.status == :waiting and runner.wake > runner.now,
+        do: runner,
+        else: %{
+          runner
+          | wake: State.wait(runner, runner.now, runner.setbacks),
+            setbacks: runner.setbacks + 1,
+            draws: runner.draws + 1
+        }
+
+    %{runner | status: :waiting, is_checked: not news_came} |> Steps.abort_all()
+  end
+
+  defp give_up(runner, error), do: %{runner | status: {:failed, error}, dispatch: nil, wanted: []}
 end

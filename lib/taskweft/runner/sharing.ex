@@ -21,24 +21,28 @@ defmodule Taskweft.Runner.Sharing do
 
   defp sort_out([runner | rest], index, ticked, due) do
     if Planning.due?(runner),
-      do: sort_out(rest, index + 1, [:due | ticked], [{{-runner.waited, index}, runner} | due]),
+      do: sort_out(rest, index + 1, [:due | ticked], [{turn(runner, index), runner} | due]),
       else: sort_out(rest, index + 1, [Acting.run(runner) | ticked], due)
   end
+
+  # Those with no plan to go on with come first, and then those that have waited longest.
+  defp turn(runner, index),
+    do: {runner.dispatch != nil and runner.failed == %{}, -runner.waited, index}
 
   defp serve(due, budget) do
     {served, _left} = due |> List.keysort(0) |> Enum.map_reduce({budget, length(due)}, &plan/2)
     for({_index, runner} <- List.keysort(served, 0), do: Acting.run(runner)) |> Enum.reverse()
   end
 
-  defp plan({{_turn, index}, runner}, {budget, others}) when budget > 0 do
-    {runner, used} =
-      Planning.run(runner, budget |> div(others) |> max(@smallest_share) |> min(budget))
+  defp plan({{has_plan, _waited, index}, runner}, {budget, others}) do
+    share =
+      if has_plan,
+        do: budget |> div(others) |> max(@smallest_share),
+        else: max(div(budget, others), 4 * @smallest_share)
 
+    {runner, used} = Planning.run(runner, min(share, budget))
     {{index, runner}, {budget - used, others - 1}}
   end
-
-  defp plan({{_turn, index}, runner}, spent),
-    do: {{index, %{runner | waited: runner.waited + 1}}, spent}
 
   defp fill_in(_served, [], runners), do: runners
 

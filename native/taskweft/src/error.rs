@@ -19,6 +19,8 @@ pub enum Cause {
     TimeBudget,
     #[error("planner_memory_budget_exceeded")]
     MemoryBudget,
+    #[error("planner_step_budget_exceeded")]
+    StepBudget,
     #[error("the caller is gone")]
     Cancelled,
     /// Nothing is wrong. The call waits, and a search goes on from where it was.
@@ -46,6 +48,9 @@ pub enum Suspension {
     /// The call needs more than the short slice that it was given.
     #[error("the time slice is spent")]
     SliceSpent,
+    /// A search over actions has used the decomposition steps that it was allowed. The machine takes this as a pause.
+    #[error("the allowed steps are spent")]
+    StepsSpent,
     /// The search waits for a predicate of the host's; the world holds its arguments.
     #[error("host/check needs the predicate `{name}`, which this call cannot ask")]
     Question { name: String, place: Place },

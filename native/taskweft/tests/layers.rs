@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const LAYERS: [&str; 25] = [
+const LAYERS: [&str; 26] = [
     "ids",
     "diagnostics",
     "error",
@@ -26,6 +26,7 @@ const LAYERS: [&str; 25] = [
     "validate",
     "repair",
     "planner",
+    "execute",
     "report",
     "document",
     "pddl",

@@ -1,103 +1,234 @@
-//! The operations on an agent's blackboard.
+//! The operations on an agent's blackboard. Each takes `{settled | nil, writes, seed}` first.
 
-use rustler::{Encoder, Term};
-use taskweft::calls::Board;
-use taskweft::{Patch, Request, Result};
+use std::borrow::Cow;
+use std::sync::{Mutex, PoisonError};
 
-use crate::domains::handle;
-use crate::encode::ok;
+use rustler::{Binary, Encoder, Resource, ResourceArc, Term};
+use taskweft::calls::{Board, Start, Step};
+use taskweft::{Request, Result};
+
+use crate::domains::{Held, new_id};
+use crate::encode::{binary, ok, try_list};
 use crate::job::Job;
 use crate::values::{Values, asking};
 
-fn open<'a, 'j, T>(
-    job: &'j Job<'a>,
-    read: impl FnOnce(&mut Request<'j, 'a>) -> Result<T>,
-) -> Result<(Board<'a>, T)> {
-    let (mut board, read) = Board::open(job.start, job.ask(), job.meter.clone(), read)?;
-    job.inform(&mut board.world).map(|()| (board, read))
+rustler::atoms! { unsettled }
+
+/// A domain with an agent's older writes in its state. Settling more takes it out, so that it need not be copied. Any
+/// older copy of the agent then finds it empty, and fills it again.
+struct Settled {
+    held: Mutex<Held>,
+    id: u32,
 }
 
-/// `{:ok, {writes, reversal, its bytes, should_settle, result}}`
-fn changed<'a>(job: &Job<'a>, board: &mut Board, reversal: Patch, result: impl Encoder) -> Result<Term<'a>> {
-    let writes = board.world.state.difference()?;
-    let state = &board.world.state;
-    let keys = |cell| state.path(cell).into_iter().map(Into::into);
-    let bytes: usize = reversal
-        .iter()
-        .flat_map(|&(cell, value)| keys(cell).chain([value]))
-        .map(|part| state.weight(part))
-        .sum();
-    let mut values = Values::new(job.env, state, 0);
-    Ok(ok(
-        job.env,
-        (
-            values.writes(&writes)?,
-            values.writes(&reversal)?,
-            bytes,
-            job.start.should_settle(writes.len()),
-            result,
-        ),
-    ))
+#[rustler::resource_impl]
+impl Resource for Settled {}
+
+fn with_settled<T>(handle: Term, run: impl FnOnce(&mut Option<Start>) -> T) -> Option<T> {
+    let (settled, id): (&Settled, u32) = handle.decode().ok()?;
+    (settled.id == id).then(|| run(&mut settled.held.lock().unwrap_or_else(PoisonError::into_inner).0))
 }
 
-fn patched<'a>(job: &Job<'a>, (mut board, patch): (Board, Patch)) -> Result<Term<'a>> {
-    let reversal = board.patch(&patch)?;
-    changed(job, &mut board, reversal, crate::nil())
+/// Runs an operation on where the blackboard starts, its writes and its seed; or answers `:unsettled`.
+pub fn with_board<'a>(
+    job: &mut Job<'a>,
+    run: impl FnOnce(&mut Job<'a>, &Start, (&'a [u8], u64)) -> Result<Term<'a>>,
+) -> Result<Term<'a>> {
+    let (settled, writes, seed): (Term, Binary, u64) = job.args.take()?;
+    let start = match settled.is_atom() {
+        true => Some(Cow::Borrowed(job.start)),
+        false => with_settled(settled, |start| start.clone().map(Cow::Owned)).flatten(),
+    };
+    let Some(start) = start else { return Ok(unsettled().to_term(job.env)) };
+    run(job, &start, (writes.as_slice(), seed))
+}
+
+/// Opens the blackboard with `read`, and has `run` answer from it.
+fn open<'a, 'j, 's, T>(
+    job: &Job<'a>,
+    (start, board): (&'s Start, (&[u8], u64)),
+    read: impl FnOnce(&mut Request<'j, 's>) -> Result<T>,
+    run: impl FnOnce(&mut Board<'s>, T) -> Result<Term<'a>>,
+) -> Result<Term<'a>> {
+    let (mut board, read) = Board::open(start, board, job.meter.clone(), read)?;
+    job.inform(&mut board.world)?;
+    let reply = run(&mut board, read);
+    asking(job.env, &board.world, reply)
+}
+
+/// `{:ok, {{writes, should_settle} | nil, result}}`
+fn changed<'a>(job: &Job<'a>, board: &mut Board, result: impl Encoder) -> Result<Term<'a>> {
+    let changed = board.changed()?.map(|changed| (binary(job.env, &changed.writes), changed.should_settle));
+    Ok(ok(job.env, (changed, result)))
+}
+
+/// `{variable, key, reversal}` for each variable that has changed.
+fn news<'a>(job: &Job<'a>, board: &mut Board) -> Result<Term<'a>> {
+    let (env, news) = (job.env, board.news()?);
+    let mut values = Values::new(env, &board.world.state, 0);
+    try_list(
+        env,
+        news.iter().map(|(name, news)| {
+            Ok((values.symbol(*name)?, news.key, binary(env, &news.reversal)).encode(env))
+        }),
+    )
+}
+
+fn written<'a>(job: &Job<'a>, board: &mut Board, patch: taskweft::Patch) -> Result<Term<'a>> {
+    board.write(&patch)?;
+    news(job, board).and_then(|news| changed(job, board, news))
 }
 
 pub fn get<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let pointer = job.tape("pointer")?;
-    let (mut board, cell) = open(job, |request| request.cell(pointer.root()))?;
-    let value = board.get(cell)?;
-    Ok(ok(job.env, Values::new(job.env, &board.world.state, 0).value(value)?))
+    with_board(job, |job, start, board| {
+        let pointer = job.tape("pointer")?;
+        open(
+            job,
+            (start, board),
+            |request| request.cell(pointer.root()),
+            |board, cell| {
+                let value = board.get(cell)?;
+                Ok(ok(job.env, Values::new(job.env, &board.world.state, 0).value(value)?))
+            },
+        )
+    })
 }
 
-/// Takes a pointer, and a list of its value or of nothing.
-pub fn put<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let (pointer, value) = (job.tape("pointer")?, job.tape("value")?);
-    patched(job, open(job, |request| request.assignment(pointer.root(), value.root().items().next()))?)
-}
-
-pub fn merge<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let state = job.tape("state")?;
-    patched(job, open(job, |request| request.overlay("state", state.root()))?)
-}
-
-/// Its result is the names that the step bound, or nil if it cannot run.
-pub fn begin<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let (steps, index) = (job.tape("step")?, job.args.take()?);
-    let (mut board, steps) = open(job, |request| request.steps(steps.root()))?;
-    let reply = board.begin(&steps, index).and_then(|begun| match begun {
-        Some((reversal, bound)) => {
-            let bound = Values::new(job.env, &board.world.state, 0).values(&bound)?;
-            changed(job, &mut board, reversal, bound)
-        }
-        None => changed(job, &mut board, Patch::new(), crate::nil()),
-    });
-    asking(job.env, &board.world, reply)
-}
-
-pub fn finish<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let (steps, index, bound) = (job.tape("step")?, job.args.take()?, job.tape("value")?);
-    let (mut board, steps) = open(job, |request| request.steps(steps.root()))?;
-    let reply = board
-        .finish(&steps, index, bound.root())
-        .and_then(|reversal| changed(job, &mut board, reversal, crate::nil()));
-    asking(job.env, &board.world, reply)
+pub fn contents<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    with_board(job, |job, start, board| {
+        open(
+            job,
+            (start, board),
+            |_| Ok(()),
+            |board, ()| {
+                Ok(ok(job.env, Values::new(job.env, &board.world.state, 0).contents(taskweft::Cell::ROOT)?))
+            },
+        )
+    })
 }
 
 /// Writes that set every key.
 pub fn snapshot<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let (mut board, ()) = open(job, |_| Ok(()))?;
-    let writes = board.world.state.snapshot()?;
-    Ok(ok(job.env, Values::new(job.env, &board.world.state, 0).writes(&writes)?))
+    with_board(job, |job, start, board| {
+        open(
+            job,
+            (start, board),
+            |_| Ok(()),
+            |board, ()| Ok(ok(job.env, binary(job.env, &board.snapshot()?))),
+        )
+    })
 }
 
-/// `{:ok, {handle, writes}}`: the domain with the given writes in its initial state, and the fewest that do the same.
+/// Takes a pointer, and a list of its value or of nothing.
+pub fn put<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    with_board(job, |job, start, board| {
+        let (pointer, value) = (job.tape("pointer")?, job.tape("value")?);
+        open(
+            job,
+            (start, board),
+            |request| request.assignment(pointer.root(), value.root().items().next()),
+            |board, patch| written(job, board, patch),
+        )
+    })
+}
+
+pub fn merge<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    with_board(job, |job, start, board| {
+        let state = job.tape("state")?;
+        open(
+            job,
+            (start, board),
+            |request| request.overlay("state", state.root()),
+            |board, patch| written(job, board, patch),
+        )
+    })
+}
+
+/// Takes stored writes, and what the steps that are to be taken back did as they began.
+pub fn restore<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    with_board(job, |job, start, board| {
+        let (writes, begun): (Vec<Binary>, Vec<Binary>) = (job.args.take()?, job.args.take()?);
+        open(
+            job,
+            (start, board),
+            |_| Ok(()),
+            |board, ()| {
+                writes.iter().try_for_each(|writes| board.restore(writes))?;
+                begun.iter().try_for_each(|begun| board.take_back(begun))?;
+                changed(job, board, crate::nil())
+            },
+        )
+    })
+}
+
+/// Takes a list of one step, its number, and what it did as it began.
+fn with_step<'a>(
+    job: &mut Job<'a>,
+    run: impl FnOnce(&Job<'a>, &mut Board, &Step) -> Result<Term<'a>>,
+) -> Result<Term<'a>> {
+    with_board(job, |job, start, board| {
+        let (steps, number, begun): (_, u32, Binary) =
+            (job.tape("step")?, job.args.take()?, job.args.take()?);
+        open(
+            job,
+            (start, board),
+            |request| request.steps(steps.root()),
+            |board, calls| run(job, board, &Step { calls: &calls, number, begun: &begun }),
+        )
+    })
+}
+
+/// Takes whether the plan is timed before all else. Its result is `{effects, milliseconds}`, or nil if the step cannot run.
+pub fn begin<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    let is_timed = job.args.take()?;
+    with_step(job, |job, board, step| {
+        let begun = board.begin(step, is_timed)?;
+        changed(job, board, begun.map(|(effects, duration)| (binary(job.env, &effects), duration)))
+    })
+}
+
+/// Its result is `{effects, has_hopes}`.
+pub fn finish<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    with_step(job, |job, board, step| {
+        let (effects, has_hopes) = board.finish(step)?;
+        changed(job, board, (binary(job.env, &effects), has_hopes))
+    })
+}
+
+/// Its result is `{attempts, had_written, news}`.
+pub fn abort<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    with_step(job, |job, board, step| {
+        let ((attempts, had_written), news) = (board.abort(step)?, news(job, board)?);
+        changed(job, board, (attempts, had_written, news))
+    })
+}
+
+/// `{name, is_read, is_plain, is_int}` for each variable.
+pub fn usage<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    let (env, (usage, world)) = (job.env, Board::usage(job.start, job.ask(), job.meter.clone())?);
+    let mut values = Values::new(env, &world.state, 0);
+    let usage = usage.iter().map(|variable| {
+        Ok((values.symbol(variable.name)?, variable.is_read, variable.is_plain, variable.is_int).encode(env))
+    });
+    Ok(ok(env, try_list(env, usage)?))
+}
+
+/// Takes what to settle `onto` (nil for the domain's own state), the writes, and an empty handle to fill, if any.
+/// Gives `{:ok, {handle, fewest writes}}`.
 pub fn settle<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let (env, writes) = (job.env, job.tape("blackboard")?);
-    let (start, writes) = job.start.settle(writes.root(), job.meter.clone(), |state, writes| {
-        Values::new(env, state, 0).writes(writes)
-    })?;
-    Ok(ok(env, (handle(env, start), writes)))
+    let (onto, writes, empty): (Term, Vec<Binary>, Term) =
+        (job.args.term()?, job.args.take()?, job.args.term()?);
+    // What is taken out cannot be taken again on a dirty scheduler.
+    job.meter.leave_slice()?;
+    let start =
+        if onto.is_atom() { Some(job.start.clone()) } else { with_settled(onto, Option::take).flatten() };
+    let Some(start) = start else { return Ok(unsettled().to_term(job.env)) };
+    let (start, fewest) =
+        start.settle(&Vec::from_iter(writes.iter().map(|writes| writes.as_slice())), job.meter.clone())?;
+    let handle =
+        with_settled(empty, |held| *held = Some(start.clone())).map(|()| empty).unwrap_or_else(|| {
+            let id = new_id();
+            (ResourceArc::new(Settled { held: Mutex::new(Held(Some(start))), id }), id).encode(job.env)
+        });
+    Ok(ok(job.env, (handle, binary(job.env, &fewest))))
 }

@@ -13,12 +13,19 @@ use crate::values::Values;
 
 rustler::atoms! { stale }
 
-/// Anything this large is freed off the scheduler that collects its handle.
-const LARGE: usize = 1 << 20;
+/// A large one is freed off the scheduler that collects its handle.
+pub struct Held(pub Option<Start>);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        if let Some(large) = self.0.take_if(|start| start.bytes() > 1 << 20) {
+            taskweft::discard(large);
+        }
+    }
+}
 
 struct Compiled {
-    start: Option<Start>,
-    /// A handle that was stored by another VM may by chance name a live resource of this one.
+    held: Held,
     id: u32,
 }
 
@@ -28,23 +35,20 @@ impl Resource for Compiled {}
 // A domain is never changed, so a panic cannot leave it broken.
 impl std::panic::RefUnwindSafe for Compiled {}
 
-impl Drop for Compiled {
-    fn drop(&mut self) {
-        if let Some(large) = self.start.take_if(|start| start.bytes() > LARGE) {
-            taskweft::discard(large);
-        }
-    }
+/// A handle that was stored by another VM may by chance name a live resource of this one, so each has an id.
+pub fn new_id() -> u32 {
+    RandomState::new().hash_one(0) as u32
 }
 
 /// What is behind `{resource, id}`, unless the handle comes from another VM or has outlived it.
 pub fn start<'a>(handle: Term<'a>) -> Option<&'a Start> {
     let (compiled, id): (&Compiled, u32) = handle.decode().ok()?;
-    compiled.start.as_ref().filter(|_| compiled.id == id)
+    compiled.held.0.as_ref().filter(|_| compiled.id == id)
 }
 
-pub fn handle<'a>(env: Env<'a>, start: impl Into<Start>) -> Term<'a> {
-    let id = RandomState::new().hash_one(0) as u32;
-    (ResourceArc::new(Compiled { start: Some(start.into()), id }), id).encode(env)
+fn handle<'a>(env: Env<'a>, domain: Arc<Domain>) -> Term<'a> {
+    let id = new_id();
+    (ResourceArc::new(Compiled { held: Held(Some(domain.into())), id }), id).encode(env)
 }
 
 pub fn compile<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {

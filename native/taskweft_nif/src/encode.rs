@@ -4,7 +4,7 @@ use rustler::{Atom, Encoder, Env, NewBinary, NifStruct, Term};
 use taskweft::{Cause, Diagnostic, Result, Severity, Suspension};
 
 rustler::atoms! {
-    slice_spent, needs_file, no_plan, time_limit, memory_limit, invalid_document, invalid_argument, invalid_plan, warning,
+    slice_spent, needs_file, no_plan, time_limit, memory_limit, step_limit, invalid_document, invalid_argument, invalid_plan, warning,
 }
 
 pub fn binary<'a>(env: Env<'a>, bytes: &[u8]) -> Term<'a> {
@@ -47,11 +47,10 @@ pub fn result<'a>(env: Env<'a>, result: Result<Term<'a>>) -> Term<'a> {
             Cause::NoPlan => (no_plan(), &[][..]),
             Cause::TimeBudget | Cause::Cancelled => (time_limit(), &[][..]),
             Cause::MemoryBudget => (memory_limit(), &[][..]),
+            Cause::StepBudget => (step_limit(), &[][..]),
             Cause::Argument(_) => (invalid_argument(), &[][..]),
             Cause::Document(faults) => (invalid_document(), &faults[..]),
-            Cause::Evaluation(_) | Cause::Suspended(Suspension::Question { .. }) => {
-                (invalid_document(), &[][..])
-            }
+            Cause::Evaluation(_) | Cause::Suspended(_) => (invalid_document(), &[][..]),
         };
         (crate::error(), reason, error.to_string(), diagnostics(env, faults)).encode(env)
     })

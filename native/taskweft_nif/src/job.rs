@@ -10,13 +10,13 @@ use crate::domains::{self, stale};
 
 rustler::atoms! { cost }
 
-/// `{:asked, tasks, state, writes, answers, minimize, seed, fast, origin, reference_date, added}`.
+/// `{:asked, tasks, state, nil, answers, minimize, seed, fast, origin, reference_date, added}`.
 /// Stored plans hold this tuple, and those of release 0.4.0 lack its last element.
 struct Asked<'a> {
     added: Option<Tape<'a>>,
     tasks: Option<Tape<'a>>,
     state: Option<Tape<'a>>,
-    writes: Option<Tape<'a>>,
+
     answers: Option<Tape<'a>>,
     minimize: Option<Atom>,
     seed: u64,
@@ -31,8 +31,7 @@ impl<'a> Asked<'a> {
         Ok(Self {
             tasks: args.optional_tape("tasks", meter)?,
             state: args.optional_tape("state", meter)?,
-            writes: args.optional_tape("blackboard", meter)?,
-            answers: args.optional_tape("answers", meter)?,
+            answers: args.term().and_then(|_unused| args.optional_tape("answers", meter))?,
             minimize: Some(args.take()?).filter(|name| *name != crate::nil()),
             seed: args.take()?,
             fast: args.take()?,
@@ -72,7 +71,7 @@ impl<'a> Job<'a> {
             tasks: asked.tasks.as_ref().map(Tape::root),
             added: asked.added.as_ref().map(Tape::root),
             state: asked.state.as_ref().map(Tape::root),
-            writes: asked.writes.as_ref().map(Tape::root),
+            writes: None,
             minimize: asked
                 .minimize
                 .map(|name| if name == cost() { Objective::Cost } else { Objective::Makespan }),

@@ -2,9 +2,11 @@
 
 mod board;
 mod decode;
+mod deliberating;
 mod domains;
 mod encode;
 mod job;
+mod lock;
 mod plans;
 mod questions;
 mod requests;

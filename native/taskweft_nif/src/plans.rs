@@ -3,7 +3,7 @@
 use rustler::{Binary, Encoder, Env, NifMap, Term};
 use taskweft::calls::Session;
 use taskweft::json::{Json, Node, Tape};
-use taskweft::{Meter, Millis, Observation, OldHistory, Progress, Request, Result, Search, Trace};
+use taskweft::{Error, Meter, Millis, Observation, OldHistory, Progress, Request, Result, Search, Trace};
 
 use crate::decode::{Args, malformed};
 use crate::encode::{binary, list, ok, try_list};
@@ -152,6 +152,43 @@ pub fn reload<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
 
 rustler::atoms! { fits_ = "fits" }
 
+pub fn from_json<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
+    let tape = Tape::parse_argument("dump", args.bytes("the dump")?, &meter)?;
+    meter.export(32 * tape.root().size()).map(|()| ok(env, term(env, tape.root())))
+}
+
+/// The steps of a runner's course.
+pub fn planned_steps<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
+    let tape = Tape::parse_own(args.bytes("the plan")?, &meter)?;
+    let steps = tape
+        .root()
+        .get("planned")
+        .filter(|steps| steps.is_list())
+        .ok_or_else(|| Error::argument("dump/plan: expected \"planned\""))?;
+    meter.export(32 * steps.size()).map(|()| ok(env, term(env, steps)))
+}
+
+fn term<'a>(env: Env<'a>, json: Json) -> Term<'a> {
+    let entries = json.entries().map(|(key, value)| (key, term(env, value)));
+    match json.node() {
+        Node::List { .. } => Vec::from_iter(json.items().map(|item| term(env, item))).encode(env),
+        Node::Object { .. } => {
+            Term::map_from_pairs(env, &Vec::from_iter(entries)).unwrap_or_else(|_| Term::map_new(env))
+        }
+        _ => scalar(env, json),
+    }
+}
+
+fn scalar<'a>(env: Env<'a>, json: Json) -> Term<'a> {
+    match json.node() {
+        Node::Bool(flag) => flag.encode(env),
+        Node::Int(number) => number.encode(env),
+        Node::Float(number) => number.encode(env),
+        Node::Text(text) => binary(env, text.as_bytes()),
+        _ => crate::nil().to_term(env),
+    }
+}
+
 /// The entries of a JSON object. Objects stay text, so that their keys keep their order.
 pub fn entries<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term<'a>> {
     let tape = Tape::parse_argument("dump", args.bytes("the dump")?, &meter)?;
@@ -160,12 +197,10 @@ pub fn entries<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Ter
         let text = json.text().map_or_else(|| json.to_string(), str::to_owned);
         meter.export(64 + text.len())?;
         Ok(match json.node() {
-            Node::Null => crate::nil().to_term(env),
-            Node::Bool(flag) => flag.encode(env),
-            Node::Int(number) => number.encode(env),
-            Node::Float(number) => number.encode(env),
-            Node::Text(_) => binary(env, text.as_bytes()),
-            _ => (taskweft_json(), binary(env, text.as_bytes())).encode(env),
+            Node::List { .. } | Node::Object { .. } => {
+                (taskweft_json(), binary(env, text.as_bytes())).encode(env)
+            }
+            _ => scalar(env, json),
         })
     };
     let entry = |(key, json): (&str, Json)| {

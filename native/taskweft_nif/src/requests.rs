@@ -7,7 +7,7 @@ use taskweft::{Meter, Result};
 
 use crate::decode::{Args, malformed};
 use crate::job::Job;
-use crate::{board, domains, plans, questions, solving, text_calls, views};
+use crate::{board, deliberating, domains, plans, questions, solving, text_calls, views};
 
 /// Each operation is asked for by its function's name. Those `on_domain` take a handle and a problem first.
 macro_rules! operations {
@@ -32,12 +32,13 @@ pub fn carry_out<'a>(env: Env<'a>, request: Term<'a>, meter: Meter) -> Result<Te
 
 operations! {
     on_domain:
-        solving::solve, solving::solve_within, views::inspect, solving::plans, plans::repair, plans::judge, plans::reload,
+        solving::solve, deliberating::deliberate, views::inspect, solving::plans, plans::repair, plans::judge, plans::reload,
         questions::applicable, questions::dead_ends,
-        board::get, board::put, board::merge, board::begin, board::finish, board::snapshot, board::settle;
+        board::get, board::put, board::merge, board::begin, board::finish, board::abort, board::contents,
+        board::snapshot, board::restore, board::usage, board::settle;
     plain:
         text_calls::plan, text_calls::replan, text_calls::check_temporal, text_calls::execute,
         text_calls::rebac_check, text_calls::rebac_expand, text_calls::rebac_add_edge, text_calls::relation_edges,
         text_calls::validate, text_calls::load, text_calls::check, text_calls::to_json, text_calls::references,
-        solving::resume, plans::entries, domains::compile, domains::describe, domains::revive;
+        solving::resume, plans::entries, plans::from_json, plans::planned_steps, domains::compile, domains::describe, domains::revive;
 }

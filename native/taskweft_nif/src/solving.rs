@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use rustler::{Encoder, Env, Resource, ResourceArc, Term};
 use taskweft::calls::{self, Session, Shape};
 
-use taskweft::{Meter, Objective, Result, Search, Status, Suspension};
+use crate::deliberating;
+use taskweft::{Cause, Meter, Objective, Result, Search, Status, Suspension};
 
 use crate::decode::Args;
 use crate::domains::stale;
@@ -26,8 +27,8 @@ pub enum Wanted {
     Repair,
     /// For a stream: `{:ok, {found | {:over, quality}, pending}}`.
     Next,
-    /// For a runner: `{:ok, steps, record, used}`, `{:exhausted, used}` or `{:paused, used, pending}`.
-    Steps,
+    /// For a runner: `{:ok, outcome, used}`, `{:exhausted, used}` or `{:paused, used, pending}`.
+    Decision,
 }
 
 struct Solving {
@@ -62,9 +63,8 @@ fn open<'a>(job: &mut Job<'a>, wanted: Wanted) -> Result<Term<'a>> {
 }
 
 /// For a runner, which allows only so many decomposition steps.
-pub fn solve_within<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let session = Session::open(job.start.clone(), job.ask(), job.meter.clone())?;
-    Solving { session, wanted: Wanted::Steps, reported: 0 }.go_on(job.env, job.args.take()?)
+pub fn decide(env: Env, session: Session, allowed: u64) -> Result<Term> {
+    Solving { session, wanted: Wanted::Decision, reported: 0 }.go_on(env, Some(allowed))
 }
 
 pub fn begin(env: Env, session: Session, wanted: Wanted) -> Result<Term> {
@@ -90,9 +90,12 @@ pub fn resume<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Result<Term
 
 impl Solving {
     fn go_on<'a>(mut self, env: Env<'a>, allowed: Option<u64>) -> Result<Term<'a>> {
-        let (wanted, reported) = (&mut self.wanted, self.reported);
-        let until = allowed.map_or(u64::MAX, |allowed| reported.saturating_add(allowed));
-        let error = match self.session.with(|search| reply(env, search, wanted, reported, until)) {
+        let until = allowed.map_or(u64::MAX, |allowed| self.reported.saturating_add(allowed));
+        let reply = match &self.wanted {
+            Wanted::Decision => self.decision(env, until),
+            wanted => self.session.with(|search| reply(env, search, wanted)),
+        };
+        let error = match reply {
             Ok(Some(found)) if matches!(self.wanted, Wanted::Next) => {
                 self.session.pause();
                 // Ever better plans come from one search, which has one time limit.
@@ -102,8 +105,8 @@ impl Solving {
                 return Ok(ok(env, (found, ResourceArc::new(Pending(Mutex::new(Some(self)))))));
             }
             Ok(Some(reply)) => return Ok(reply),
-            Ok(None) if matches!(self.wanted, Wanted::Steps) => {
-                return Ok((paused(), self.report(), self.pending(env)).encode(env));
+            Ok(None) if matches!(self.wanted, Wanted::Decision) => {
+                return Ok((paused(), self.report(until), self.pending(env)).encode(env));
             }
             Ok(None) => {
                 let progress = self.session.with(|search| {
@@ -117,7 +120,7 @@ impl Solving {
         let error = match self.session.with(|search| question(env, &search.found().world, &error)) {
             Ok(Some(question)) => {
                 self.session.ask();
-                return Ok((question_(), question, (self.report(), self.pending(env))).encode(env));
+                return Ok((question_(), question, (self.report(until), self.pending(env))).encode(env));
             }
             Ok(None) => error,
             Err(stop) => stop,
@@ -127,9 +130,26 @@ impl Solving {
         Ok((slice_spent(), (resume_(), self.pending(env), allowed, crate::nil())).encode(env))
     }
 
-    /// The decomposition steps since the last report.
-    fn report(&mut self) -> u64 {
-        let total = self.session.with(|search| search.decompositions());
+    fn decision<'a>(&mut self, env: Env<'a>, until: u64) -> Result<Option<Term<'a>>> {
+        let outcome = match self.session.decide(until) {
+            Err(error) if matches!(error.cause(), Cause::NoPlan) => {
+                return Ok(Some((exhausted(), self.report(until)).encode(env)));
+            }
+            outcome => outcome?,
+        };
+        let Some(outcome) = outcome else { return Ok(None) };
+        // The outcome has left the search, so it could not be had again on a dirty scheduler.
+        let outcome = self.session.with(|search| {
+            let meter = &mut search.solution().world.state.meter;
+            *meter = meter.clone().unsliced();
+            deliberating::outcome(env, search.found(), outcome)
+        })?;
+        Ok(Some((crate::ok(), outcome, self.report(until)).encode(env)))
+    }
+
+    /// The decomposition steps since the last report. Any past `until` are left for the next.
+    fn report(&mut self, until: u64) -> u64 {
+        let total = self.session.with(|search| search.decompositions()).min(until);
         total - std::mem::replace(&mut self.reported, total)
     }
 
@@ -141,13 +161,7 @@ impl Solving {
 
 /// None if the search has paused.
 #[inline]
-fn reply<'a>(
-    env: Env<'a>,
-    search: &mut Search,
-    wanted: &mut Wanted,
-    reported: u64,
-    until: u64,
-) -> Result<Option<Term<'a>>> {
+fn reply<'a>(env: Env<'a>, search: &mut Search, wanted: &Wanted) -> Result<Option<Term<'a>>> {
     Ok(Some(match wanted {
         Wanted::Text(shape) => ok(env, binary(env, &calls::answer(search, *shape)?)),
         Wanted::Plan | Wanted::Repair => match search.run(u64::MAX)? {
@@ -163,16 +177,6 @@ fn reply<'a>(
             Status::Found => values::plan(env, search).inspect_err(|_| search.take_back())?,
             _ => (over(), values::quality(env, search)).encode(env),
         },
-        Wanted::Steps => match search.run(until.saturating_sub(search.decompositions()))? {
-            Status::Paused => return Ok(None),
-            Status::Exhausted => (exhausted(), search.decompositions() - reported).encode(env),
-            Status::Found => {
-                let solution = search.found();
-                solution.admit_steps()?;
-                let steps = values::steps(env, solution, 0..solution.step_count())?;
-                (crate::ok(), steps, values::record(env, solution), search.decompositions() - reported)
-                    .encode(env)
-            }
-        },
+        Wanted::Decision => return Ok(None),
     }))
 }

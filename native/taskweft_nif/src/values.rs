@@ -54,21 +54,6 @@ impl<'a, 's> Values<'a, 's> {
         Ok(map(self.env, entries.into_iter()))
     }
 
-    /// `[keys, value]` for each key that is set, and `[keys]` for each that is cleared.
-    pub fn writes(&mut self, writes: &[(Cell, Value)]) -> Result<Term<'a>> {
-        let env = self.env;
-        let write = |&(cell, value): &(Cell, Value)| {
-            let keys = try_list(env, self.state.path(cell).into_iter().map(|key| self.symbol(key)))?;
-            let value = match value {
-                _ if value.is_branch() => Some(Term::map_new(env)),
-                _ if value.is_absent() => None,
-                _ => Some(self.value(value)?),
-            };
-            Ok(list(env, value.into_iter()).list_prepend(keys))
-        };
-        try_list(env, writes.iter().map(write))
-    }
-
     fn paid_for(&mut self, value: Value) -> Term<'a> {
         let env = self.env;
         match self.state.view(value) {

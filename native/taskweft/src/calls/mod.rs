@@ -10,7 +10,7 @@ pub mod relations;
 mod session;
 mod start;
 
-pub use board::Board;
+pub use board::{Board, Changed, News, Step, Usage};
 pub use execute::execute;
 pub use planning::{Shape, answer, check_temporal, open, plan, replan};
 pub use quests::dead_ends;

@@ -2,6 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::eval::World;
+use crate::forward::Effort;
 use crate::forward::{self, DeadEnds, Quest};
 use crate::model::Calls;
 use crate::model::{Domain, Form, Problem, Task};
@@ -24,7 +25,15 @@ pub fn dead_ends<'d>(domain: &'d Domain, problem: &Problem, world: &mut World<'d
     let mut args = Vec::new();
     world.binding_args(&goal.bindings, &mut args)?;
     forward::dead_ends(
-        &mut Quest { domain, world, goal, args: &args, barred: &Calls::default(), ceiling: f64::INFINITY },
+        &mut Quest {
+            domain,
+            world,
+            goal,
+            args: &args,
+            barred: &Calls::default(),
+            ceiling: f64::INFINITY,
+            effort: &mut { Effort::UNLIMITED },
+        },
         problem.traits.random,
     )
 }

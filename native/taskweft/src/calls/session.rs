@@ -6,17 +6,21 @@ use std::time::{Duration, Instant};
 use super::Start;
 use crate::document::{Ask, Request};
 use crate::error::Result;
+use crate::execute::{Check, Deliberation, Manner, Outcome, Situation};
 use crate::limits::Meter;
-use crate::model::Problem;
+use crate::model::{Call, Problem};
 use crate::planner::Search;
 
 self_cell::self_cell!(
     struct Owned {
         owner: (Start, OnceCell<Problem>),
         #[not_covariant]
-        dependent: Search,
+        dependent: Searching,
     }
 );
+
+/// A runner's search has a deliberation, which steers it.
+type Searching<'d> = (Search<'d>, Option<Box<Deliberation<'d>>>);
 
 pub struct Session {
     search: Owned,
@@ -43,7 +47,7 @@ impl Session {
             let (domain, mut request) = (&start.domain, start.request(meter.clone()));
             let opened = read(&mut request).and_then(|()| {
                 let (problem, state) = Problem::read(domain, ask, request)?;
-                Search::new(domain, slot.get_or_init(|| problem), state)
+                Ok((Search::new(domain, slot.get_or_init(|| problem), state)?, None))
             });
             opened.map_err(|error| domain.locate(error, &meter))
         })?;
@@ -52,7 +56,23 @@ impl Session {
 
     #[inline]
     pub fn with<T>(&mut self, run: impl FnOnce(&mut Search) -> T) -> T {
-        self.search.with_dependent_mut(|_, search| run(search))
+        self.search.with_dependent_mut(|_, (search, _)| run(search))
+    }
+
+    /// Makes it a runner's search.
+    pub fn deliberate(&mut self, situation: &Situation, failed: Vec<Call>, manner: Manner) -> Result<Check> {
+        self.search.with_dependent_mut(|_, (search, slot)| {
+            let (deliberation, check) = Deliberation::new(search, situation, failed, manner)?;
+            *slot = Some(Box::new(deliberation));
+            Ok(check)
+        })
+    }
+
+    /// Runs a runner's search until it has taken up `until` tasks in all. None if it has paused.
+    pub fn decide(&mut self, until: u64) -> Result<Option<Outcome>> {
+        self.search.with_dependent_mut(|_, (search, slot)| {
+            slot.as_mut().map_or(Ok(None), |deliberation| deliberation.run(search, until))
+        })
     }
 
     /// Keeps its clock running through the next pause, which is for a predicate.

@@ -6,15 +6,28 @@ use super::lookalikes::is_node;
 use super::reader::{Mode, Reader};
 use super::templates::Use;
 use crate::json::Json;
-use crate::model::{Action, Effect, Expr, Guard, Measures, Operation, Phase, Step, Timing};
+use crate::model::{Action, Conduct, Effect, Expr, Guard, Measures, Operation, Phase, Step, Timing};
 use crate::nodes::find_node;
 use crate::state::{Cell, Symbol};
 use crate::time::Span;
 
 impl<'j> Reader<'j, '_> {
     pub(super) fn action(&mut self, name: Symbol, written_name: &'j str, json: Json<'j>) -> Action {
-        let [params, body, bind, duration, cost, resources, earliest, deadline, ranges, due, late_cost] =
-            self.fields(json, "an action", keys::ACTION).unwrap_or_default();
+        let [
+            params,
+            body,
+            bind,
+            duration,
+            cost,
+            resources,
+            earliest,
+            deadline,
+            ranges,
+            due,
+            late_cost,
+            invariants,
+            attempts,
+        ] = self.fields(json, "an action", keys::ACTION).unwrap_or_default();
         let arity = self.open_frame(written_name, params);
         let (binds, steps) = (self.list(bind, "bind"), self.list(body, "body"));
         let mut body = Vec::with_capacity(binds.len() + steps.len());
@@ -28,12 +41,23 @@ impl<'j> Reader<'j, '_> {
                 None => {}
             }
         }
+        let mut conduct = Conduct {
+            invariants: self.checks(invariants, "while").collect(),
+            retries: attempts.map_or(0, |json| self.attempts(json) - 1),
+            on_abort: Vec::new(),
+        };
+        body.extend(conduct.invariants.iter().map(|(expr, place)| Step::Check(expr.clone(), *place)));
         for step in steps {
-            let step = self.step(step);
-            if let Some(Step::Effect(effect)) = &step {
-                body.extend(self.list_for(effect).map(Step::Effect));
+            match self.step(step) {
+                Some(Step::Effect(effect)) if effect.phase == Phase::OnAbort => {
+                    conduct.on_abort.extend(self.list_for(&effect).into_iter().chain([effect]))
+                }
+                Some(Step::Effect(effect)) => {
+                    body.extend(self.list_for(&effect).map(Step::Effect));
+                    body.push(Step::Effect(effect));
+                }
+                step => body.extend(step),
             }
-            body.extend(step);
         }
         put_off_reads(&mut body);
 
@@ -74,7 +98,16 @@ impl<'j> Reader<'j, '_> {
             ranges,
             weight: 2 + json.size() as u32 / 8,
             place: json.key_place(),
+            conduct,
         }
+    }
+
+    fn attempts(&mut self, json: Json) -> u32 {
+        let count = json.number().filter(|count| count.fract() == 0.0 && (1.0..=1e9).contains(count));
+        if count.is_none() {
+            self.error(json.place, format!("\"attempts\" must be a whole number from 1 to 1e9, got {json}"));
+        }
+        count.map_or(1, |count| count as u32)
     }
 
     fn step(&mut self, json: Json<'j>) -> Option<Step> {
@@ -123,8 +156,9 @@ impl<'j> Reader<'j, '_> {
                 .add(value);
         }
         let phase = phase.and_then(|phase| self.choice(phase, "phase", &keys::PHASES));
-        let phase =
-            phase.map_or(Phase::OnSuccess, |at| [Phase::PlanOnly, Phase::OnStart, Phase::OnSuccess][at]);
+        let phase = phase.map_or(Phase::OnSuccess, |at| {
+            [Phase::PlanOnly, Phase::OnStart, Phase::OnSuccess, Phase::OnAbort][at]
+        });
         Some(Step::Effect(Effect { pointer, operation, phase }))
     }
 

@@ -12,15 +12,27 @@ impl<'j> Reader<'j, '_> {
     /// Adds the binds and then the checks to `guards`, and leaves the bound names in scope.
     pub(super) fn guards(
         &mut self,
-        mut guards: Vec<Guard>,
+        guards: Vec<Guard>,
         bind: Option<Json<'j>>,
         check: Option<Json<'j>>,
     ) -> Vec<Guard> {
+        let binds = self.binds(guards, bind);
+        Guard::with_checks(binds, self.checks(check, "check"))
+    }
+
+    pub(super) fn binds(&mut self, mut guards: Vec<Guard>, bind: Option<Json<'j>>) -> Vec<Guard> {
         for entry in self.list(bind, "bind") {
             guards.extend(self.bind(entry));
         }
-        let checks = self.list(check, "check").filter_map(|clause| self.check(clause));
-        Guard::with_checks(guards, checks)
+        guards
+    }
+
+    pub(super) fn checks(
+        &mut self,
+        json: Option<Json<'j>>,
+        key: &str,
+    ) -> impl Iterator<Item = (Expr, Place)> {
+        self.list(json, key).filter_map(|clause| self.check(clause))
     }
 
     pub(super) fn bind(&mut self, json: Json<'j>) -> Option<Guard> {

@@ -18,7 +18,7 @@ pub(super) const TYPES: [&str; 5] =
     ["domain:Definition", "domain:MetaDomain", "domain:Problem", "udon:Vocabulary", "udon:VocabularyModule"];
 
 pub(super) const VARIABLE: [&str; 4] = ["name", "type", "init", "default"];
-pub(super) const ACTION: [&str; 11] = [
+pub(super) const ACTION: [&str; 13] = [
     "params",
     "body",
     "bind",
@@ -30,14 +30,16 @@ pub(super) const ACTION: [&str; 11] = [
     "ranges",
     "due",
     "late_cost",
+    "while",
+    "attempts",
 ];
 pub(super) const STEP: [&str; 7] =
     ["eval", "pointer/set", "value", "pointer/add", "pointer/sub", "pointer/clear", "phase"];
-pub(super) const PHASES: [&str; 3] = ["plan_only", "on_start", "on_success"];
+pub(super) const PHASES: [&str; 4] = ["plan_only", "on_start", "on_success", "on_abort"];
 pub(super) const CHECK: [&str; 1] = ["eval"];
 pub(super) const BIND: [&str; 4] = ["name", "pointer", "value", "each"];
 pub(super) const METHOD: [&str; 3] = ["params", "alternatives", "scan"];
-pub(super) const ALTERNATIVE: [&str; 6] = ["name", "subtasks", "check", "bind", "max_span", "holds"];
+pub(super) const ALTERNATIVE: [&str; 7] = ["name", "subtasks", "check", "bind", "max_span", "holds", "while"];
 pub(super) const SCAN: [&str; 5] = ["over", "branches", "recurse", "done", "done_subtasks"];
 pub(super) const GOAL_BINDING: [&str; 2] = ["pointer", "eq"];
 pub(super) const GOAL: [&str; 1] = ["goal"];
@@ -46,6 +48,7 @@ pub(super) const ACHIEVE: [&str; 2] = ["achieve", "fast"];
 pub(super) const PARALLEL: [&str; 3] = ["parallel", "after", "interleave"];
 pub(super) const FOR_EACH: [&str; 7] =
     ["for_each", "bind", "check", "subtasks", "parallel", "after", "interleave"];
+pub(super) const DEFER: [&str; 1] = ["defer"];
 pub(super) const LOOP: [&str; 2] = ["name", "in"];
 pub(super) const CAPABILITIES: [&str; 3] = ["entities", "graph", "actions"];
 pub(super) const GRAPH: [&str; 2] = ["edges", "definitions"];

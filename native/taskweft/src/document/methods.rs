@@ -27,8 +27,10 @@ impl<'j> Reader<'j, '_> {
 
     fn alternative(&mut self, json: Json<'j>, opening: Vec<Guard>) -> Alternative {
         let fields = self.fields(json, "an alternative", keys::ALTERNATIVE).filter(|_| self.pace(8));
-        let [name, subtasks, check, bind, max_span, holds] = fields.unwrap_or_default();
-        let guards = self.guards(opening, bind, check);
+        let [name, subtasks, check, bind, max_span, holds, invariants] = fields.unwrap_or_default();
+        let binds = self.binds(opening, bind);
+        let invariants: Vec<_> = self.checks(invariants, "while").collect();
+        let guards = Guard::with_checks(binds, self.checks(check, "check").chain(invariants.iter().cloned()));
         self.traits.timed |= max_span.or(holds).is_some();
         Alternative {
             name: name.and_then(Json::text).map(|name| self.state.intern(name)),
@@ -37,6 +39,8 @@ impl<'j> Reader<'j, '_> {
             max_span: max_span.and_then(|json| self.timing(json, "max_span")).map(Box::new),
             holds: self.demands(holds, "holds"),
             yields: false,
+            invariants,
+            frame: self.next_slot,
             subtasks: self.subtasks(subtasks, "subtasks"),
             weight: 2 + json.size() as u32 / 8,
         }

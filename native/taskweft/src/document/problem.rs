@@ -19,7 +19,7 @@ pub struct Ask<'j> {
     pub added: Option<Json<'j>>,
     /// Laid over the initial state.
     pub state: Option<Json<'j>>,
-    /// An agent's blackboard, as [`State::difference`] gave it: `[keys, value]` sets a key, and `[keys]` clears it.
+    /// The writes that make an agent's blackboard.
     pub writes: Option<Json<'j>>,
     pub minimize: Option<Objective>,
     pub seed: u64,
@@ -41,7 +41,7 @@ impl Problem {
         let (mut state, own) = request.finish();
         state.patch(&overlay.unwrap_or_default())?;
         match ask.writes {
-            Some(writes) => state.restore(writes)?,
+            Some(writes) => state.import_patch(writes).and_then(|patch| state.patch(&patch))?,
             // An agent's keys may be set at any time; those of any other call must be there by now.
             None => {
                 let is_missing = |cell: &Cell| {
@@ -73,6 +73,8 @@ impl Problem {
             random: domain.traits.random || own.random,
             slots: domain.traits.slots.max(own.slots),
             ordered: own.ordered,
+            read: own.read,
+            defers: domain.traits.defers || own.defers,
             unranked: domain.traits.unranked,
         };
         Ok((Self { tasks, added, traits, minimize, clock: ask.clock, fast: ask.fast, seed: ask.seed }, state))

@@ -72,6 +72,8 @@ pub fn schema() -> Value {
         map(pointer()),
         timing(),
         expr(),
+        checks(),
+        json!({ "type": "integer", "minimum": 1 }),
     ];
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -91,13 +93,14 @@ pub fn schema() -> Value {
             "check": object(keys::CHECK, [expr()], &keys::CHECK),
             "bind": one_of_keys(object(keys::BIND, [text(), pointer(), expr(), pointer()], &["name"]), &keys::BIND[1..]),
             "method": one_of_keys(object(keys::METHOD, [list(text()), list(of("alternative")), of("scan")], &[]), &keys::METHOD[1..]),
-            "alternative": object(keys::ALTERNATIVE, [any(), tasks(), checks(), binds(), timing(), list(expr())], &[]),
+            "alternative": object(keys::ALTERNATIVE, [any(), tasks(), checks(), binds(), timing(), list(expr()), checks()], &[]),
             "scan": object(keys::SCAN, [text(), list(of("alternative")), text(), checks(), tasks()], &["over"]),
             "binding": object(keys::GOAL_BINDING, [pointer(), any()], &keys::GOAL_BINDING),
             "bindings": { "type": "object", "minProperties": 1, "additionalProperties": { "minProperties": 1 } },
             "task": { "anyOf": [
                 { "type": "array", "minItems": 1, "prefixItems": [text()] },
                 object(keys::GOAL, [json!({ "type": "array", "minItems": 1, "items": of("binding") })], &keys::GOAL),
+                object(keys::DEFER, [of("task")], &keys::DEFER),
                 object(keys::MULTIGOAL, [of("bindings")], &keys::MULTIGOAL),
                 object(keys::ACHIEVE, [of("bindings"), flag()], &["achieve"]),
                 object(keys::PARALLEL, [json!({ "anyOf": [tasks(), map(of("task"))] }), map(list(text())), flag()], &["parallel"]),

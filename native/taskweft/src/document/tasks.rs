@@ -6,6 +6,7 @@ use super::reader::{Mode, Reader};
 use super::templates::Use;
 use crate::json::Json;
 use crate::model::{Callee, Expr, ForEach, Form, Guard, Task};
+use crate::state::Value;
 
 /// At top level, arguments and keys are taken as they stand.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,7 +15,7 @@ pub(super) enum Level {
     Subtask,
 }
 
-pub(super) const OBJECT_TASKS: [&str; 5] = ["multigoal", "goal", "for_each", "achieve", "parallel"];
+pub(super) const OBJECT_TASKS: [&str; 6] = ["multigoal", "goal", "for_each", "achieve", "parallel", "defer"];
 
 impl<'j> Reader<'j, '_> {
     pub(super) fn top_level_tasks(&mut self, json: Json<'j>, key: &'j str) -> Vec<Task> {
@@ -108,22 +109,18 @@ impl<'j> Reader<'j, '_> {
         let kind = OBJECT_TASKS.into_iter().find(|kind| json.get(kind).is_some());
         let form = match kind {
             Some("parallel") => return self.parallel(json, level),
-            Some("for_each") => self.for_each(json),
+            Some("for_each") => self.capturing(|reader| reader.for_each(json)),
+            Some("defer") => self.capturing(|reader| reader.defer(json, level)),
             _ => self.goal_task(json, kind, level),
         };
         form.map(Task::Form)
     }
 
+    /// Reads a loop, and notes which names from outside it uses.
     #[inline(never)]
-    fn for_each(&mut self, json: Json<'j>) -> Option<Box<Form>> {
+    fn capturing(&mut self, read: impl FnOnce(&mut Self) -> Option<Box<Form>>) -> Option<Box<Form>> {
         let (outer_slots, first_use) = (self.next_slot, self.used_slots.len());
-        let mut for_each = self.scoped(|reader| {
-            let (mut for_each, subtasks) = reader.loop_head(json)?;
-            if let Form::ForEach(for_each) = &mut *for_each {
-                for_each.subtasks = reader.subtasks(subtasks, "subtasks");
-            }
-            Some(for_each)
-        })?;
+        let mut for_each = self.scoped(read)?;
         let mut captures: Vec<_> =
             self.used_slots[first_use..].iter().copied().filter(|slot| *slot < outer_slots).collect();
         captures.sort_unstable();
@@ -132,6 +129,28 @@ impl<'j> Reader<'j, '_> {
             (for_each.captures, for_each.key) = (captures, outer_slots);
         }
         Some(for_each)
+    }
+
+    fn for_each(&mut self, json: Json<'j>) -> Option<Box<Form>> {
+        let (mut for_each, subtasks) = self.loop_head(json)?;
+        if let Form::ForEach(for_each) = &mut *for_each {
+            for_each.subtasks = self.subtasks(subtasks, "subtasks");
+        }
+        Some(for_each)
+    }
+
+    fn defer(&mut self, json: Json<'j>, level: Level) -> Option<Box<Form>> {
+        let [task] = self.fields(json, "a task", keys::DEFER)?;
+        let guards = vec![Guard::Bind(self.declare("", 1, json.place), Expr::Literal(Value::NULL))];
+        self.traits.defers = true;
+        let subtasks = vec![self.task(task?, level)?];
+        Some(Box::new(Form::ForEach(ForEach {
+            is_deferred: true,
+            guards,
+            subtasks,
+            weight: 2 + json.size() as u32 / 8,
+            ..ForEach::default()
+        })))
     }
 
     #[inline(never)]
@@ -155,6 +174,7 @@ impl<'j> Reader<'j, '_> {
             self.error(stray.key_place(), "`after` and `interleave` need \"parallel\": true");
         }
         let for_each = ForEach {
+            is_deferred: false,
             captures: Vec::new(),
             key: 0,
             guards: self.guards(vec![opening], bind, check),

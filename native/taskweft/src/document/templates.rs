@@ -116,6 +116,8 @@ impl<'j> Reader<'j, '_> {
         if self.mode != Mode::Request {
             let variable = &mut self.names.to_mut().variables[index];
             *(if usage == Use::Write { &mut variable.written } else { &mut variable.read }) = true;
+        } else {
+            self.traits.read.push(index as u32);
         }
         if usage == Use::Order {
             self.traits.ordered.push(index as u32);

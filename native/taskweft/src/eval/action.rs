@@ -74,13 +74,20 @@ impl World<'_> {
         Ok(())
     }
 
-    /// Applies the effects of one phase, with the frame as `apply` left it.
-    pub(crate) fn apply_phase(&mut self, action: &Action, phase: Phase) -> Result<()> {
-        action.body.iter().try_for_each(|step| match step {
-            Step::Effect(effect) if effect.phase == phase => self.affect(effect),
-            Step::Together(clauses) if phase == Phase::OnSuccess => self.affect_together(clauses),
-            _ => Ok(()),
-        })
+    /// Applies the effects of some phases, with the frame as `apply` left it.
+    pub(crate) fn apply_phases(&mut self, action: &Action, phases: &[Phase]) -> Result<()> {
+        self.state.spend(action.weight as usize)?;
+        for step in &action.body {
+            match step {
+                Step::Effect(effect) if phases.contains(&effect.phase) => self.affect(effect)?,
+                Step::Together(clauses) if phases.contains(&Phase::OnSuccess) => {
+                    self.affect_together(clauses)?
+                }
+                _ => {}
+            }
+        }
+        let mut on_abort = action.conduct.on_abort.iter().filter(|effect| phases.contains(&effect.phase));
+        on_abort.try_for_each(|effect| self.affect(effect))
     }
 
     #[inline]

@@ -89,6 +89,21 @@ impl World<'_> {
         }
     }
 
+    /// Ends the noting. What no action writes cannot order two steps.
+    pub(crate) fn take_accesses(&mut self) -> Vec<(Cell, Access)> {
+        let mut accesses = self.accesses.take().unwrap_or_default();
+        let variable = |cell: Cell| self.variables.get(self.state.origin(cell).variable as usize);
+        accesses.retain(|(cell, _)| {
+            *cell != Cell::ROOT && variable(*cell).is_some_and(|variable| variable.written)
+        });
+        // A write stands for a read of the same cell.
+        accesses.sort_unstable_by_key(|(cell, access)| (*cell, *access != Access::Write, *access as u8));
+        accesses.dedup_by(|later, earlier| {
+            later.0 == earlier.0 && (later.1 == earlier.1 || earlier.1 == Access::Write)
+        });
+        accesses
+    }
+
     pub(crate) fn note(&mut self, cell: Cell, access: Access) {
         if let Some(accesses) = &mut self.accesses {
             accesses.push((cell, access));

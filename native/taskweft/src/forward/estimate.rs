@@ -98,6 +98,11 @@ pub(super) struct Estimator {
 }
 
 impl Estimator {
+    /// The decomposition steps that one estimate counts as.
+    pub(super) fn effort(&self) -> u64 {
+        self.costs.len() as u64 / 8
+    }
+
     pub(super) fn new(
         facts: Vec<Fact>,
         mut operators: Vec<Operator>,

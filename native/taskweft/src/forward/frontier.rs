@@ -55,6 +55,8 @@ pub(crate) struct Forward {
     familiar: HashSet<(u32, u32)>,
     successors: Vec<Successor>,
     relaxed: Vec<(u32, Call)>,
+    /// Where `first_as_cheap` was paused: the least cost of each state so far, and the nodes to visit.
+    tie_break: Option<(FingerprintMap<f64>, Vec<u32>)>,
 }
 
 impl Forward {
@@ -73,6 +75,10 @@ impl Forward {
             &found,
             (0..3).filter(|queue| !self.queues[*queue].is_empty()).min_by_key(|queue| self.turns[*queue]),
         ) {
+            if let Err(pause) = quest.effort.check() {
+                found = Err(pause);
+                break;
+            }
             let is_of_use =
                 |Reverse((bound, ..)): &Waiting| self.is_greedy || f64::from_bits(*bound) < quest.ceiling;
             let Some(waiting) = self.queues[queue].pop().filter(is_of_use) else { break };
@@ -90,6 +96,7 @@ impl Forward {
 
     fn take_up(&mut self, Reverse((bound, _, node)): Waiting, quest: &mut Quest) -> Result<Option<u32>> {
         quest.world.state.spend(16)?;
+        quest.effort.spent += u64::from(self.tie_break.is_none());
         self.space.visit(node, quest)?;
         let print = self.space.print(quest);
         let Some(known) = self.known.get(print).filter(|known| known.node == node && !known.is_expanded)
@@ -129,7 +136,10 @@ impl Forward {
         let known = self.known.get(print);
         let estimate = match (known.filter(|known| known.estimate >= 0.0), &mut self.estimator) {
             (Some(known), _) => known.estimate,
-            (None, Some(estimator)) => estimator.landmark_cut(quest.world)?.unwrap_or(f64::INFINITY),
+            (None, Some(estimator)) => {
+                quest.effort.spent += estimator.effort();
+                estimator.landmark_cut(quest.world)?.unwrap_or(f64::INFINITY)
+            }
             (None, None) => 0.0,
         };
         known.inspect(|known| _ = self.known.insert(print, Known { estimate, ..*known }));
@@ -159,6 +169,7 @@ impl Forward {
     fn expand_greedily(&mut self, parent: u32, quest: &mut Quest) -> Result<()> {
         let (mut distance, mut is_novel) = (0, false);
         if let Some(estimator) = &mut self.estimator {
+            quest.effort.spent += estimator.effort();
             if !estimator.relaxed_plan(quest.world, &mut self.relaxed)? {
                 return Ok(());
             }
@@ -214,9 +225,16 @@ impl Forward {
 
     /// Of the plans that cost no more than `limit`, the first in declared order.
     fn first_as_cheap(&mut self, limit: f64, quest: &mut Quest) -> Result<Option<(u32, Fingerprint)>> {
-        let (limit, mut cheapest, mut pending) =
-            (limit + rounding(limit), FingerprintMap::<f64>::default(), vec![ROOT]);
-        while let Some(node) = pending.pop() {
+        let limit = limit + rounding(limit);
+        let (mut cheapest, mut pending) =
+            self.tie_break.take().unwrap_or_else(|| (FingerprintMap::default(), vec![ROOT]));
+        while let Some(&node) = pending.last() {
+            if let Err(pause) = quest.effort.check() {
+                self.tie_break = Some((cheapest, pending));
+                return Err(pause);
+            }
+            pending.pop();
+            quest.effort.spent += 1;
             quest.world.state.spend(16)?;
             self.space.visit(node, quest)?;
             let (print, cost) = (self.space.print(quest), self.space.nodes[node as usize].cost);

@@ -14,7 +14,7 @@ pub use dead_ends::DeadEnds;
 pub(crate) use dead_ends::dead_ends;
 pub(crate) use frontier::Forward;
 
-use crate::error::Result;
+use crate::error::{Result, Suspension};
 use crate::eval::World;
 use crate::ids::ActionId;
 use crate::model::{Achieve, Call, Calls, Domain};
@@ -30,6 +30,21 @@ pub(crate) struct Quest<'a, 'd> {
 
     /// Steps that cost this much or more are of no use.
     pub(crate) ceiling: f64,
+    pub(crate) effort: &'a mut Effort,
+}
+
+/// Work in decomposition steps, each of which is about that of making one successor.
+pub(crate) struct Effort {
+    pub(crate) spent: u64,
+    pub(crate) allowed: u64,
+}
+
+impl Effort {
+    pub(crate) const UNLIMITED: Self = Self { spent: 0, allowed: u64::MAX };
+
+    fn check(&self) -> Result<()> {
+        if self.spent < self.allowed { Ok(()) } else { Err(Suspension::StepsSpent.into()) }
+    }
 }
 
 impl Quest<'_, '_> {

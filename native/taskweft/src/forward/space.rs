@@ -103,6 +103,7 @@ impl Space {
                 let node = Node { parent, call, depth: depth + 1, cost: cost + world.measured.cost };
                 found.push(Successor { node, print: world.state.fingerprint().with(step.into(), 0) });
             }
+            quest.effort.spent += 1;
             world.state.spend(4)
         })
     }

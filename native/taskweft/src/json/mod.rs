@@ -187,6 +187,10 @@ impl<'a> Json<'a> {
     }
 }
 
+pub(crate) fn to_bytes(value: &impl Serialize) -> crate::error::Result<Vec<u8>> {
+    serde_json::to_vec(value).map_err(|error| crate::error::Error::argument(error.to_string()))
+}
+
 /// A path as an RFC 6901 pointer.
 pub fn pointer(path: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     path.into_iter().map(|key| format!("/{}", key.as_ref().replace('~', "~0").replace('/', "~1"))).collect()

@@ -16,9 +16,21 @@ use crate::limits::Meter;
 impl<'a> Tape<'a> {
     pub fn parse(source: Source<'a>, meter: &Meter) -> Result<Self> {
         meter.admit(source.bytes.len())?;
+        Self::parse_within(source, meter.limits().depth, meter)
+    }
+
+    /// Parses what the planner has written itself. That holds values which are within the limits, and adds to them.
+    pub fn parse_own(bytes: &'a [u8], meter: &Meter) -> Result<Self> {
+        const WRAPPING: usize = 8;
+        meter.spend(bytes.len() / 4)?;
+        Self::parse_within(Source::unnamed(bytes), meter.limits().depth + WRAPPING, meter)
+            .map_err(|error| error.within("the runner's record"))
+    }
+
+    fn parse_within(source: Source<'a>, depth_left: usize, meter: &Meter) -> Result<Self> {
         let text = source.text()?;
         let tape = Tape { nodes: Vec::with_capacity((text.len() / 8).min(1 << 20)) };
-        let depth_left = meter.limits().depth;
+
         let mut parser = Parser { tape, meter, depth_left, stop: None, blamed: None, saw_huge_float: false };
         let mut deserializer = serde_json::Deserializer::from_str(text);
         deserializer.disable_recursion_limit();

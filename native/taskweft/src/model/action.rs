@@ -16,6 +16,17 @@ pub(crate) struct Action {
     /// Units of work in one use.
     pub(crate) weight: u32,
     pub(crate) place: Place,
+    pub(crate) conduct: Conduct,
+}
+
+/// What only a runner needs to know of an action.
+#[derive(Default)]
+pub(crate) struct Conduct {
+    /// The `while` conditions. For planning, they are among the checks too.
+    pub(crate) invariants: Vec<(Expr, Place)>,
+    pub(crate) on_abort: Vec<Effect>,
+    /// How often a call is tried again after its first failure.
+    pub(crate) retries: u32,
 }
 
 /// Guards that bind every parameter of an action.
@@ -62,6 +73,7 @@ pub(crate) enum Phase {
     PlanOnly,
     OnStart,
     OnSuccess,
+    OnAbort,
 }
 
 #[derive(Default)]

@@ -49,12 +49,15 @@ pub(crate) struct Traits {
     /// What a plan costs depends on when its steps end.
     pub(crate) has_dues: bool,
     pub(crate) random: bool,
+    pub(crate) defers: bool,
     /// The order in which things are declared is no preference, so any plan will do.
     pub(crate) unranked: bool,
     /// The size of the largest frame.
     pub(crate) slots: u32,
     /// Variables whose order of keys can decide a plan.
     pub(crate) ordered: Vec<u32>,
+    /// The variables that a call's own tasks read.
+    pub(crate) read: Vec<u32>,
 }
 
 impl Domain {

@@ -11,7 +11,7 @@ mod names;
 mod problem;
 mod task;
 
-pub(crate) use action::{Action, Clause, Effect, Measures, Operation, Phase, Ranges, Step, Timing};
+pub(crate) use action::{Action, Clause, Conduct, Effect, Measures, Operation, Phase, Ranges, Step, Timing};
 pub(crate) use domain::Traits;
 pub use domain::{Domain, Objective};
 pub(crate) use expr::{Expr, Key, Piece, Pointer, Slot, Template};

@@ -59,11 +59,30 @@ pub(crate) struct Alternative {
     pub(crate) subtasks: Vec<Task>,
     pub(crate) max_span: Option<Box<Timing>>,
     pub(crate) holds: Vec<(Expr, Place)>,
+    /// The `while` conditions. For planning, they are among the guards too.
+    pub(crate) invariants: Vec<(Expr, Place)>,
+    /// The slots that its parameters and bound names take.
+    pub(crate) frame: Slot,
     /// The steps of other branches may come between its guards and its subtasks.
     pub(crate) yields: bool,
     /// The slots to keep for the next match; 0 if there can be only one.
     pub(crate) resumable_slots: Slot,
     pub(crate) weight: u32,
+}
+
+impl Alternative {
+    /// Whether its subtasks may get other arguments in another state.
+    pub(crate) fn is_variable(&self) -> bool {
+        let mut is_variable =
+            self.guards.iter().any(|guard| matches!(guard, Guard::Bind(..) | Guard::Each(..)));
+        let is_fixed = |arg: &Expr| matches!(arg, Expr::Literal(_) | Expr::Slot(_));
+        for task in &self.subtasks {
+            task.visit(&mut |task| {
+                is_variable |= matches!(task, Task::Action(_, args) | Task::Method(_, args) if !args.iter().all(is_fixed))
+            });
+        }
+        is_variable
+    }
 }
 
 #[repr(u8)]
@@ -117,7 +136,10 @@ pub(crate) struct Achieve {
     pub(crate) place: Place,
 }
 
+/// A `defer` is a loop too, with one round and no key.
+#[derive(Default)]
 pub(crate) struct ForEach {
+    pub(crate) is_deferred: bool,
     /// The slots of the enclosing frame that it reads: its arguments in the agenda.
     pub(crate) captures: Vec<Slot>,
     pub(crate) key: Slot,

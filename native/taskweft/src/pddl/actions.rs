@@ -123,7 +123,16 @@ impl Lowering<'_> {
             Err(clauses) => body.push(Step::Together(clauses)),
         }
         let (name, arity) = (self.state.intern(signature.name), signature.types.len() as u32);
-        Action { name, arity, body, duration: Default::default(), ranges, weight: weight as u32, place }
+        Action {
+            name,
+            arity,
+            body,
+            duration: Default::default(),
+            ranges,
+            weight: weight as u32,
+            place,
+            conduct: Default::default(),
+        }
     }
 }
 

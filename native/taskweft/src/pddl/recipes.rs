@@ -273,6 +273,8 @@ impl Lowering<'_> {
         let (name, resumable_slots) =
             (Some(self.state.intern(recipe.name)), Guard::resumable_slots(&guards, frame.size));
         Ok(Alternative {
+            invariants: Vec::new(),
+            frame: 0,
             name,
             weight: 2 + guards.len() as u32,
             guards,

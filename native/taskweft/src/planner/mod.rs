@@ -23,7 +23,7 @@ use crate::replay::Trace;
 use crate::search::{Control, Dependency, Machine, Options, Plain, Status};
 use crate::solution::{Mark, Solution};
 use crate::state::{Fingerprint, State, Symbol, Value};
-use crate::validate;
+use crate::validate::{self, Ending, Given};
 
 /// The shares of the time limit that are kept for rebuilding the best plan, and for explaining.
 const FOR_REPLAY: f32 = 0.04;
@@ -33,7 +33,7 @@ const FOR_REASONS: f32 = 0.15;
 pub struct Search<'d> {
     pub(crate) machine: Machine<'d>,
     /// The solution before any history.
-    initial: Mark,
+    pub(crate) initial: Mark,
     repair: Option<Box<Repair<'d>>>,
     optimiser: Option<Box<Optimiser<'d>>>,
     /// The optimiser has stopped.
@@ -93,7 +93,31 @@ impl<'d> Search<'d> {
         self.optimiser.as_ref().map(|optimiser| optimiser.quality())
     }
 
-    fn has_plan(&self) -> bool {
+    pub(crate) fn repairer(&self) -> Option<&Repairer<'d>> {
+        self.repair.as_ref().map(|repair| &repair.repairer)
+    }
+
+    /// Makes the next run give the best plan so far. False if there is none.
+    pub(crate) fn settle_for_best(&mut self) -> bool {
+        self.is_over = self.has_plan();
+        self.is_over
+    }
+
+    /// Looks for a way in which a repair's steps are just these, for at most `allowed` tasks.
+    pub(crate) fn follow(&mut self, steps: &[Call], allowed: u64) -> Result<Status> {
+        let (mut given, until) =
+            (Given::new(self.found(), steps, Ending::Exact), self.machine.decompositions + allowed);
+        let mut controls: Vec<&mut dyn Control<'d>> = Vec::new();
+        if let Some(repair) = self.repair.as_deref_mut() {
+            given.finished = repair.repairer.known.past.clone();
+            controls.push(&mut repair.repairer);
+        }
+        controls.push(&mut given);
+        self.machine.options = validate::FOLLOWING;
+        self.machine.run(&mut controls as &mut dyn Control, until)
+    }
+
+    pub(crate) fn has_plan(&self) -> bool {
         self.optimiser.as_ref().is_some_and(|optimiser| optimiser.has_plan())
     }
 
@@ -320,7 +344,7 @@ impl<'d> Search<'d> {
         Ok(())
     }
 
-    fn begin_repair(&mut self, repairer: Repairer<'d>, size: usize, was_over: bool) {
+    pub(crate) fn begin_repair(&mut self, repairer: Repairer<'d>, size: usize, was_over: bool) {
         let tiers = Tiers::new(repairer.most_leeway(), size, &self.machine);
         self.repair = Some(Box::new(Repair { repairer, tiers, was_over }));
         self.restart();

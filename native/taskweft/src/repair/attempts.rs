@@ -6,14 +6,18 @@
 //!
 //! An edit of the domain may put new steps among the finished ones. Such a task is planned in the present state, and
 //! its credits are *loose*: they count wherever their calls come, and need not all come.
+//!
+//! A runner may also switch to a way that shares only a *prefix* with the old one. That is planned in the present state,
+//! less what the task's running steps have yet to do. Its first calls count for as long as they are the old ones.
 
 use hashbrown::{HashMap, HashSet};
 
 use super::history::History;
+use super::ways::Switch;
 use crate::error::{Result, unless_faulty};
 use crate::ids::{BranchId, EntryId, Id, NodeId, PastId};
 use crate::model::Calls;
-use crate::solution::Solution;
+use crate::solution::{Entry, Solution, Work};
 use crate::state::Fingerprint;
 
 pub(super) struct Attempt {
@@ -25,9 +29,18 @@ pub(super) struct Attempt {
     pub(super) may_repeat: bool,
     /// It abandons steps that counted until now.
     pub(super) gives_up: bool,
-    pub(super) is_loose: bool,
+    pub(super) crediting: Crediting,
+    /// The one alternative that it may take, and whether it is tried before the way that the task has.
+    pub(super) switch: Option<Switch>,
     /// In the order in which they ran, each with the identity of its call.
     pub(super) credits: Vec<(Fingerprint, PastId)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Crediting {
+    All,
+    Loose,
+    Prefix,
 }
 
 struct Live {
@@ -75,7 +88,10 @@ impl Attempts {
     ) -> Result<()> {
         let (outer, number) = (self.of(solution, attempt.node), self.all.len());
         self.by_nodes.insert(attempt.node, number);
-        let undone = if attempt.is_loose { &[] } else { &attempt.credits[..] };
+        let undone = if attempt.crediting == Crediting::All { &attempt.credits[..] } else { &[] };
+        if attempt.crediting == Crediting::Prefix {
+            history.unexpect(attempt.credits.iter().map(|credit| credit.1), &mut solution.world.state)?;
+        }
         if !undone.is_empty() {
             self.trail.push((
                 attempt.entry,
@@ -114,6 +130,16 @@ impl Attempts {
         self.of(solution, node).filter(|number| self.all[*number].left > 0)
     }
 
+    /// Whether a call at this node could still count as a past step.
+    pub(super) fn may_count(&mut self, solution: &Solution, node: NodeId) -> bool {
+        self.crediting(solution, node).is_some_and(|number| !self.has_moved_on(solution, number))
+    }
+
+    /// The switch that a task is the subject of.
+    pub(super) fn switch_at(&self, solution: &Solution, task: NodeId) -> Option<Switch> {
+        self.all[*self.by_nodes.get(&solution.tasks.nodes[task].parent?)?].attempt.switch
+    }
+
     /// While an attempt's steps are undone, the one that must come next.
     pub(super) fn next_credit(&self) -> Option<(Fingerprint, PastId)> {
         let live = &self.all[self.reverted?.0];
@@ -129,9 +155,12 @@ impl Attempts {
         call: Fingerprint,
     ) -> Result<Option<PastId>> {
         let (entry, frontier) = (solution.log.next_id(), &solution.tasks.frontier);
-        let is_in_turn = self.all[number].attempt.is_loose
-            || (self.next_credit().is_none_or(|(next, _)| next == call)
-                && !self.has_moved_on(solution, number));
+        let is_in_turn = match self.all[number].attempt.crediting {
+            Crediting::Loose => true,
+            _ if self.has_moved_on(solution, number) => false,
+            Crediting::All => self.next_credit().is_none_or(|(next, _)| next == call),
+            Crediting::Prefix => self.goes_on_with(solution, number, call),
+        };
         let Some(step) = self.all[number].unused.get_mut(&call).filter(|_| is_in_turn).and_then(Vec::pop)
         else {
             frontier
@@ -144,7 +173,9 @@ impl Attempts {
         self.all[number].left -= 1;
         self.print.toggle(Fingerprint::EMPTY.with(0, step.index() as u64));
         self.trail.push((entry, Change::Used(number, call, step)));
-        if self.all[number].left == 0 {
+        if self.all[number].attempt.crediting == Crediting::Prefix {
+            unless_faulty(solution.world.state.patch(history.expected_of(step)[0]))?;
+        } else if self.all[number].left == 0 {
             self.restore(solution);
         } else if self.reverted.is_some() {
             unless_faulty(solution.world.state.patch(&history.steps[step].effects.writes))?;
@@ -152,12 +183,46 @@ impl Attempts {
         Ok(Some(step))
     }
 
-    /// The credits that an attempt has left at its end, in the order in which they ran. None unless it may have any.
+    /// Whether a call is the next of a prefix. Old steps may be passed over where they ran side by side, or where a task
+    /// now has nothing to do: `go` needs no walk once it has arrived.
+    fn goes_on_with(&self, solution: &Solution, number: usize, call: Fingerprint) -> bool {
+        let Attempt { credits, switch, entry, .. } = &self.all[number].attempt;
+        let used =
+            self.trail.iter().rev().take_while(|change| change.0 >= *entry).find_map(|(at, change)| {
+                match change {
+                    Change::Used(own, _, step) if *own == number => Some((*at, *step)),
+                    _ => None,
+                }
+            });
+        let next = credits.partition_point(|credit| Some(credit.1) <= used.map(|used| used.1));
+        let is_idle = |entry: &Entry| {
+            let node = &solution.tasks.nodes[entry.node];
+            let parts = solution.tasks.list(entry.next).take_while(|part| Some(*part) != node.next);
+            matches!(node.work, Work::Method(_) | Work::Form(_)) && { parts }
+                .all(|part| solution.tasks.nodes[part].work.is_marker())
+        };
+        credits.get(next).is_some_and(|credit| credit.0 == call)
+            || switch.is_some_and(|switch| switch.had_fork)
+            || (*solution.log)[used.map_or(*entry, |used| used.0).index()..].iter().any(is_idle)
+    }
+
+    /// The credits that an attempt has left at its end and that stay in its history, in the order in which they ran.
+    /// None unless it may have any left.
     pub(super) fn spare(&self, number: usize) -> Option<Vec<PastId>> {
-        let live = Some(&self.all[number]).filter(|live| live.attempt.is_loose)?;
-        let mut steps: Vec<_> = live.unused.values().flatten().copied().collect();
+        let live = &self.all[number];
+        let mut steps: Vec<_> = match live.attempt.crediting {
+            Crediting::All => return None,
+            Crediting::Loose => live.unused.values().flatten().copied().collect(),
+            Crediting::Prefix => Vec::new(),
+        };
         steps.sort_unstable();
         Some(steps)
+    }
+
+    /// Whether a task has left a finished step behind by switching to another way.
+    pub(super) fn has_left(&self, step: PastId) -> bool {
+        let prefixes = self.all.iter().filter(|live| live.attempt.crediting == Crediting::Prefix);
+        prefixes.flat_map(|live| live.unused.values()).any(|steps| steps.contains(&step))
     }
 
     fn has_moved_on(&self, solution: &Solution, number: usize) -> bool {

@@ -1,12 +1,11 @@
-//! Builds a remainder from the tokens of a solution. A task that is over leaves only its steps.
+//! Builds a remainder from the tokens of a plan. A task that is over leaves only its steps.
 
 use super::history::History;
 use super::remainder::{Open, Part, Remainder, Task};
 use super::tokens::Token;
-use crate::ids::{BranchId, Id, NodeId, PastId};
+use crate::ids::{NodeId, PastId};
 use crate::model::{ForEach, Form, Guard, Pointer};
-use crate::optimise::Blueprint;
-use crate::solution::{Order, Rank, SETTLED, Solution, Work};
+use crate::solution::{SETTLED, Solution, Work};
 use crate::state::Patch;
 
 /// How many parts have been made that are still to plan, and that are running.
@@ -17,10 +16,22 @@ struct Counts {
 }
 
 /// A task, a fork or a branch whose parts are those from `start` on.
-struct Frame {
+struct Frame<'d> {
     start: usize,
     counts: Counts,
-    task: Option<(NodeId, Vec<PastId>)>,
+    /// With the length of the record before it.
+    task: Option<(Box<Open<'d>>, usize)>,
+}
+
+#[derive(Default)]
+pub(super) struct Built<'d> {
+    pub(super) remainder: Remainder<'d>,
+    /// The tasks that are to be planned afresh.
+    pub(super) fresh: Vec<NodeId>,
+    /// The calls of methods that are over.
+    pub(super) finished: Vec<Task<'d>>,
+    /// The traversal record of the tasks that are not over.
+    pub(super) record: Vec<u32>,
 }
 
 pub(super) struct Builder<'a, 'd> {
@@ -28,89 +39,69 @@ pub(super) struct Builder<'a, 'd> {
     history: &'a mut History,
     /// None leaves everything as it stands.
     news: Option<&'a Patch>,
-    remainder: Remainder<'d>,
+    built: Built<'d>,
     parts: Vec<Part<'d>>,
-    frames: Vec<Frame>,
+    frames: Vec<Frame<'d>>,
     open_forks: usize,
     abandoned: Vec<PastId>,
     counts: Counts,
-    /// The tasks that are to be planned afresh.
-    fresh: Vec<NodeId>,
 }
 
 impl<'a, 'd> Builder<'a, 'd> {
     pub(super) fn new(solution: &'a Solution<'d>, history: &'a mut History, news: Option<&'a Patch>) -> Self {
-        let (remainder, parts, frames, abandoned, counts) = Default::default();
-        Self {
-            solution,
-            history,
-            news,
-            remainder,
-            parts,
-            frames,
-            open_forks: 0,
-            abandoned,
-            counts,
-            fresh: Vec::new(),
-        }
+        let (built, parts, frames, abandoned, counts) = Default::default();
+        Self { solution, history, news, built, parts, frames, open_forks: 0, abandoned, counts }
     }
 
-    pub(super) fn build(mut self, tokens: &[Token], are_begun: &[bool]) -> Remainder<'d> {
-        let (frontier, mut skipped) = (&self.solution.tasks.frontier, 0);
-        for (at, (&token, &is_begun)) in tokens.iter().zip(are_begun).enumerate() {
+    pub(super) fn build(mut self, tokens: Vec<Token<'d>>, are_begun: &[bool]) -> Built<'d> {
+        let mut skipped = 0;
+        for (token, &is_begun) in tokens.into_iter().zip(are_begun) {
+            let recorded = self.built.record.len();
+            if let Token::Begin(open, _) = &token {
+                self.built.record.extend(open.choice(self.solution.domain));
+            }
             match token {
-                Token::Begin(_) if skipped > 0 => skipped += 1,
+                Token::Begin(..) if skipped > 0 => skipped += 1,
                 Token::End if skipped > 0 => skipped -= 1,
                 _ if skipped > 0 => {}
-                Token::Begin(node) if is_begun || self.keeps_round(node) => {
-                    let task = Some((node, std::mem::take(&mut self.abandoned)));
-                    self.frames.push(Frame { start: self.parts.len(), counts: self.counts, task });
+                Token::Begin(mut open, _) if is_begun || self.keeps_round(&open) => {
+                    open.abandoned = std::mem::take(&mut self.abandoned);
+                    self.frames.push(Frame {
+                        start: self.parts.len(),
+                        counts: self.counts,
+                        task: Some((open, recorded)),
+                    });
                 }
-                Token::Begin(node) | Token::Todo(node) => {
-                    skipped = usize::from(matches!(token, Token::Begin(_)));
-                    self.put_back(node);
+                Token::Begin(open, node) => {
+                    skipped = 1;
+                    self.put_back(open.task, node);
                 }
+                Token::Todo(task, node) => self.put_back(Some(task), node),
                 Token::End => self.end_task(is_begun),
-                Token::Past(step) => self.push(Part::Past(step)),
-
                 Token::Abandoned(step) => {
                     self.history.steps[step].is_abandoned = true;
                     self.abandoned.push(step);
                 }
-                Token::Fork(fork) => {
-                    let fork = &frontier.forks[fork];
-                    let order = fork
-                        .successors
-                        .iter()
-                        .map(|&(before, after)| (fork.number_of(before), fork.number_of(after)))
-                        .collect();
-                    self.open_forks += 1;
-                    self.open(Part::Fork { order, interleave: fork.interleave });
-                }
-                Token::Branch(_) | Token::Join => {
-                    if !matches!(tokens[at - 1], Token::Fork(_)) {
-                        self.end_branch();
-                    }
-                    if let Token::Branch(branch) = token {
-                        self.open(Part::Branch(self.rank(branch)))
-                    } else {
-                        self.end_fork()
-                    }
-                }
+                Token::Part(part) => self.take(part),
             }
         }
-        self.remainder.in_hand =
-            self.solution.problem.minimize.map(|_| Blueprint::of_tasks(self.solution, &self.fresh));
-        self.remainder.tasks.push(Open { parts: self.parts, may_keep: true, ..Open::default() });
-        self.remainder
+        self.built.remainder.tasks.push(Open { parts: self.parts, may_keep: true, ..Open::default() });
+        self.built
     }
 
-    /// A repair tries the branches in the order that they had.
-    fn rank(&self, branch: BranchId) -> Rank {
-        let branch = &self.solution.tasks.frontier.branches[branch];
-        match branch.state.entered.filter(|_| self.solution.mode.order == Order::Free) {
-            Some(entry) => entry.index() as Rank,
-            None => branch.written_rank.max(0),
+    fn take(&mut self, part: Part<'d>) {
+        let follows_fork = matches!(self.parts.last(), Some(Part::Fork { .. }));
+        if matches!(part, Part::Branch(_) | Part::Join) && !follows_fork {
+            self.end_branch();
+        }
+        match part {
+            Part::Join => self.end_fork(),
+            Part::Fork { .. } | Part::Branch(_) => {
+                self.open_forks += usize::from(matches!(part, Part::Fork { .. }));
+                self.frames.push(Frame { start: self.parts.len(), counts: self.counts, task: None });
+                self.parts.push(part);
+            }
+            _ => self.push(part),
         }
     }
 
@@ -119,11 +110,6 @@ impl<'a, 'd> Builder<'a, 'd> {
             Part::Past(step) => self.counts.running += usize::from(self.history.is_running(step)),
             _ => self.counts.to_plan += 1,
         }
-        self.parts.push(part);
-    }
-
-    fn open(&mut self, part: Part<'d>) {
-        self.frames.push(Frame { start: self.parts.len(), counts: self.counts, task: None });
         self.parts.push(part);
     }
 
@@ -144,35 +130,24 @@ impl<'a, 'd> Builder<'a, 'd> {
         }
     }
 
-    fn task(&self, node: NodeId) -> Task<'d> {
-        let work = match self.solution.tasks.nodes[node].work {
-            Work::BeginRound(for_each) => Work::Round(for_each),
-            Work::Stepwise(form) => Work::Again(form),
-            work => work,
-        };
-        Task { work, args: self.solution.tasks.args(node).to_vec() }
-    }
-
     /// The `achieve` that the innermost task is.
     fn achieving(&self) -> Option<&'d Form> {
-        let (node, _) = self.frames.last()?.task.as_ref()?;
-        self.solution.tasks.nodes[*node]
-            .work
-            .form()
-            .filter(|form| matches!(form, Form::Achieve(_)) && self.news.is_some())
+        let (open, _) = self.frames.last()?.task.as_ref()?;
+        open.work()?.form().filter(|form| matches!(form, Form::Achieve(_)) && self.news.is_some())
     }
 
-    fn put_back(&mut self, node: NodeId) {
-        self.fresh.push(node);
-        // The steps that an `achieve` has left may no longer reach its goal, so it looks for new ones.
-        if self.achieving().is_some() {
+    /// There is no task where an edit of the domain has taken it away.
+    fn put_back(&mut self, task: Option<Task<'d>>, node: Option<NodeId>) {
+        self.built.fresh.extend(node);
+        // The steps that an `achieve` has left may no longer reach its goal, so it looks for new ones. And work that
+        // was to be done again may no longer be needed.
+        if self.achieving().is_some() || task.as_ref().is_some_and(|task| matches!(task.work, Work::Redo)) {
             return;
         }
-        let (task, abandoned) = (self.task(node), std::mem::take(&mut self.abandoned));
-        let part = match abandoned.is_empty() {
-            true => Part::Todo(task),
-            false => {
-                Part::Open(self.remainder.tasks.push(Open { task: Some(task), abandoned, ..Open::default() }))
+        let part = match (task, std::mem::take(&mut self.abandoned)) {
+            (Some(task), abandoned) if abandoned.is_empty() => Part::Todo(task),
+            (task, abandoned) => {
+                Part::Open(self.built.remainder.tasks.push(Open { task, abandoned, ..Open::default() }))
             }
         };
         self.push(part);
@@ -180,42 +155,29 @@ impl<'a, 'd> Builder<'a, 'd> {
 
     fn end_task(&mut self, is_followed: bool) {
         let achieve = self.achieving().filter(|_| !is_followed);
-        let Some(Frame { start, counts, task: Some((node, abandoned)) }) = self.frames.pop() else { return };
-        let task = self.task(node);
+        let Some(Frame { start, counts, task: Some((mut open, recorded)) }) = self.frames.pop() else {
+            return;
+        };
         // A goal that was put back is part of the goal that it came from.
-        if matches!(task.work, Work::Again(_)) {
+        if matches!(open.work(), Some(Work::Again(_) | Work::Redo)) {
             return;
         }
-        achieve
-            .inspect(|form| self.push(Part::Todo(Task { work: Work::Again(form), args: task.args.clone() })));
-        if counts == self.counts {
-            return abandoned.into_iter().for_each(|step| self.push(Part::Past(step)));
+        if let Some((form, task)) = achieve.zip(open.task.as_ref()) {
+            self.push(Part::Todo(Task { work: Work::Again(form), args: task.args.clone() }));
         }
-        let (solution, entry) = (self.solution, self.solution.entry_of(node));
-        let alternative = entry.map_or(0, |entry| solution.log[entry].alternative);
-        let terms = solution
-            .timeline
-            .as_ref()
-            .zip(entry)
-            .map(|(timeline, entry)| timeline.terms_of(entry))
-            .unwrap_or_default();
-        let open = Open {
-            task: Some(task),
-            alternative,
-            terms,
-            parts: self.parts.split_off(start),
-            may_keep: true,
-            abandoned,
-            entry,
-            reads: Vec::new(),
-        };
-        let open = self.remainder.tasks.push(open);
+        if counts == self.counts && (open.may_keep || is_followed) {
+            self.built.record.truncate(recorded);
+            self.built.finished.extend(open.task.filter(|task| matches!(task.work, Work::Method(_))));
+            return open.abandoned.into_iter().for_each(|step| self.push(Part::Past(step)));
+        }
+        open.parts = self.parts.split_off(start);
+        let open = self.built.remainder.tasks.push(*open);
         self.push(Part::Open(open));
     }
 
     /// A round that has not begun keeps its subtasks, unless there is news of what its loop chooses keys by.
-    fn keeps_round(&self, node: NodeId) -> bool {
-        matches!(self.solution.tasks.nodes[node].work, Work::BeginRound(for_each) if !self.news.is_some_and(|news| has_news_of(self.solution, for_each, news)))
+    fn keeps_round(&self, open: &Open) -> bool {
+        matches!(open.work(), Some(Work::Round(for_each)) if !self.news.is_some_and(|news| has_news_of(self.solution, for_each, news)))
     }
 }
 

@@ -5,13 +5,15 @@
 
 use hashbrown::HashSet;
 
-use super::builder::Builder;
-use super::history::{Effects, History, Named, PastStep};
+use super::builder::{Builder, Built};
+use super::effects::Effects;
+use super::history::{History, Named, PastStep};
 use super::remainder::Remainder;
-use super::tokens::{are_begun, flatten};
+use super::tokens::{Flattener, are_begun};
 use crate::error::{Error, Result};
 use crate::ids::{EntryId, Id, NodeId, PastId, StepId, Table};
 use crate::model::Observation;
+use crate::optimise::Blueprint;
 
 use crate::solution::Solution;
 use crate::time::Millis;
@@ -39,10 +41,16 @@ pub(super) fn cut<'d>(
     solution.world.state.meter.spend(32 * solution.tasks.nodes.len())?;
     let begun = extend(history, solution, progress)?;
     let guards = causes(solution, history, &begun)?;
-    let tokens =
-        flatten(solution, [solution.log.first().map(|entry| entry.node).or(solution.head), added], &begun);
-    Ok(Builder::new(solution, history, Some(&progress.seen.patch))
-        .build(&tokens, &are_begun(solution, &tokens, &guards)))
+    let first = solution.log.first().map(|entry| entry.node).or(solution.head);
+    let tokens = Flattener { solution, earlier: None, begun: &|step| begun[step] }.flatten([first, added]);
+    let are_begun = are_begun(&tokens, |open| open.entry.is_some_and(|entry| guards.contains(&entry)));
+    let built = Builder::new(solution, history, Some(&progress.seen.patch)).build(tokens, &are_begun);
+    Ok(with_blueprint(solution, built))
+}
+
+fn with_blueprint<'d>(solution: &Solution<'d>, built: Built<'d>) -> Remainder<'d> {
+    let in_hand = solution.problem.minimize.map(|_| Blueprint::of_tasks(solution, &built.fresh));
+    Remainder { in_hand, ..built.remainder }
 }
 
 /// The remainder of a solution whose steps are the history, with every task left just as far as it has come.
@@ -51,8 +59,10 @@ pub(super) fn verbatim<'d>(
     first: Option<NodeId>,
     history: &mut History,
 ) -> Remainder<'d> {
-    let tokens = flatten(solution, [first, None], &history.steps.ids().map(Some).collect());
-    Builder::new(solution, history, None).build(&tokens, &vec![true; tokens.len()])
+    let begun = |step: StepId| Some(PastId::new(step.index()));
+    let tokens = Flattener { solution, earlier: None, begun: &begun }.flatten([first, None]);
+    let are_begun = vec![true; tokens.len()];
+    with_blueprint(solution, Builder::new(solution, history, None).build(tokens, &are_begun))
 }
 
 /// Adds the steps that have begun to the history, and gives the past step that each has become.

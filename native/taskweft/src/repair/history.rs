@@ -2,13 +2,14 @@
 //!
 //! A step is kept with what it wrote, so history does not change when its domain does.
 
-use crate::error::Result;
-use crate::eval::{Access, Demand};
+use super::effects::Effects;
+use crate::error::{Result, unless_faulty};
+use crate::eval::World;
 use crate::ids::{ActionId, Id, PastId, Table};
-use crate::model::{Call, Domain};
+use crate::model::{Call, Domain, Phase};
 use crate::schedule::{Due, Timeline};
 use crate::solution::{Past, Solution, Work};
-use crate::state::{Cell, Patch, Symbol, Value};
+use crate::state::{Cell, Patch, State, Symbol, Value};
 
 /// A call by its names, which an edited domain may not have.
 #[derive(Clone)]
@@ -20,6 +21,10 @@ pub struct Named {
 impl Named {
     pub(crate) fn of(call: &Call, domain: &Domain) -> Self {
         Self { name: domain.action_name(call), args: call.args.to_vec() }
+    }
+
+    pub(crate) fn call(&self, domain: &Domain) -> Option<Call> {
+        Some(Call { action: self.action(domain)?, args: self.args[..].into() })
     }
 
     pub(super) fn action(&self, domain: &Domain) -> Option<ActionId> {
@@ -40,16 +45,6 @@ pub(crate) struct PastStep {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Effects {
-    pub(super) cost: f64,
-    pub(super) writes: Patch,
-    /// Takes the writes back.
-    pub(super) reversal: Patch,
-    pub(super) accesses: Vec<(Cell, Access)>,
-    pub(super) demands: Vec<Demand>,
-}
-
-#[derive(Clone, Default)]
 pub(crate) struct History {
     /// Those that have finished, and then those that are running.
     pub(crate) steps: Table<PastId, PastStep>,
@@ -58,6 +53,10 @@ pub(crate) struct History {
     pub(super) news: Vec<(usize, Patch)>,
     pub(crate) banned: Vec<Named>,
     pub(super) now: i64,
+    /// It is a runner's. Its steps and its news are on the state already.
+    pub(super) is_live: bool,
+    /// For each running step of a runner: the writes that it has yet to make, and their reversal.
+    pub(super) expected: Vec<(Patch, Patch)>,
 }
 
 impl History {
@@ -66,7 +65,7 @@ impl History {
     pub(super) fn enact(&mut self, solution: &mut Solution) -> Result<()> {
         let mut news = self.news.iter().peekable();
         solution.world.observed_at.clear();
-        for number in 0..=self.steps.len() {
+        for number in (0..=self.steps.len()).filter(|_| !self.is_live) {
             while let Some((after, patch)) = news.next_if(|(after, _)| *after <= number) {
                 solution.world.state.patch(patch)?;
                 solution.world.observed_at.push(*after as u32);
@@ -111,6 +110,48 @@ impl History {
         Ok(())
     }
 
+    /// Makes the state that of a runner whose running steps have ended as planned. Gives what each wrote for that.
+    pub(super) fn expected_writes(&self, world: &mut World, domain: &Domain) -> Result<Vec<(Patch, Patch)>> {
+        let expect = |(number, step): (usize, &PastStep)| {
+            let mark = world.state.mark();
+            if let Some(action) = step.call.action(domain) {
+                world.step = number as u32;
+                world.load(&[&step.call.args[..], &step.effects.bound].concat());
+                // A fault is for the step to meet when it ends.
+                unless_faulty(
+                    world.apply_phases(&domain.actions[action], &[Phase::OnSuccess, Phase::PlanOnly]),
+                )?;
+            }
+            Ok(world.state.writes_since(mark))
+        };
+        self.steps.iter().enumerate().skip(self.finished).map(expect).collect()
+    }
+
+    /// As `expected_writes`, which then count among the effects of their steps.
+    pub(super) fn expect(&mut self, world: &mut World, domain: &Domain) -> Result<()> {
+        self.expected = self.expected_writes(world, domain)?;
+        for (step, (writes, reversal)) in
+            self.steps.items_mut()[self.finished..].iter_mut().zip(&self.expected)
+        {
+            step.effects.extend(writes, reversal);
+        }
+        Ok(())
+    }
+
+    pub(super) fn expected_of(&self, step: PastId) -> [&[(Cell, Value)]; 2] {
+        let expected = step.index().checked_sub(self.finished).and_then(|running| self.expected.get(running));
+        expected.map_or([&[], &[]], |(writes, reversal)| [writes, reversal])
+    }
+
+    /// Takes back what `expect` did for some steps.
+    pub(super) fn unexpect(
+        &self,
+        steps: impl DoubleEndedIterator<Item = PastId>,
+        state: &mut State,
+    ) -> Result<()> {
+        steps.rev().try_for_each(|step| unless_faulty(state.patch(self.expected_of(step)[1])).map(drop))
+    }
+
     pub(super) fn is_running(&self, step: PastId) -> bool {
         step.index() >= self.finished
     }
@@ -127,23 +168,18 @@ fn enact(step: &mut PastStep, solution: &mut Solution) -> Result<()> {
             world.measured.clear_times();
             world.load(&step.call.args);
             world.force(action)?;
-            effects.writes =
-                world.state.changes_since(mark).iter().map(|change| (change.cell, change.new)).collect();
+
             let late_cost = Due::of(&world.measured, solution.problem.clock)?.cost(step.times.1);
             (effects.cost, effects.demands) =
                 (world.measured.cost + late_cost, world.measured.resources.clone());
             effects.accesses.extend(solution.take_accesses());
             step.number = None;
+            (effects.writes, effects.reversal) = solution.world.state.writes_since(mark);
         }
-        None => solution.world.state.patch(&effects.writes)?,
+        None => {
+            solution.world.state.patch(&effects.writes)?;
+            effects.reversal = solution.world.state.writes_since(mark).1;
+        }
     }
-    effects.reversal = solution
-        .world
-        .state
-        .changes_since(mark)
-        .iter()
-        .rev()
-        .map(|change| (change.cell, change.old))
-        .collect();
     Ok(())
 }

@@ -9,7 +9,8 @@ use hashbrown::HashMap;
 
 use super::builder::has_news_of;
 use super::cut;
-use super::history::{Effects, History, Named, PastStep};
+use super::effects::Effects;
+use super::history::{History, Named, PastStep};
 use super::remainder::Remainder;
 use crate::error::Result;
 use crate::eval::Access;

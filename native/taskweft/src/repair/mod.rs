@@ -2,27 +2,38 @@
 //!
 //! The old solution is cut at the present, into a history and a remainder. The history is applied to the state, and
 //! never searched again. The remainder is planned like any other tasks, under the [`Repairer`].
+//! A runner's plan is a [`Course`], which is cut in the same way and planned under the same control.
 
 mod attempts;
 mod builder;
+mod course;
 mod cut;
+mod deferral;
+mod effects;
 mod history;
 mod legacy;
 mod locks;
 mod record;
 mod record_reader;
 mod record_writer;
+mod redo;
 mod remainder;
 mod repairer;
+mod standing;
 mod tokens;
+mod ways;
 
+pub(crate) use course::{Begun, Course};
 pub use cut::Progress;
+pub(crate) use effects::{Effects, read_writes};
 pub use legacy::OldHistory;
 pub(crate) use repairer::Repairer;
+pub(crate) use standing::{Standing, dispatch};
+pub(crate) use ways::Policy;
 
 use history::History;
 pub(crate) use history::Named;
-use remainder::Remainder;
+use remainder::{Remainder, Task};
 
 use crate::error::Result;
 use crate::json::Json;
@@ -113,7 +124,7 @@ pub(crate) fn from_old<'d>(
 }
 
 pub(crate) fn to_record<'d>(machine: &Machine<'d>, repairer: &Repairer<'d>) -> Result<Vec<u8>> {
-    record_writer::write(&machine.solution, &repairer.history, &repairer.remainder)
+    record_writer::write(&machine.solution, &repairer.history, &repairer.remainder, ())
 }
 
 /// Takes the machine back to before any history.
@@ -132,7 +143,16 @@ fn begin<'d>(
     remainder: Remainder<'d>,
 ) -> Result<Repairer<'d>> {
     forget(machine, initial);
-    let repairer = Repairer::new(&mut machine.solution, history, remainder)?;
+    start(machine, history, remainder, None)
+}
+
+fn start<'d>(
+    machine: &mut Machine<'d>,
+    history: History,
+    remainder: Remainder<'d>,
+    runner: Option<(Policy, &[Task<'d>])>,
+) -> Result<Repairer<'d>> {
+    let repairer = Repairer::new(&mut machine.solution, history, remainder, runner)?;
     machine.origin = machine.solution.mark();
     machine.reset(Default::default());
     Ok(repairer)

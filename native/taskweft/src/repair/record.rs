@@ -3,6 +3,8 @@
 //! A task that the domain no longer has, or whose alternative now has other subtasks, cannot keep its way. Nor can the
 //! task above a part that is gone.
 
+use std::fmt::Write;
+
 use hashbrown::HashMap;
 
 use super::remainder::Open;
@@ -10,8 +12,6 @@ use crate::eval::stable_hash;
 use crate::ids::MethodId;
 use crate::model::{self, Expr, Form};
 use crate::solution::{Solution, Work};
-
-pub(super) const ACCESSES: [&str; 3] = ["reads", "sets", "rekeys"];
 
 /// The tasks of an alternative, or of the problem, among which a goal or a loop is known by its number.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,7 +27,7 @@ pub(super) struct Listing<'d> {
     pub(super) forms: Vec<&'d Form>,
     pub(super) numbers: HashMap<usize, usize>,
     /// A hash of the names of the tasks, and of their literal arguments.
-    pub(super) shape: String,
+    pub(super) shape: u64,
 }
 
 /// The same for a loop and for one of its rounds.
@@ -64,25 +64,26 @@ impl<'d> Sources<'d> {
                     model::Task::Form(form) => (Work::Form(form).kind().name(), &[][..]),
                     model::Task::Parallel(_) => ("parallel", &[][..]),
                 };
-                let literals = args.iter().map(|arg| {
+
+                shape.extend([name, "("]);
+                for (at, arg) in args.iter().enumerate() {
+                    shape.extend((at > 0).then_some(','));
                     if let Expr::Literal(value) = arg {
-                        state.show(*value).to_string()
-                    } else {
-                        String::new()
+                        _ = write!(shape, "{}", state.show(*value));
                     }
-                });
-                shape += &format!("{name}({})", literals.collect::<Vec<_>>().join(","));
+                }
+                shape.push(')');
             };
             tasks.iter().chain(added).for_each(|task| task.visit(&mut note));
             let numbers = forms.iter().filter_map(|form| address(Work::Form(form))).zip(0..).collect();
-            Listing { forms, numbers, shape: format!("{:016x}", stable_hash(&shape)) }
+            Listing { forms, numbers, shape: stable_hash(&shape) }
         })
     }
 }
 
 /// Where the parts of a task are written: in its alternative, or else where the task is.
 pub(super) fn source_of(open: &Open, outer: Source) -> Source {
-    match open.task.as_ref().map(|task| task.work) {
+    match open.work() {
         Some(Work::Method(method)) if open.may_keep => Source::Alternative(method, open.alternative),
         _ => outer,
     }

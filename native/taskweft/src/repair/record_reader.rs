@@ -1,78 +1,108 @@
 //! Reads a record, which may have been made under another domain or changed by hand.
 
-use super::history::{Effects, History, Named, PastStep};
-use super::record::{ACCESSES, Source, Sources, source_of};
-use super::remainder::{Open, Part, Remainder, Task};
+use super::effects::{Effects, read_demands, read_writes};
+use super::history::{History, Named, PastStep};
+use super::record::{Source, Sources, source_of};
+use super::remainder::{Live, Open, Part, Remainder, Task};
 use crate::diagnostics::Place;
-use crate::error::{Error, Result};
-use crate::eval::{Access, Demand};
-use crate::ids::{Id, MethodId, OpenId, PastId};
+use crate::error::{Cause, Error, Result};
+use crate::ids::{Id, MethodId, OpenId, PastId, Table};
 use crate::json::{Json, Node};
 use crate::model::{Form, Timing, find_cycle};
 use crate::schedule::Terms;
 use crate::solution::{SETTLED, Solution, Work};
-use crate::state::{Patch, Value};
+use crate::state::Value;
 use crate::time::Millis;
-use hashbrown::{HashMap, HashSet};
 
 pub(super) fn read<'d>(solution: &mut Solution<'d>, record: Json) -> Result<(History, Remainder<'d>)> {
-    let mut reader = Reader { solution, record, sources: Sources::default(), steps: 0 };
-    let now = reader.time(record, "now")?;
-    let mut history = History { finished: reader.list(record, "finished")?.len(), now, ..History::default() };
-    for (number, step) in reader.list(record, "finished")?.chain(reader.list(record, "running")?).enumerate()
-    {
-        let read = reader.step(step)?;
-        if number >= history.finished && read.call.action(reader.solution.domain).is_none() {
-            let (name, arity) = (reader.solution.world.state.text(read.call.name), read.call.args.len());
-            let wanted = format!("the domain to have the running action `{name}`, with {arity} parameters");
-            return Err(reader.fault(step, &wanted));
-        }
-        history.steps.push(read);
-    }
-    for news in reader.list(record, "observed")? {
-        history
-            .news
-            .push((reader.number(reader.field(news, "after")?, history.finished + 1)?, reader.writes(news)?));
-    }
-    history.banned = reader.list(record, "banned")?.map(|call| reader.call(call)).collect::<Result<_>>()?;
-    reader.steps = history.steps.len();
-    let listed: Vec<_> = reader.list(record, "tasks")?.collect();
-    let (mut tasks, mut sources) = (vec![Open::default(); listed.len()], HashMap::new());
-    sources.insert(
-        OpenId::new(listed.len().checked_sub(1).ok_or_else(|| reader.fault(record, "tasks"))?),
-        Source::Problem,
-    );
-    for (number, json) in listed.into_iter().enumerate().rev() {
-        let Some(&outer) = sources.get(&OpenId::new(number)) else { continue };
-        tasks[number] = reader.open(json, number, outer)?;
-        for part in &tasks[number].parts {
-            if matches!(part, Part::Open(inner) if sources.insert(*inner, source_of(&tasks[number], outer)).is_some())
-            {
-                return Err(reader.fault(json, "each task to be a part of one other"));
-            }
-        }
-    }
-    // A task that is gone leaves the one above it with no way to keep.
-    for number in 0..tasks.len() {
-        let is_gone = |part: &Part| matches!(part, Part::Open(inner) if tasks[inner.index()].task.is_none());
-        tasks[number].may_keep = tasks[number].may_keep && !tasks[number].parts.iter().any(is_gone);
-    }
-    Ok((history, Remainder { tasks: tasks.into(), in_hand: None }))
+    let mut reader = Reader::new(solution, record);
+    let history = reader.history()?;
+    let remainder = reader.remainder(history.steps.len())?;
+    Ok((history, remainder))
 }
 
-struct Reader<'a, 'j, 'd> {
+pub(super) struct Reader<'a, 'j, 'd> {
     solution: &'a mut Solution<'d>,
     record: Json<'j>,
     sources: Sources<'d>,
     steps: usize,
 }
 
-impl<'j, 'd> Reader<'_, 'j, 'd> {
+impl<'a, 'j, 'd> Reader<'a, 'j, 'd> {
+    pub(super) fn new(solution: &'a mut Solution<'d>, record: Json<'j>) -> Self {
+        Self { solution, record, sources: Sources::default(), steps: 0 }
+    }
+
+    pub(super) fn history(&mut self) -> Result<History> {
+        let (record, domain) = (self.record, self.solution.domain);
+        let mut history = History {
+            finished: self.list(record, "finished")?.len(),
+            now: self.time(record, "now")?,
+            ..History::default()
+        };
+        for (number, step) in self.list(record, "finished")?.chain(self.list(record, "running")?).enumerate()
+        {
+            let read = self.step(step)?;
+            if number >= history.finished && read.call.action(domain).is_none() {
+                let (name, arity) = (self.solution.world.state.text(read.call.name), read.call.args.len());
+                let wanted =
+                    format!("the domain to have the running action `{name}`, with {arity} parameters");
+                return Err(self.fault(step, &wanted));
+            }
+            history.steps.push(read);
+        }
+        for news in self.list(record, "observed")? {
+            let after = self.number(self.field(news, "after")?, history.finished + 1)?;
+            self.list(news, "writes")?;
+            let writes = news.get("writes").unwrap_or(Json::EMPTY_LIST);
+            history.news.push((after, read_writes(writes, &domain.names, &mut self.solution.world.state)?));
+        }
+        history.banned = self.calls("banned")?;
+        Ok(history)
+    }
+
+    /// Its tasks may name this many steps.
+    pub(super) fn remainder(&mut self, steps: usize) -> Result<Remainder<'d>> {
+        self.steps = steps;
+        let listed: Vec<_> = self.list(self.record, "tasks")?.collect();
+        let (mut tasks, mut sources): (_, Table<OpenId, _>) =
+            (vec![Open::default(); listed.len()], vec![None; listed.len()].into());
+        *sources.items_mut().last_mut().ok_or_else(|| self.fault(self.record, "tasks"))? =
+            Some(Source::Problem);
+        for (number, json) in listed.into_iter().enumerate().rev() {
+            let Some(outer) = sources[OpenId::new(number)] else { continue };
+            tasks[number] = self.open(json, number, outer)?;
+            for part in &tasks[number].parts {
+                if matches!(part, Part::Open(inner) if sources[*inner].replace(source_of(&tasks[number], outer)).is_some())
+                {
+                    return Err(self.fault(json, "each task to be a part of one other"));
+                }
+            }
+        }
+        // A task that is gone leaves the one above it with no way to keep.
+        for number in 0..tasks.len() {
+            let is_gone =
+                |part: &Part| matches!(part, Part::Open(inner) if tasks[inner.index()].task.is_none());
+            tasks[number].may_keep = tasks[number].may_keep && !tasks[number].parts.iter().any(is_gone);
+        }
+        Ok(Remainder { tasks: tasks.into(), in_hand: None })
+    }
+
+    pub(super) fn calls(&mut self, key: &str) -> Result<Vec<Named>> {
+        self.list(self.record, key)?.map(|call| self.call(call)).collect()
+    }
+
     fn fault(&self, json: Json, wanted: &str) -> Error {
-        Error::argument(format!(
-            "/history{}: expected {wanted}",
-            crate::json::pointer(self.record.path_to(json.place))
-        ))
+        self.place(json, Error::argument(format!("expected {wanted}")))
+    }
+
+    fn place(&self, json: Json, error: Error) -> Error {
+        match error.cause() {
+            Cause::Argument(_) => {
+                error.within(&format!("/history{}", crate::json::pointer(self.record.path_to(json.place))))
+            }
+            _ => error,
+        }
     }
 
     fn field(&self, object: Json<'j>, key: &str) -> Result<Json<'j>> {
@@ -80,13 +110,13 @@ impl<'j, 'd> Reader<'_, 'j, 'd> {
     }
 
     /// A list that is empty may be left out.
-    fn list(&self, object: Json<'j>, key: &str) -> Result<crate::json::Items<'j>> {
+    pub(super) fn list(&self, object: Json<'j>, key: &str) -> Result<crate::json::Items<'j>> {
         let list = object.get(key).unwrap_or(Json::EMPTY_LIST);
         self.solution.world.state.meter.spend(16 * list.items().len())?;
         if list.is_list() { Ok(list.items()) } else { Err(self.fault(list, "an array")) }
     }
 
-    fn number(&self, json: Json, bound: usize) -> Result<usize> {
+    pub(super) fn number(&self, json: Json, bound: usize) -> Result<usize> {
         let number = if let Node::Int(number) = json.node() { usize::try_from(*number).ok() } else { None };
         number
             .filter(|number| *number < bound)
@@ -100,78 +130,20 @@ impl<'j, 'd> Reader<'_, 'j, 'd> {
             .map_err(|_| self.fault(json, "milliseconds"))
     }
 
-    fn value(&mut self, json: Json) -> Result<Value> {
-        match json.get("@float").and_then(|text| text.text()?.parse::<f64>().ok()) {
-            Some(number) => Ok(number.into()),
-            None => self.solution.world.state.import(json),
-        }
+    fn values(&mut self, object: Json<'j>, key: &str) -> Result<Vec<Value>> {
+        self.list(object, key)?.map(|value| self.solution.world.state.import_exact(value)).collect()
     }
 
     fn call(&mut self, json: Json) -> Result<Named> {
         let name = json.items().next().and_then(Json::text).ok_or_else(|| self.fault(json, "a call"))?;
-        let args = json.items().skip(1).map(|arg| self.value(arg)).collect::<Result<_>>()?;
-        Ok(Named { name: self.solution.world.state.intern(name), args })
-    }
-
-    fn writes(&mut self, object: Json<'j>) -> Result<Patch> {
-        let mut patch = Patch::new();
-        for write in self.list(object, "writes")? {
-            let cell = self.solution.world.state.cell_at(write.items().next().unwrap_or(Json::NULL));
-            let value = match write.items().nth(1) {
-                Some(json) if json.is_object() && json.size() == 1 => Value::BRANCH,
-                Some(json) => self.value(json)?,
-                None => Value::ABSENT,
-            };
-            patch.extend(cell.map(|cell| (cell, value)));
-        }
-        self.write_copies(&mut patch);
-        Ok(patch)
-    }
-
-    /// An edited domain may keep a PDDL predicate in copies that the record does not know.
-    fn write_copies(&mut self, patch: &mut Patch) {
-        let (names, state) = (&self.solution.domain.names, &mut self.solution.world.state);
-        let (mut known, mut missing) = (None, Patch::new());
-        for &(cell, value) in patch.iter() {
-            let copies = names
-                .variables
-                .get(state.origin(cell).variable as usize)
-                .map(|variable| &variable.copies[..]);
-            let Some([(first, order), others @ ..]) = copies else { continue };
-            let path = state.path(cell);
-            if path.len() != 1 + order.len() || !state.lineage(cell).any(|above| above == *first) {
-                continue;
-            }
-            let known =
-                known.get_or_insert_with(|| patch.iter().map(|write| write.0).collect::<HashSet<_>>());
-            let copies = others.iter().map(|copy| state.fact_in(&path[1..], copy));
-            missing.extend(copies.filter(|copy| !known.contains(copy)).map(|copy| (copy, value)));
-        }
-        patch.extend(missing);
-    }
-
-    fn demands(&mut self, object: Option<Json>, place: Place) -> Result<Vec<Demand>> {
-        let demand = |(name, units): (&str, Json)| {
-            let name = self.solution.world.state.intern(name);
-            units
-                .number()
-                .and_then(|units| Demand::new(name, units, place))
-                .ok_or_else(|| self.fault(units, "an amount"))
-        };
-        object.into_iter().flat_map(Json::entries).map(demand).collect()
+        let state = &mut self.solution.world.state;
+        let args = json.items().skip(1).map(|arg| state.import_exact(arg)).collect::<Result<_>>()?;
+        Ok(Named { name: state.intern(name), args })
     }
 
     fn step(&mut self, json: Json<'j>) -> Result<PastStep> {
-        let (start, cost) =
-            (self.time(json, "start")?, self.field(json, "cost")?.number().unwrap_or(0.0).max(0.0));
-        let (writes, demands) = (self.writes(json)?, self.demands(json.get("uses"), Place::NOWHERE)?);
-        let mut effects = Effects { cost, writes, demands, ..Effects::default() };
-        for (key, access) in ACCESSES.into_iter().zip(Access::ALL) {
-            effects.accesses.extend(
-                self.list(json, key)?
-                    .filter_map(|keys| Some((self.solution.world.state.cell_at(keys)?, access))),
-            );
-        }
+        let effects = Effects::read(json, &self.solution.domain.names, &mut self.solution.world.state);
+        let (start, effects) = (self.time(json, "start")?, effects.map_err(|error| self.place(json, error))?);
         let (call, is_abandoned) = (self.call(self.field(json, "call")?)?, json.get("abandoned").is_some());
         Ok(PastStep {
             call,
@@ -183,10 +155,11 @@ impl<'j, 'd> Reader<'_, 'j, 'd> {
     }
 
     /// None if the domain no longer has it.
-    fn task(&mut self, json: Json<'j>, source: Source) -> Result<Option<Task<'d>>> {
+    pub(super) fn task(&mut self, json: Json<'j>, source: Source) -> Result<Option<Task<'d>>> {
         let domain = self.solution.domain;
-        let Some((kind, first)) =
-            json.entries().find(|(key, _)| ["action", "method", "form", "again", "round"].contains(key))
+        let Some((kind, first)) = json
+            .entries()
+            .find(|(key, _)| ["action", "method", "form", "again", "round", "redo"].contains(key))
         else {
             return Err(self.fault(json, "a task"));
         };
@@ -210,13 +183,14 @@ impl<'j, 'd> Reader<'_, 'j, 'd> {
             } else {
                 method().map(Work::Method)
             };
-            return Ok(work.map(|work| Task { work, args: call.args }));
+            return Ok(work.map(|work| Task { work, args: call.args.into() }));
         }
-        let args = self.list(json, "args")?.map(|arg| self.value(arg)).collect::<Result<Vec<_>>>()?;
+        let args = self.values(json, "args")?;
         let form = first
             .number()
             .and_then(|number| self.sources.get(source, self.solution).forms.get(number as usize).copied());
         let (work, arity) = match (kind, form) {
+            ("redo", _) => (Work::Redo, 0),
             ("round", Some(Form::ForEach(for_each))) => (Work::Round(for_each), for_each.captures.len() + 2),
             ("form", Some(form @ Form::ForEach(for_each))) => (Work::Form(form), for_each.captures.len()),
             ("form" | "again", Some(form @ (Form::Goal(_) | Form::Achieve(_)))) => {
@@ -225,12 +199,12 @@ impl<'j, 'd> Reader<'_, 'j, 'd> {
             }
             _ => return Ok(None),
         };
-        Ok((arity == args.len()).then_some(Task { work, args }))
+        Ok((arity == args.len()).then(|| Task { work, args: args.into() }))
     }
 
     /// The alternative of that name or number, if it has the same subtasks, or else any other that has.
     fn alternative(&mut self, json: Json, method: MethodId) -> Option<u32> {
-        let (shape, given) = (json.get("shape")?.text()?, json.get("alternative")?);
+        let (shape, given) = (shape_of(json)?, json.get("alternative")?);
         let alternatives = &self.solution.domain.methods[method].alternatives;
         let name = |number: usize| alternatives[number].name.map(|name| self.solution.world.state.text(name));
         let is_given = |number: &usize| {
@@ -263,16 +237,23 @@ impl<'j, 'd> Reader<'_, 'j, 'd> {
         } else {
             open.alternative = json.get("alternative").and_then(Json::number).unwrap_or(0.0) as u32;
             let is_there = open.task.is_some() || json.get("task").is_none();
-            open.may_keep = is_there
-                && json.get("shape").and_then(Json::text)
-                    == Some(&self.sources.get(outer, self.solution).shape);
+            open.may_keep = is_there && shape_of(json) == Some(self.sources.get(outer, self.solution).shape);
         }
         let max_span = json
             .get("max_span")
             .map(|_| self.time(json, "max_span"))
             .transpose()?
             .map(|limit| (limit, span_place));
-        open.terms = Terms { max_span, holds: self.demands(json.get("holds"), holds_place)? };
+        let holds = read_demands(
+            json.get("holds").unwrap_or(Json::NULL),
+            holds_place,
+            &mut self.solution.world.state,
+        );
+        open.terms = Terms { max_span, holds: holds.map_err(|error| self.place(json, error))? };
+        let (frame, calls) = (self.values(json, "frame")?, self.values(json, "calls")?);
+        let guard = json.get("guard").and_then(Json::number).map(|node| node as u32);
+        open.live = (!frame.is_empty() || !calls.is_empty() || guard.is_some())
+            .then(|| Box::new(Live { frame, calls, guard }));
         open.abandoned = self
             .list(json, "abandoned")?
             .map(|step| self.number(step, self.steps).map(PastId::new))
@@ -312,6 +293,10 @@ impl<'j, 'd> Reader<'_, 'j, 'd> {
             _ => return Ok(self.task(json, source)?.map(Part::Todo)),
         }))
     }
+}
+
+fn shape_of(task: Json) -> Option<u64> {
+    u64::from_str_radix(task.get("shape")?.text()?, 16).ok()
 }
 
 fn has_sound_forks<'p>(parts: &'p [Part], deepest: usize) -> bool {

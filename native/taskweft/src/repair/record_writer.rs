@@ -1,161 +1,199 @@
 //! Writes a record.
 
-use super::history::{History, Named, PastStep};
-use super::record::{ACCESSES, Source, Sources, address, source_of};
+use serde::Serialize;
+
+use super::effects::Demands;
+use super::history::{History, Named};
+use super::record::{Source, Sources, address, source_of};
 use super::remainder::{Open, Part, Remainder, Task};
 use crate::error::Result;
-use crate::eval::{Access, Demand};
-use crate::ids::Id;
+use crate::ids::{Id, Table};
 use crate::solution::{SETTLED, Solution, Work};
-use crate::state::{Cell, Patch, Value};
-use hashbrown::HashMap;
-use serde_json::{Value as Out, json};
+use crate::state::{Cell, Exact, State, Value};
 
+/// `more` has the further keys of a runner's record.
 pub(super) fn write<'d>(
     solution: &Solution<'d>,
     history: &History,
     remainder: &Remainder<'d>,
+    more: impl Serialize,
 ) -> Result<Vec<u8>> {
-    let mut writer = Writer { solution, sources: Sources::default() };
-    let (mut tasks, mut sources) = (vec![Out::Null; remainder.tasks.len()], HashMap::new());
-    sources.extend(remainder.root().map(|root| (root, Source::Problem)));
+    let (state, mut writer) = (&solution.world.state, Writer { solution, sources: Sources::default() });
+    let (mut tasks, mut sources): (_, Table<_, _>) =
+        (Vec::new(), vec![Source::Problem; remainder.tasks.len()].into());
     for (id, open) in remainder.tasks.entries().rev() {
-        let Some(&outer) = sources.get(&id) else { continue };
-        solution.world.state.meter.spend(64 + 32 * open.parts.len())?;
-        let inner = |part: &Part| {
-            if let Part::Open(inner) = part { Some((*inner, source_of(open, outer))) } else { None }
-        };
-        sources.extend(open.parts.iter().filter_map(inner));
-        tasks[id.index()] = writer.open(open, outer);
-    }
-    let mut finished = history.steps.iter().map(|step| writer.step(step)).collect::<Result<Vec<_>>>()?;
-    let running = finished.split_off(history.finished);
-    let observed = history
-        .news
-        .iter()
-        .map(|(after, patch)| json!({ "after": after, "writes": writer.writes(patch) }))
-        .collect();
-    let banned = history.banned.iter().map(|call| writer.call(call)).collect();
-    let lists = [
-        ("finished", finished),
-        ("running", running),
-        ("observed", observed),
-        ("banned", banned),
-        ("tasks", tasks),
-    ];
-    let record: Out = lists
-        .into_iter()
-        .map(|(key, list)| (key, Out::Array(list)))
-        .chain([("now", history.now.into())])
-        .collect();
-    Ok(record.to_string().into_bytes())
-}
-
-struct Writer<'a, 'd> {
-    solution: &'a Solution<'d>,
-    sources: Sources<'d>,
-}
-
-impl<'d> Writer<'_, 'd> {
-    /// JSON has no infinity, so that is tagged.
-    fn value(&self, value: Value) -> Out {
-        let state = &self.solution.world.state;
-        state.meter.charge(4 + state.weight(value) / 2);
-        match value.number().filter(|number| !number.is_finite()) {
-            Some(number) => json!({ "@float": number.to_string() }),
-            None => json!(state.show(value)),
+        state.meter.spend(64 + 32 * open.parts.len())?;
+        let outer = sources[id];
+        for part in &open.parts {
+            if let Part::Open(inner) = part {
+                sources[*inner] = source_of(open, outer);
+            }
         }
+        tasks.push(writer.open(open, outer)?);
     }
-
-    fn call(&self, call: &Named) -> Out {
-        [call.name.into()].iter().chain(&call.args).map(|value| self.value(*value)).collect()
+    tasks.reverse();
+    let mut finished = Vec::new();
+    for step in history.steps.iter() {
+        state.meter.spend(64)?;
+        let ((start, end), effects) = (step.times, step.effects.stored(state, history.is_live)?);
+        finished.push(Step {
+            call: call(state, &step.call)?,
+            start,
+            end,
+            abandoned: step.is_abandoned,
+            effects,
+        });
     }
+    let running = finished.split_off(history.finished);
+    let observed = history.news.iter().map(|(after, patch)| {
+        state.afford_patch(patch).map(|()| Seen { after: *after, writes: Exact(state, patch) })
+    });
+    let (observed, banned) = (
+        observed.collect::<Result<_>>()?,
+        history.banned.iter().map(|named| call(state, named)).collect::<Result<_>>()?,
+    );
+    crate::json::to_bytes(&Record { finished, running, observed, banned, tasks, now: history.now, more })
+}
 
-    fn keys(&self, cell: Cell) -> Out {
-        self.solution.world.state.path(cell).into_iter().map(|key| self.value(key.into())).collect()
+#[derive(Serialize)]
+struct Record<'a, E, M> {
+    finished: Vec<Step<'a, E>>,
+    running: Vec<Step<'a, E>>,
+    observed: Vec<Seen<'a>>,
+    banned: Vec<Call<'a>>,
+    tasks: Vec<StoredOpen<'a>>,
+    now: i64,
+    #[serde(flatten)]
+    more: M,
+}
+
+#[derive(Serialize)]
+struct Step<'a, E> {
+    call: Call<'a>,
+    start: i64,
+    end: i64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    abandoned: bool,
+    #[serde(flatten)]
+    effects: E,
+}
+
+#[derive(Serialize)]
+struct Seen<'a> {
+    after: usize,
+    writes: Exact<'a, &'a [(Cell, Value)]>,
+}
+
+pub(super) struct Call<'a>(&'a State<'a>, Value, &'a [Value]);
+
+pub(super) fn call<'a>(state: &'a State, named: &'a Named) -> Result<Call<'a>> {
+    state.afford_values(named.args.iter().copied()).map(|()| Call(state, named.name.into(), &named.args))
+}
+
+impl Serialize for Call<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_seq([&self.1].into_iter().chain(self.2).map(|value| Exact(self.0, *value)))
     }
+}
 
-    fn writes(&self, patch: &Patch) -> Out {
-        let write = |&(cell, value): &(Cell, Value)| match value {
-            Value::ABSENT => json!([self.keys(cell)]),
-            Value::BRANCH => json!([self.keys(cell), {}]),
-            _ => json!([self.keys(cell), self.value(value)]),
-        };
-        patch.iter().map(write).collect()
-    }
+type Values<'a> = Exact<'a, &'a [Value]>;
 
-    fn demands(&self, demands: &[Demand]) -> Out {
-        demands.iter().map(|demand| (self.solution.world.state.text(demand.name), demand.units())).collect()
-    }
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum StoredPart<'a> {
+    Action { action: Call<'a> },
+    Method { method: Call<'a>, number: usize },
+    Round { round: Option<usize>, args: Values<'a> },
+    Form { form: Option<usize>, args: Values<'a> },
+    Again { again: Option<usize>, args: Values<'a> },
+    Redo { redo: bool },
+    Open { task: usize },
+    Past { step: usize },
+    Fork { fork: &'a [(usize, usize)], interleave: bool },
+    Branch { branch: Option<i64> },
+    Join(&'static str),
+}
 
-    fn step(&self, PastStep { call, times, is_abandoned, effects, .. }: &PastStep) -> Result<Out> {
-        self.solution.world.state.meter.spend(64)?;
-        let mut step =
-            json!({ "call": self.call(call), "start": times.0, "end": times.1, "cost": effects.cost });
-        let touched = |access: Access| {
-            effects.accesses.iter().filter(|own| own.1 == access).map(|own| self.keys(own.0)).collect()
-        };
-        let details = [
-            ("writes", self.writes(&effects.writes)),
-            ("uses", self.demands(&effects.demands)),
-            ("abandoned", json!(is_abandoned)),
-        ];
-        put_unless_empty(
-            &mut step,
-            details.into_iter().chain(ACCESSES.into_iter().zip(Access::ALL.map(touched))),
-        );
-        Ok(step)
-    }
+#[derive(Serialize)]
+struct StoredOpen<'a> {
+    parts: Vec<StoredPart<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task: Option<StoredPart<'a>>,
+    alternative: Exact<'a, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shape: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_span: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holds: Option<Demands<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    abandoned: Vec<usize>,
+    #[serde(skip_serializing_if = "Exact::is_empty")]
+    frame: Values<'a>,
+    #[serde(skip_serializing_if = "Exact::is_empty")]
+    calls: Values<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    guard: Option<u32>,
+}
 
-    fn task(&mut self, Task { work, args }: &Task<'d>, source: Source) -> Out {
-        let call = work.name(self.solution.domain).map(|name| self.call(&Named { name, args: args.clone() }));
-        let kind = match work {
-            Work::Action(_) => return json!({ "action": call }),
-            Work::Method(method) => return json!({ "method": call, "number": method.index() }),
-            Work::Round(_) => "round",
-            Work::Form(_) => "form",
-            _ => "again",
-        };
+pub(super) struct Writer<'a, 'd> {
+    pub(super) solution: &'a Solution<'d>,
+    pub(super) sources: Sources<'d>,
+}
+
+impl<'a, 'd> Writer<'a, 'd> {
+    pub(super) fn task(
+        &mut self,
+        Task { work, args }: &'a Task<'d>,
+        source: Source,
+    ) -> Result<StoredPart<'a>> {
+        let (state, domain) = (&self.solution.world.state, self.solution.domain);
+        state.afford_values(args.iter().copied())?;
         let number = address(*work)
             .and_then(|address| self.sources.get(source, self.solution).numbers.get(&address).copied());
-        json!({ kind: number, "args": Out::from_iter(args.iter().map(|arg| self.value(*arg))) })
-    }
-
-    fn open(&mut self, open: &Open<'d>, outer: Source) -> Out {
-        let source = source_of(open, outer);
-        let part = |part: &Part<'d>| match part {
-            Part::Todo(task) => self.task(task, source),
-            Part::Open(inner) => json!({ "task": inner.index() }),
-            Part::Past(step) => json!({ "step": step.index() }),
-            Part::Fork { order, interleave } => json!({ "fork": order, "interleave": interleave }),
-            Part::Branch(rank) => json!({ "branch": (*rank != SETTLED).then_some(rank) }),
-            Part::Join => json!("join"),
-        };
-        let mut out = json!({ "parts": Out::from_iter(open.parts.iter().map(part)) });
-        let name = match source {
-            Source::Alternative(method, alternative) if source != outer => {
-                self.solution.domain.methods[method].alternatives[alternative as usize].name
+        Ok(match *work {
+            Work::Action(action) => {
+                StoredPart::Action { action: Call(state, domain.actions[action].name.into(), args) }
             }
-            _ => None,
-        };
-        let details = [
-            ("task", open.task.as_ref().map(|task| self.task(task, outer)).into()),
-            ("alternative", name.map_or(open.alternative.into(), |name| self.value(name.into()))),
-            ("shape", open.may_keep.then(|| self.sources.get(source, self.solution).shape.clone()).into()),
-            ("max_span", open.terms.max_span.map(|(limit, _)| limit).into()),
-            ("holds", self.demands(&open.terms.holds)),
-            ("abandoned", open.abandoned.iter().map(|step| step.index()).collect()),
-        ];
-        put_unless_empty(&mut out, details);
-        out
+            Work::Method(method) => StoredPart::Method {
+                method: Call(state, domain.methods[method].name.into(), args),
+                number: method.index(),
+            },
+            Work::Round(_) => StoredPart::Round { round: number, args: Exact(state, args) },
+            Work::Form(_) => StoredPart::Form { form: number, args: Exact(state, args) },
+            Work::Redo => StoredPart::Redo { redo: true },
+            _ => StoredPart::Again { again: number, args: Exact(state, args) },
+        })
     }
-}
 
-fn put_unless_empty(object: &mut Out, entries: impl IntoIterator<Item = (&'static str, Out)>) {
-    for (key, value) in entries
-        .into_iter()
-        .filter(|(_, value)| ![json!(null), json!(false), json!([]), json!({})].contains(value))
-    {
-        object[key] = value;
+    fn part(&mut self, part: &'a Part<'d>, source: Source) -> Result<StoredPart<'a>> {
+        Ok(match part {
+            Part::Todo(task) => self.task(task, source)?,
+            Part::Open(inner) => StoredPart::Open { task: inner.index() },
+            Part::Past(step) => StoredPart::Past { step: step.index() },
+            Part::Fork { order, interleave } => StoredPart::Fork { fork: order, interleave: *interleave },
+            Part::Branch(rank) => StoredPart::Branch { branch: (*rank != SETTLED).then_some(*rank) },
+            Part::Join => StoredPart::Join("join"),
+        })
+    }
+
+    fn open(&mut self, open: &'a Open<'d>, outer: Source) -> Result<StoredOpen<'a>> {
+        let (state, source, live) =
+            (&self.solution.world.state, source_of(open, outer), open.live.as_deref());
+        let name = open.way(self.solution.domain).and_then(|way| way.name);
+        let (frame, calls) = live.map_or((&[][..], &[][..]), |live| (&live.frame, &live.calls));
+        state.afford_values(frame.iter().chain(calls).copied())?;
+        Ok(StoredOpen {
+            parts: open.parts.iter().map(|part| self.part(part, source)).collect::<Result<_>>()?,
+            task: open.task.as_ref().map(|task| self.task(task, outer)).transpose()?,
+            alternative: Exact(state, name.map_or(i64::from(open.alternative).into(), Value::from)),
+            shape: open.may_keep.then(|| format!("{:016x}", self.sources.get(source, self.solution).shape)),
+            max_span: open.terms.max_span.map(|(limit, _)| limit),
+            holds: (!open.terms.holds.is_empty()).then(|| Demands(state, &open.terms.holds)),
+            abandoned: open.abandoned.iter().map(|step| step.index()).collect(),
+            frame: Exact(state, frame),
+            calls: Exact(state, calls),
+            guard: live.and_then(|live| live.guard),
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::eval::Access;
 use crate::ids::{EntryId, OpenId, PastId, Table};
+use crate::model::{Alternative, Domain};
 use crate::optimise::Blueprint;
 use crate::schedule::Terms;
 use crate::solution::{Leeway, Rank, Work};
@@ -10,7 +11,7 @@ use crate::state::{Cell, Fingerprint, Value};
 #[derive(Clone)]
 pub(super) struct Task<'d> {
     pub(super) work: Work<'d>,
-    pub(super) args: Vec<Value>,
+    pub(super) args: smallvec::SmallVec<Value, 3>,
 }
 
 /// The parts of a task are in their order. A `parallel` is `Fork`, each `Branch` with its parts, and `Join`.
@@ -42,6 +43,37 @@ pub(super) struct Open<'d> {
     /// Its entry in the log that it was cut from and, in a converted plan, what its guards read.
     pub(super) entry: Option<EntryId>,
     pub(super) reads: Vec<(Cell, Access)>,
+    /// Only in a runner's plan, and only if it has any of this.
+    pub(super) live: Option<Box<Live>>,
+}
+
+/// What a runner keeps of the way that a task has taken.
+#[derive(Clone, Default)]
+pub(super) struct Live {
+    /// The frame of an alternative that has `while`.
+    pub(super) frame: Vec<Value>,
+    /// The arguments of its subtasks, if those depend on the state.
+    pub(super) calls: Vec<Value>,
+    /// The node of the plan's precedence at which its guards are read.
+    pub(super) guard: Option<u32>,
+}
+
+impl<'d> Open<'d> {
+    pub(super) fn work(&self) -> Option<Work<'d>> {
+        self.task.as_ref().map(|task| task.work)
+    }
+
+    /// The alternative that it has taken, if it is a method's and the domain still has that.
+    pub(super) fn way(&self, domain: &'d Domain) -> Option<&'d Alternative> {
+        let Some(Work::Method(method)) = self.work().filter(|_| self.may_keep) else { return None };
+        domain.methods[method].alternatives.get(self.alternative as usize)
+    }
+
+    /// Its entry in a traversal record.
+    pub(super) fn choice(&self, domain: &Domain) -> Option<u32> {
+        let Some(Work::Method(method)) = self.work() else { return None };
+        (!domain.methods[method].hidden).then(|| domain.methods[method].number_of(self.alternative))
+    }
 }
 
 /// A task comes after its parts, so the root is last.

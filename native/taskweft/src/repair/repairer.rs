@@ -1,47 +1,23 @@
-//! The control that plans a remainder. Each half-done task is a choice among three ways, mildest first:
-//! keep its way, take another that begins with the same calls, or give its steps up and begin again.
+//! The control that plans a remainder. Each half-done task is a choice among the [`Ways`] of going on with it.
 
-use super::attempts::{Attempt, Attempts};
+use super::attempts::{Attempt, Attempts, Crediting};
+use super::deferral::Deferral;
 use super::history::History;
 use super::locks::Locks;
+use super::redo::{Candidates, Redo};
 use super::remainder::{Open, Part, Remainder, Task};
+use super::ways::{Policy, Switch, Way, Ways};
 use crate::diagnostics::Place;
 use crate::error::Result;
 use crate::ids::{ActionId, NodeId, OpenId, PastId, Table};
-use crate::model::{Call, Calls, Form};
+use crate::model::{Call, Calls, Domain};
 use crate::optimise::Blueprint;
 use crate::replay::{AS_IT_STANDS, KEPT};
-use crate::search::{Control, Cursor, Dependency, Outline, Prospect, Prospects, Refined, Verdict};
+use crate::search::{
+    Control, Cursor, Dependency, Outline, Preference, Prospect, Prospects, Refined, Verdict,
+};
 use crate::solution::{Leeway, Phase, Solution, Work};
 use crate::state::{Fingerprint, State, Value};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Way {
-    Keep,
-    Change,
-    Retry,
-}
-
-/// In the order in which they are tried, each with the leeway that it needs. Traces store their numbers.
-const WAYS: [(Way, Leeway); 7] = [
-    (Way::Keep, Leeway::Continue),
-    (Way::Change, Leeway::Continue),
-    (Way::Keep, Leeway::Retry),
-    (Way::Retry, Leeway::Retry),
-    (Way::Keep, Leeway::Repeat),
-    (Way::Change, Leeway::Repeat),
-    (Way::Retry, Leeway::Repeat),
-];
-
-/// What is in or under a half-done task.
-#[derive(Clone, Copy, Default)]
-struct Contents {
-    counted_steps: bool,
-    abandoned_steps: bool,
-    /// A half-done task or an abandoned step, on which more leeway could be spent.
-    inner_choices: bool,
-    fork: bool,
-}
 
 pub(crate) struct Repairer<'d> {
     pub(crate) history: History,
@@ -49,79 +25,62 @@ pub(crate) struct Repairer<'d> {
     pub(crate) leeway: Leeway,
     /// The cursor of a half-done task is the number of the one way to take.
     is_replaying: bool,
-    contents: Table<OpenId, Contents>,
+    domain: &'d Domain,
+    ways: Ways,
     calls: Table<PastId, Option<Call>>,
     pub(crate) known: Prospects,
     attempts: Attempts,
     locks: Locks,
+    /// These two are only for a runner.
+    redo: Option<Redo<'d>>,
+    pub(super) deferral: Option<Deferral>,
 }
 
 impl<'d> Repairer<'d> {
-    /// Brings the solution, which must be at its initial state, to the present.
+    /// Brings the solution, which must be at its initial state, to the present. A runner gives its policy, and the
+    /// tasks that it has finished.
     pub(super) fn new(
         solution: &mut Solution<'d>,
         mut history: History,
         remainder: Remainder<'d>,
+        runner: Option<(Policy, &[Task<'d>])>,
     ) -> Result<Self> {
+        let (domain, mut redo) = (solution.domain, None);
+        if let Some((policy, finished)) = &runner {
+            let tasks = finished.iter().rev().filter(|_| policy.may_redo_tasks).cloned().collect();
+            redo = Some(Redo::new(&mut history, &solution.world.state, tasks));
+            history.expect(&mut solution.world, domain)?;
+        }
         history.enact(solution)?;
-        let (domain, state) = (solution.domain, &solution.world.state);
+        let state = &solution.world.state;
         state.meter.spend(32 * history.steps.len() + 8 * remainder.tasks.len())?;
-        let call = |named: &super::history::Named| {
-            Some(Call { action: named.action(domain)?, args: named.args[..].into() })
-        };
         let set = |calls: &mut dyn Iterator<Item = Call>| {
             Calls(calls.map(|call| Call::identity(call.action, &call.args, state)).collect())
         };
-        let calls: Table<PastId, _> = history.steps.iter().map(|step| call(&step.call)).collect();
-        let mut contents = Table::<OpenId, Contents>::default();
-        for task in remainder.tasks.iter() {
-            let has_attempts = !task.abandoned.is_empty();
-            let mut own = Contents {
-                abandoned_steps: has_attempts,
-                inner_choices: has_attempts,
-                ..Contents::default()
-            };
-            for part in &task.parts {
-                let inner = match *part {
-                    Part::Open(inner) => Contents { inner_choices: true, ..contents[inner] },
-                    Part::Past(step) if history.steps[step].is_abandoned => {
-                        Contents { abandoned_steps: true, ..Contents::default() }
-                    }
-                    Part::Past(_) => Contents { counted_steps: true, ..Contents::default() },
-                    _ => Contents { fork: matches!(part, Part::Fork { .. }), ..Contents::default() },
-                };
-                (own.counted_steps, own.abandoned_steps) =
-                    (own.counted_steps | inner.counted_steps, own.abandoned_steps | inner.abandoned_steps);
-                (own.inner_choices, own.fork) =
-                    (own.inner_choices | inner.inner_choices, own.fork | inner.fork);
-            }
-            contents.push(own);
-        }
+        let calls: Table<PastId, _> = history.steps.iter().map(|step| step.call.call(domain)).collect();
         Ok(Self {
             known: Prospects {
-                banned: set(&mut history.banned.iter().filter_map(call)),
+                banned: set(&mut history.banned.iter().filter_map(|named| named.call(domain))),
                 past: set(&mut calls.iter().flatten().cloned()),
                 past_actions: calls.iter().flatten().map(|call| call.action).collect(),
             },
             locks: Locks::new(&history, &remainder),
+            ways: Ways::new(&history, &remainder, runner.map(|(policy, _)| policy)),
             attempts: Attempts::default(),
             leeway: Leeway::Continue,
             is_replaying: false,
+            deferral: solution.may_postpone().then(Deferral::default),
+            domain,
             history,
             remainder,
-            contents,
             calls,
+            redo,
         })
     }
 
     /// More leeway than this would change nothing.
     pub(crate) fn most_leeway(&self) -> Leeway {
-        let is_free = |root: OpenId| {
-            self.contents[root].inner_choices
-                || self.contents[root].abandoned_steps
-                || !self.remainder.tasks[root].may_keep
-        };
-        if self.remainder.root().is_some_and(is_free) && !self.history.steps.is_empty() {
+        if self.ways.has_use_for_leeway(&self.remainder) && !self.history.steps.is_empty() {
             Leeway::Repeat
         } else {
             Leeway::Continue
@@ -137,6 +96,12 @@ impl<'d> Repairer<'d> {
         self.attempts.all().any(|attempt| attempt.gives_up)
     }
 
+    /// The half-done tasks that take a better alternative than they had, each with that alternative.
+    pub(crate) fn improvements(&self) -> impl Iterator<Item = (OpenId, u32)> {
+        let switches = self.attempts.all().filter_map(|attempt| attempt.switch);
+        switches.filter(|switch| switch.is_voluntary).map(|switch| (switch.task, switch.alternative))
+    }
+
     /// The places of the new steps that make a call again which their task had finished.
     pub(crate) fn repeats(&mut self, solution: &Solution) -> Vec<usize> {
         let is_repeat = |place: &usize| {
@@ -148,48 +113,51 @@ impl<'d> Repairer<'d> {
         (solution.past.running.len()..solution.steps.len()).filter(is_repeat).collect()
     }
 
-    /// The numbers of the ways to try for a task.
-    fn ways(&self, id: OpenId, leeway: Leeway) -> impl Iterator<Item = usize> {
-        let (task, contents, is_root) =
-            (&self.remainder.tasks[id], self.contents[id], Some(id) == self.remainder.root());
-        let may_leave = match task.task.as_ref().map(|task| task.work) {
-            // A loop is redone a key at a time, and an `achieve` looks for new steps anyway.
-            Some(Work::Form(Form::ForEach(_) | Form::Achieve(_))) => !task.may_keep,
-            Some(Work::Round(_)) => contents.counted_steps || !task.may_keep,
-            Some(_) => true,
-            None => is_root && (!task.may_keep || (contents.counted_steps && !contents.fork)),
-        };
-        // To rule out each lesser leeway for all branches together could take for ever, so they get the most at once.
-        let first_keep = if contents.fork { leeway } else { Leeway::Continue };
-        let is_allowed = move |number: &usize| match WAYS[*number] {
-            (_, needed) if needed > leeway => false,
-            (Way::Keep, given) => {
-                task.may_keep && (given == first_keep || (given > first_keep && contents.inner_choices))
-            }
-            (Way::Change, given) => may_leave && (given == Leeway::Continue || contents.abandoned_steps),
-            (Way::Retry, _) => may_leave && contents.counted_steps && !(is_root && task.may_keep),
-        };
-        let first = WAYS.iter().position(|way| *way == (Way::Keep, first_keep));
-        first
-            .into_iter()
-            .chain((0..WAYS.len()).filter(move |number| Some(*number) != first))
-            .filter(is_allowed)
+    /// Goes on with a task in the way of that number, unless that is sure to fail.
+    fn try_way(
+        &mut self,
+        solution: &mut Solution<'d>,
+        node: NodeId,
+        id: OpenId,
+        number: usize,
+    ) -> Result<bool> {
+        let task = &self.remainder.tasks[id];
+        let Some((way, leeway, switch)) = self.ways.way(id, task, number) else { return Ok(false) };
+        if let Some(switch) = switch
+            && !self.ways.is_promising(solution, &self.history, task, (way, switch))?
+        {
+            return Ok(false);
+        }
+        self.take(solution, (node, id), (way, leeway, switch), number as u32).map(|()| true)
     }
 
-    fn take(&mut self, solution: &mut Solution<'d>, node: NodeId, id: OpenId, number: usize) -> Result<()> {
-        let ((way, leeway), task, entry) = (WAYS[number], &self.remainder.tasks[id], solution.log.next_id());
+    fn take(
+        &mut self,
+        solution: &mut Solution<'d>,
+        (node, id): (NodeId, OpenId),
+        (way, leeway, switch): (Way, Leeway, Option<Switch>),
+        number: u32,
+    ) -> Result<()> {
+        let (task, entry) = (&self.remainder.tasks[id], solution.log.next_id());
         let steps = if way == Way::Keep { task.abandoned.clone() } else { self.remainder.steps_of(id) };
         solution.world.state.spend(16 * steps.len() + 4 * task.parts.len())?;
-        let is_loose = (way, leeway) == (Way::Retry, Leeway::Retry) && !task.may_keep;
+        let crediting = match (way, leeway) {
+            (Way::Retry, Leeway::Retry) if !task.may_keep => Crediting::Loose,
+            (Way::Leave, _) => Crediting::Prefix,
+            _ => Crediting::All,
+        };
         let counts = |step: &PastId| {
-            (way == Way::Change || is_loose)
+            (way == Way::Change || crediting != Crediting::All)
                 && !self.history.steps[*step].is_abandoned
                 && self.calls[*step].is_some()
         };
         let (credits, abandoned): (Vec<_>, Vec<_>) = steps.iter().partition(|step| counts(step));
         steps.iter().for_each(|step| self.locks.release(entry, *step));
         let (first, parent) = (solution.tasks.nodes.next_id(), Some(node));
-        abandoned.iter().for_each(|step| _ = solution.tasks.push(Work::Past(*step), [], parent));
+        // A runner forgets the steps that no task counts.
+        for step in abandoned.iter().filter(|_| !self.history.is_live) {
+            solution.tasks.push(Work::Past(*step), [], parent);
+        }
         match (way, &task.task) {
             (Way::Keep, None) => push_parts(solution, &task.parts, parent, leeway),
             (_, None) => solution.push_problem(parent)?,
@@ -201,8 +169,9 @@ impl<'d> Repairer<'d> {
             (Way::Keep, Some(_)) => _ = solution.tasks.push(Work::Kept(id, leeway), [], parent),
             (_, Some(Task { work, args })) => _ = solution.tasks.push(*work, args.iter().copied(), parent),
         }
-        if !steps.is_empty() {
-            solution.tasks.push(Work::Close(id, leeway), [], parent);
+        if !steps.is_empty() || switch.is_some() {
+            // The transposition table must tell one switch from another.
+            solution.tasks.push(Work::Close(id, leeway), switch.map(|_| i64::from(number).into()), parent);
             let identity = |step: &PastId| {
                 self.calls[*step]
                     .as_ref()
@@ -213,14 +182,15 @@ impl<'d> Repairer<'d> {
                 node,
                 abandoned: Calls(abandoned.iter().filter_map(identity).collect()),
                 may_repeat: leeway == Leeway::Repeat,
-                gives_up: way == Way::Retry && !is_loose,
-                is_loose,
+                gives_up: way == Way::Retry && crediting == Crediting::All,
+                crediting,
+                switch,
                 credits: credits.iter().filter_map(|step| Some((identity(step)?, *step))).collect(),
             };
             self.attempts.begin(solution, &self.history, attempt)?;
         }
 
-        solution.descend(node, (0, number as u32), first);
+        solution.descend(node, (0, number), first);
         Ok(())
     }
 
@@ -298,10 +268,27 @@ impl<'d> Repairer<'d> {
             |attempt: &Attempt| !attempt.may_repeat && attempt.abandoned.contains(action, args, state);
         if self.known.banned.contains(action, args, state) {
             solution.world.raise_doubt(Place::NOWHERE, |_, _| "this call failed before".to_owned());
-        } else if !self.attempts.around(solution, node).any(is_barred) {
+        } else if !self.attempts.around(solution, node).any(is_barred)
+            && !self.redo.as_ref().is_some_and(|redo| redo.is_needless(solution, node, action))
+        {
             return Ok(Verdict::Proceed);
         }
         Ok(Verdict::Reject(Dependency::Situation))
+    }
+
+    /// Puts finished work before a task that needs it again.
+    fn review_guards(&mut self, solution: &mut Solution<'d>, head: NodeId) -> Result<Verdict> {
+        let (attempts, calls, banned) = (&self.attempts, &self.calls, &self.known.banned);
+        let may_lack = |redo: &&mut Redo| {
+            (redo.is_alert() || attempts.all().next().is_some()) && attempts.next_credit().is_none()
+        };
+        let Some(redo) = self.redo.as_mut().filter(may_lack) else { return Ok(Verdict::Proceed) };
+        let is_allowed = |step: PastId, state: &State| {
+            !attempts.has_left(step)
+                && calls[step].as_ref().is_some_and(|call| !banned.contains(call.action, &call.args, state))
+        };
+        let has_moved = redo.review(solution, head, &Candidates { calls, is_allowed: &is_allowed })?;
+        Ok(if has_moved { Verdict::Moved } else { Verdict::Proceed })
     }
 
     /// Whether the last move has touched what a half-done branch has locked.
@@ -349,6 +336,11 @@ impl<'d> Control<'d> for Repairer<'d> {
             return Ok(Verdict::Reject(Dependency::Situation));
         }
         let Some(head) = solution.head else { return Ok(Verdict::Proceed) };
+        if let Some(deferral) = &mut self.deferral
+            && deferral.review(solution, head, self.attempts.may_count(solution, head))
+        {
+            return Ok(Verdict::Moved);
+        }
         match solution.tasks.nodes[head].work {
             Work::Past(step) => return self.revisit(solution, head, step),
             Work::Close(..) if self.attempts.crediting(solution, head).is_some() => {
@@ -360,7 +352,16 @@ impl<'d> Control<'d> for Repairer<'d> {
             }
             // Another branch may go on next, and it must see the present.
             _ if solution.tasks.frontier.focus.phase == Phase::Due => self.attempts.restore(solution),
-            Work::Action(action) => return self.review_call(solution, head, action),
+            Work::Action(action) => {
+                return match self.review_call(solution, head, action)? {
+                    Verdict::Proceed => self.review_guards(solution, head),
+                    verdict => Ok(verdict),
+                };
+            }
+            // A task that is tried in one alternative must not be helped in another.
+            Work::Method(_) if self.redo.is_some() && self.attempts.switch_at(solution, head).is_none() => {
+                return self.review_guards(solution, head);
+            }
             Work::Fork(fork) => {
                 self.attempts.fork(solution, head, solution.tasks.frontier.forks[fork].branches());
                 self.attempts.restore(solution);
@@ -376,24 +377,43 @@ impl<'d> Control<'d> for Repairer<'d> {
         node: NodeId,
         cursor: Cursor,
     ) -> Result<Option<Refined>> {
-        let Work::Reopened(id, leeway) = solution.tasks.nodes[node].work else { return Ok(None) };
-        let ways: smallvec::SmallVec<_, 7> = match self.is_replaying {
-            true if cursor.next == AS_IT_STANDS => {
-                let way =
-                    (if self.remainder.tasks[id].may_keep { Way::Keep } else { Way::Change }, Leeway::Repeat);
-                self.take(solution, node, id, WAYS.iter().position(|known| *known == way).unwrap_or(0))?;
-                return Ok(Some(Refined::Done));
-            }
-            true => (0..WAYS.len()).collect(),
-            false => self.ways(id, leeway).collect(),
+        let Work::Reopened(id, leeway) = solution.tasks.nodes[node].work else {
+            return Ok(self.redo.as_ref().map(|redo| redo.refine(solution, node, cursor, &self.calls)));
         };
-        let Some(way) = ways.get(cursor.next as usize) else { return Ok(Some(Refined::Failed)) };
-        self.take(solution, node, id, *way)?;
-        Ok(Some(if cursor.next as usize + 1 < ways.len() {
-            cursor.then(cursor.next + 1)
-        } else {
-            Refined::Done
-        }))
+        if self.is_replaying {
+            let number = if cursor.next == AS_IT_STANDS {
+                Ways::as_it_stands(&self.remainder.tasks[id])
+            } else {
+                cursor.next as usize
+            };
+            return self.try_way(solution, node, id, number).map(|is_taken| Some(is_taken.into()));
+        }
+        let numbers = self.ways.of(id, &self.remainder, leeway, self.domain);
+        for (at, number) in numbers.iter().enumerate().skip(cursor.next as usize) {
+            if self.try_way(solution, node, id, *number)? {
+                return Ok(Some(if at + 1 < numbers.len() {
+                    cursor.then(at as u32 + 1)
+                } else {
+                    Refined::Done
+                }));
+            }
+        }
+        Ok(Some(Refined::Failed))
+    }
+
+    fn prefer(&mut self, solution: &Solution<'d>, first: NodeId) -> Preference {
+        let last = solution
+            .log
+            .last()
+            .filter(|last| matches!(solution.tasks.nodes[last.node].work, Work::Method(_)));
+        let Some((last, switch)) =
+            last.and_then(|last| Some((last, self.attempts.switch_at(solution, last.node)?)))
+        else {
+            return Preference::Take;
+        };
+        let calls = self.remainder.tasks[switch.task].live.iter().flat_map(|live| &live.calls).copied();
+        let is_same = switch.must_differ && solution.tasks.args_of_parts(last.node, first).eq(calls);
+        if last.alternative != switch.alternative || is_same { Preference::Refuse } else { Preference::Take }
     }
 
     fn set_replaying(&mut self, is_replaying: bool) {
@@ -403,10 +423,14 @@ impl<'d> Control<'d> for Repairer<'d> {
     fn rewound(&mut self, solution: &mut Solution<'d>) {
         self.attempts.rewind(solution);
         self.locks.rewind(solution.log.next_id());
+        self.redo.iter_mut().for_each(|redo| redo.rewind(solution));
+        self.deferral.iter_mut().for_each(|deferral| deferral.rewind(solution.log.next_id()));
     }
 
-    fn fingerprint(&self, _: &Solution<'d>) -> Fingerprint {
-        self.attempts.print()
+    fn fingerprint(&self, solution: &Solution<'d>) -> Fingerprint {
+        self.deferral
+            .iter()
+            .fold(self.attempts.print(), |print, deferral| print.join(deferral.print(solution)))
     }
 
     fn next_calls(&mut self, _: &Solution<'d>) -> Option<Vec<Call>> {
@@ -433,7 +457,7 @@ impl<'d> Control<'d> for Repairer<'d> {
             Part::Open(inner) => Some((Work::Reopened(*inner, leeway), &[][..])),
             _ => None,
         });
-        let may_leave = self.ways(id, leeway).any(|way| WAYS[way].0 != Way::Keep);
+        let may_leave = Ways::may_leave(&self.ways.of(id, &self.remainder, leeway, self.domain));
         let task = open.task.as_ref().filter(|_| may_leave).map(|task| (task.work, &task.args[..]));
         Some(Outline { left: open.may_keep.then(|| left.collect()), task })
     }

@@ -127,7 +127,7 @@ impl<'d> Replay<'_, 'd> {
                     .flatten();
                 last.map_or(Ok(false), |last| search::order_claims(solution, last, None))
             }
-            (Work::Reopened(..), _) => {
+            (Work::Reopened(..) | Work::Redo, _) => {
                 let next = if self.is_converted { AS_IT_STANDS } else { self.choice()? };
                 take_way(self.machine, self.control, head, Cursor { next, ..Cursor::default() }, 0)
             }

@@ -65,7 +65,7 @@ impl Trace {
                     trace.choices.push(2 * entry.alternative + entry.way)
                 }
                 Work::Conflict => trace.choices.extend([entry.way, entry.alternative]),
-                Work::Reopened(..) => trace.choices.push(entry.alternative),
+                Work::Reopened(..) | Work::Redo => trace.choices.push(entry.alternative),
                 work => match work.form() {
                     Some(Form::Goal(_)) => trace.choices.push(entry.way),
                     Some(Form::Achieve(_)) => {

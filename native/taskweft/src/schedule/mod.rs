@@ -3,6 +3,7 @@
 pub(crate) mod bounds;
 mod conflicts;
 mod dependencies;
+mod dispatch;
 mod network;
 mod project;
 mod resources;
@@ -11,9 +12,11 @@ mod timeline;
 mod topology;
 
 pub(crate) use conflicts::Outcome;
+pub use dispatch::{Dispatch, Node as DispatchNode};
 pub(crate) use network::Due;
 pub(crate) use project::{Bond, Lists, NEVER, Project, Tie, Times, Variant};
 pub(crate) use resources::Sharing;
+
 pub use slots::{Slack, Slot};
 pub(crate) use timeline::{Position, Terms, Timeline};
 pub(crate) use topology::topological_order;

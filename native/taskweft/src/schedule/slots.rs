@@ -1,5 +1,8 @@
 //! The times of the steps, and what each waits for, read off a finished network.
 
+use hashbrown::{HashMap, HashSet};
+
+use super::dispatch::{awaited, numbers};
 use super::network::{Link, Network, Role};
 use crate::error::Result;
 use crate::ids::{EntryId, Id, PointId, StepId, Table};
@@ -108,4 +111,45 @@ pub(super) fn causes(
         }
     }
     causes
+}
+
+/// Whether a point is, or waits for, a step that has not finished.
+pub(super) fn follows_step(network: &Network, point: PointId) -> bool {
+    let (mut pending, mut seen) = (vec![point], HashSet::new());
+    while let Some(point) = pending.pop() {
+        if network.points[point].step().is_some() {
+            return true;
+        }
+        pending.extend(awaited(network, point, Link::Order).filter(|earlier| seen.insert(*earlier)));
+    }
+    false
+}
+
+/// What waits for what, resources aside, kept apart from its network. Nodes are numbered as in a dispatch.
+#[derive(Default)]
+pub(crate) struct Precedence {
+    pub(crate) waits: Vec<Vec<u32>>,
+    /// The node at which the guards of a log entry are read.
+    pub(crate) guards: HashMap<EntryId, u32>,
+}
+
+impl Precedence {
+    /// It is empty if it has no guards.
+    pub(super) fn of(network: &Network, places: &Table<StepId, usize>) -> Self {
+        let numbers = numbers(network, places);
+        let guard = |point: PointId| {
+            if let Role::Guard(entry) = network.points[point].role {
+                Some((entry, numbers[point]))
+            } else {
+                None
+            }
+        };
+        let guards: HashMap<_, _> = network.points.ids().filter_map(guard).collect();
+        let mut waits = vec![Vec::new(); if guards.is_empty() { 0 } else { numbers.len() }];
+        for point in network.points.ids().take(waits.len()) {
+            waits[numbers[point] as usize]
+                .extend(awaited(network, point, Link::Order).map(|earlier| numbers[earlier]));
+        }
+        Self { waits, guards }
+    }
 }

@@ -7,10 +7,11 @@ use smallvec::SmallVec;
 
 use super::conflicts::{self, Outcome};
 use super::dependencies::Dependencies;
+use super::dispatch::{self, Dispatch};
 use super::network::{self, Due, Inconsistency, Link, Network, Role};
 use super::project::Project;
 use super::resources::{self, Claim, Kind, Pool, Resources, Sharing};
-use super::slots::{self, Causes, Slot};
+use super::slots::{self, Causes, Precedence, Slot};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
 use crate::eval::{Access, Amounts, Demand, Measured};
@@ -597,6 +598,25 @@ impl Timeline {
 
     pub(crate) fn slots(&self, places: &Table<StepId, usize>, meter: &Meter) -> Result<Vec<Slot>> {
         slots::slots(&self.network, &self.named, places, meter)
+    }
+
+    /// The point that the next step of this branch comes after, unless all steps before that have finished.
+    pub(crate) fn awaited_point(&self) -> Option<PointId> {
+        slots::follows_step(&self.network, self.position.after).then_some(self.position.after)
+    }
+
+    /// With `keeps_turns`, the steps take their resources in just the planned order.
+    pub(crate) fn dispatch(
+        &self,
+        places: &Table<StepId, usize>,
+        pauses: &[PointId],
+        keeps_turns: bool,
+    ) -> Dispatch {
+        dispatch::dispatch((&self.network, &self.resources), places, self.now, pauses, keeps_turns)
+    }
+
+    pub(crate) fn precedence(&self, places: &Table<StepId, usize>) -> Precedence {
+        Precedence::of(&self.network, places)
     }
 
     pub(crate) fn causes(

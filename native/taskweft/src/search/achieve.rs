@@ -5,7 +5,7 @@ use super::goals::{doubt_binding, origin_of};
 use super::refine::{Cursor, Refined};
 use super::transpositions::Transpositions;
 use crate::error::Result;
-use crate::forward::{Forward, Quest, applicable};
+use crate::forward::{Effort, Forward, Quest, applicable};
 use crate::ids::{EntryId, NodeId};
 use crate::model::{Achieve, Binding, Call, Calls, Form};
 use crate::solution::{Phase, Solution, Work};
@@ -16,16 +16,20 @@ const SEARCHING: u32 = 0;
 
 /// The forward search of each `achieve` on the present path, which goes on when the machine backtracks to it.
 #[derive(Default)]
-pub(super) struct Forwards(Vec<(EntryId, Forward)>);
+pub(super) struct Forwards {
+    searches: Vec<(EntryId, Forward)>,
+    /// None where their work is not counted.
+    pub(super) effort: Option<Effort>,
+}
 
 impl Forwards {
     pub(super) fn clear(&mut self) {
-        self.0.clear();
+        self.searches.clear();
     }
 
     #[inline]
     pub(super) fn rewind(&mut self, entry: EntryId) {
-        while self.0.pop_if(|(own, _)| *own > entry).is_some() {}
+        while self.searches.pop_if(|(own, _)| *own > entry).is_some() {}
     }
 
     pub(super) fn achieve<'d, C: Control<'d> + ?Sized>(
@@ -89,12 +93,14 @@ impl Forwards {
             world.state.meter.leave_slice()?;
         }
         let doubts = world.doubts.take();
-        let mut quest = Quest { domain, world, goal: achieve, args, barred: &barred, ceiling };
+        let mut unlimited = Effort::UNLIMITED;
+        let effort = self.effort.as_mut().unwrap_or(&mut unlimited);
+        let mut quest = Quest { domain, world, goal: achieve, args, barred: &barred, ceiling, effort };
         let found = (|| {
-            if self.0.last().is_none_or(|(at, _)| *at != entry) {
-                self.0.push((entry, Forward::new(&mut quest, fast, problem.traits.random)?));
+            if self.searches.last().is_none_or(|(at, _)| *at != entry) {
+                self.searches.push((entry, Forward::new(&mut quest, fast, problem.traits.random)?));
             }
-            self.0.last_mut().map_or(Ok(None), |(_, forward)| forward.next_path(&mut quest))
+            self.searches.last_mut().map_or(Ok(None), |(_, forward)| forward.next_path(&mut quest))
         })();
         solution.world.doubts = doubts;
         found
@@ -113,8 +119,10 @@ impl Forwards {
         }
         for (binding, keys, wanted) in Binding::with_args(&achieve.bindings, args) {
             let (found, is_met) = world.meets(binding, keys, wanted)?;
-            let is_hopeless =
-                self.0.last().is_some_and(|(_, forward)| forward.rules_out(world, binding, keys, wanted));
+            let is_hopeless = self
+                .searches
+                .last()
+                .is_some_and(|(_, forward)| forward.rules_out(world, binding, keys, wanted));
             unmet.extend((!is_met).then_some((binding, keys, (found, wanted), is_hopeless)));
         }
         let any_hopeless = unmet.iter().any(|(.., is_hopeless)| *is_hopeless);

@@ -111,7 +111,7 @@ pub(crate) trait Control<'d> {
     /// Comes before and after a replay, whose choices are not to be judged.
     fn set_replaying(&mut self, _: bool) {}
 
-    /// Refines a `Work::Reopened`, which only its control can.
+    /// Refines a `Work::Reopened` or a `Work::Redo`, which only its control can.
     fn reopen(&mut self, _: &mut Solution<'d>, _: NodeId, _: Cursor) -> Result<Option<Refined>> {
         Ok(None)
     }

@@ -10,7 +10,8 @@ use super::refine::{Cursor, Refined};
 use super::rounds::Rounds;
 use super::transpositions::Transpositions;
 use super::{branches, loops, methods, relaxation, steps};
-use crate::error::Result;
+use crate::error::{Result, Suspension};
+use crate::forward::Effort;
 use crate::ids::{ForkId, NodeId};
 use crate::limits::discard;
 use crate::model::Form;
@@ -74,6 +75,8 @@ pub(crate) struct Machine<'d> {
     table: Transpositions,
     goals: GoalIndices,
     forwards: Forwards,
+    /// The count of decompositions at which the present run pauses.
+    until: u64,
 }
 
 impl<'d> Machine<'d> {
@@ -90,6 +93,7 @@ impl<'d> Machine<'d> {
             table: Transpositions::default(),
             goals: GoalIndices::default(),
             forwards: Forwards::default(),
+            until: u64::MAX,
             solution,
         }
     }
@@ -135,7 +139,16 @@ impl<'d> Machine<'d> {
     }
 
     /// Searches until `decompositions` is `until`.
+    #[inline]
     pub(crate) fn run<C: Control<'d> + ?Sized>(&mut self, control: &mut C, until: u64) -> Result<Status> {
+        self.until = until;
+        match self.advance(control, until) {
+            Err(error) if matches!(error.suspension(), Some(Suspension::StepsSpent)) => Ok(Status::Paused),
+            status => status,
+        }
+    }
+
+    fn advance<C: Control<'d> + ?Sized>(&mut self, control: &mut C, until: u64) -> Result<Status> {
         loop {
             let advanced = match self.next {
                 Next::Task => match if control.is_plain() { Verdict::Proceed } else { self.review(control)? }
@@ -326,8 +339,11 @@ impl<'d> Machine<'d> {
         // After a call has failed, it is likely enough that some branch has no way left.
         let is_likely =
             self.rounds.looks_ahead() || (solution.past.has_failures && !self.options.overlooks_time);
-        let looks_ahead =
-            is_likely && is_outermost && !self.options.follows_steps && !solution.problem.traits.unranked;
+        let looks_ahead = is_likely
+            && is_outermost
+            && !self.options.follows_steps
+            && !solution.problem.traits.unranked
+            && !solution.may_postpone();
         let hopeless = if looks_ahead { relaxation::hopeless_part(solution, control, fork)? } else { None };
         if hopeless.is_some() {
             self.table.depend_on(Dependency::Time);
@@ -437,7 +453,19 @@ impl<'d> Machine<'d> {
                 Form::Goal(goal) => self.goals.pursue(solution, head, (form, goal), cursor),
                 Form::ForEach(for_each) => loops::unroll(solution, head, for_each).map(|()| Refined::Done),
                 Form::Achieve(achieve) => {
-                    self.forwards.achieve(solution, control, head, (form, achieve), cursor, &mut self.table)
+                    // A runner's budget must hold the search over actions too.
+                    let allowed = self.until.saturating_sub(self.decompositions);
+                    self.forwards.effort = solution.is_live.then_some(Effort { spent: 0, allowed });
+                    let refined = self.forwards.achieve(
+                        solution,
+                        control,
+                        head,
+                        (form, achieve),
+                        cursor,
+                        &mut self.table,
+                    );
+                    self.decompositions += self.forwards.effort.as_ref().map_or(0, |effort| effort.spent);
+                    refined
                 }
             },
             Work::Round(for_each) => loops::retest(solution, head, for_each).map(|()| Refined::Done),

@@ -5,10 +5,10 @@ use super::refine::{Cursor, Refined};
 use crate::error::Result;
 use crate::eval::Access;
 use crate::ids::NodeId;
-use crate::model::{Alternative, Method};
+use crate::model::{Alternative, Guard, Method};
 use crate::schedule::Terms;
 use crate::solution::{Order, Solution, Work};
-use crate::state::Cell;
+use crate::state::{Cell, Value};
 
 #[inline(always)]
 pub(super) fn decompose<'d, C: Control<'d> + ?Sized>(
@@ -46,6 +46,9 @@ pub(super) fn decompose<'d, C: Control<'d> + ?Sized>(
             note_grounds(solution, method, index)?;
         }
         let first = solution.tasks.nodes.next_id();
+        if !alternative.invariants.is_empty() && solution.is_live {
+            keep_frame(solution, node, alternative);
+        }
         solution.tasks.push_tasks(&alternative.subtasks, Some(node), &mut solution.world)?;
         if solution.timeline.is_some() {
             open_scope(solution, node, alternative)?;
@@ -62,6 +65,19 @@ pub(super) fn decompose<'d, C: Control<'d> + ?Sized>(
         ));
     }
     Ok(Refined::Failed)
+}
+
+/// The conditions of `while` are tested again, with the names that the alternative has bound.
+#[cold]
+fn keep_frame(solution: &mut Solution, node: NodeId, alternative: &Alternative) {
+    let mut frame = solution.world.slots[..alternative.frame as usize].to_vec();
+    for guard in &alternative.guards {
+        // The position of an `each` is of no further use, and may be a long list.
+        if let Guard::Each(slot, _) = guard {
+            frame[*slot as usize..][1..Guard::EACH_SLOTS as usize].fill(Value::NULL);
+        }
+    }
+    solution.tasks.push(Work::Frame, frame, Some(node));
 }
 
 #[inline(never)]

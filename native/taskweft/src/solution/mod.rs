@@ -132,6 +132,8 @@ pub struct Solution<'d> {
     pub(crate) past: Past,
     /// Each round of a loop is enclosed in markers.
     pub(crate) marks_rounds: bool,
+    /// It is for a runner, which needs to know more of each task than a report does.
+    pub(crate) is_live: bool,
     /// Only while the search tries other orders than the written one.
     pub(crate) footprints: Option<Box<Footprints>>,
 }
@@ -154,6 +156,7 @@ impl<'d> Solution<'d> {
             mode: Mode::default(),
             past: Past::default(),
             marks_rounds: false,
+            is_live: false,
             footprints: None,
         }
     }
@@ -191,6 +194,11 @@ impl<'d> Solution<'d> {
 
     pub(crate) fn is_repair(&self) -> bool {
         self.past.is_repair
+    }
+
+    /// Whether some tasks may be left unplanned until execution reaches them.
+    pub(crate) fn may_postpone(&self) -> bool {
+        self.is_live && self.problem.traits.defers
     }
 
     /// Whether there are no times to keep and no branches to take turns.
@@ -253,19 +261,12 @@ impl<'d> Solution<'d> {
         in_parallel
     }
 
-    /// Ends the noting. What no action writes cannot order two steps.
+    /// Ends the noting.
     pub(crate) fn take_accesses(&mut self) -> Vec<(Cell, Access)> {
-        let Some(mut accesses) = self.world.accesses.take() else { return Vec::new() };
-        let variable =
-            |cell: Cell| self.domain.names.variables.get(self.world.state.origin(cell).variable as usize);
-        accesses.retain(|(cell, _)| {
-            *cell != Cell::ROOT && variable(*cell).is_some_and(|variable| variable.written)
-        });
-        // A write stands for a read of the same cell.
-        accesses.sort_unstable_by_key(|(cell, access)| (*cell, *access != Access::Write, *access as u8));
-        accesses.dedup_by(|later, earlier| {
-            later.0 == earlier.0 && (later.1 == earlier.1 || earlier.1 == Access::Write)
-        });
+        if self.world.accesses.is_none() {
+            return Vec::new();
+        }
+        let accesses = self.world.take_accesses();
         self.note_touches(&accesses);
         accesses
     }
@@ -364,6 +365,10 @@ impl<'d> Solution<'d> {
     pub fn named_step(&self, place: usize) -> (Symbol, &[Value]) {
         let step = &self.steps[self.step_at(place)];
         (self.domain.actions[step.action].name, self.tasks.args(step.node))
+    }
+
+    pub fn named<'c>(&self, call: &'c Call) -> (Symbol, &'c [Value]) {
+        (self.domain.action_name(call), &call.args)
     }
 
     pub(crate) fn call(&self, step: StepId) -> Call {

@@ -199,6 +199,14 @@ impl<'d> TaskNetwork<'d> {
         std::iter::successors(head, |node| self.nodes[*node].next)
     }
 
+    /// The arguments of all the parts that a task has been decomposed into, of which `first` is the first.
+    pub(crate) fn args_of_parts(&self, task: NodeId, first: NodeId) -> impl Iterator<Item = Value> {
+        let parts = (first.index()..self.nodes.len())
+            .map(NodeId::new)
+            .take_while(move |part| self.nodes[*part].parent == Some(task));
+        parts.filter(|part| !self.nodes[*part].work.is_marker()).flat_map(|part| self.args(part)).copied()
+    }
+
     /// The node and those that it came from, innermost first.
     pub(crate) fn lineage(&self, node: Option<NodeId>) -> impl Iterator<Item = NodeId> {
         std::iter::successors(node, |node| self.nodes[*node].parent)

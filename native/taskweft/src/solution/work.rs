@@ -20,6 +20,9 @@ pub(crate) enum Work<'d> {
     BeginRound(&'d ForEach),
     EndRound,
 
+    /// Comes first in a live alternative that has `while`. Its arguments are the alternative's frame.
+    Frame,
+
     /// A `parallel` is a fork, its branches, and a join.
     Fork(ForkId),
     EndBranch,
@@ -39,6 +42,8 @@ pub(crate) enum Work<'d> {
     Kept(OpenId, Leeway),
     /// Follows such a task, if it has steps that are set aside or to be counted again.
     Close(OpenId, Leeway),
+    /// Finished work that a runner does again, since the next task needs what it brought about.
+    Redo,
 }
 
 /// How much finished work a repair may set aside.
@@ -91,7 +96,13 @@ impl<'d> Work<'d> {
             Work::Close(open, leeway) => print(15 + leeway as u64, open.index()),
             Work::Kept(open, leeway) => print(18 + leeway as u64, open.index()),
             Work::EndBranch => print(13, 0),
-            Work::BeginRound(_) | Work::EndRound | Work::Join | Work::Pause | Work::Conflict => print(14, 0),
+            Work::Redo => print(21, 0),
+            Work::Frame
+            | Work::BeginRound(_)
+            | Work::EndRound
+            | Work::Join
+            | Work::Pause
+            | Work::Conflict => print(14, 0),
         }
     }
 
@@ -115,7 +126,15 @@ impl<'d> Work<'d> {
 
     /// Whether it only marks a place, so that passing it changes nothing that another branch could see.
     pub(crate) fn is_marker(self) -> bool {
-        matches!(self, Work::BeginRound(_) | Work::EndRound | Work::EndBranch | Work::Join | Work::Close(..))
+        matches!(
+            self,
+            Work::Frame
+                | Work::BeginRound(_)
+                | Work::EndRound
+                | Work::EndBranch
+                | Work::Join
+                | Work::Close(..)
+        )
     }
 
     /// Whether reports show it.

@@ -10,7 +10,7 @@ static KEYS: LazyLock<[[u64; 2]; 2]> = LazyLock::new(|| {
     std::array::from_fn(|lane| std::array::from_fn(|index| random.hash_one((lane, index)) | 1))
 });
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Fingerprint([u64; 2]);
 
 impl Fingerprint {

@@ -8,6 +8,7 @@ mod cells;
 mod compounds;
 mod contents;
 mod equality;
+mod exact;
 mod fingerprint;
 mod json;
 mod overlay;
@@ -19,6 +20,7 @@ mod writes;
 pub use access::Patch;
 pub use compounds::View;
 pub use contents::Content;
+pub(crate) use exact::Exact;
 pub(crate) use fingerprint::{Fingerprint, FingerprintMap};
 pub(crate) use value::Kind;
 pub use value::{Cell, Symbol, Value};
@@ -57,8 +59,8 @@ impl<'d> State<'d> {
     }
 
     /// A state with nothing under it that starts as `layer`, from which another such layer is made.
-    pub(crate) fn copy_of(layer: &Layer, meter: Meter) -> Self {
-        Self { base: &NOTHING, own: layer.clone(), meter }
+    pub(crate) fn owning(own: Layer, meter: Meter) -> Self {
+        Self { base: &NOTHING, own, meter }
     }
 
     /// A state with nothing under it, from which a domain is made.

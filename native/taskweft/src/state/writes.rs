@@ -5,7 +5,6 @@ use hashbrown::HashMap;
 
 use super::{Cell, Patch, State, Symbol, Value};
 use crate::error::Result;
-use crate::json::Json;
 
 /// What has become of one cell.
 struct Fate {
@@ -51,9 +50,22 @@ impl State<'_> {
         Ok(writes)
     }
 
-    /// The writes that give each cell that has been written since `mark` the value that it had then.
+    /// The writes that give each cell that has another value than at `mark` the one that it had then.
     pub(crate) fn reversal(&mut self, mark: u32) -> Result<Patch> {
-        Ok(self.fates(mark)?.iter().rev().map(|fate| (fate.cell, fate.before)).collect())
+        let fates = self.fates(mark)?.into_iter().rev();
+        Ok(fates
+            .filter(|fate| self.raw(fate.cell) != fate.before)
+            .map(|fate| (fate.cell, fate.before))
+            .collect())
+    }
+
+    /// The writes that have been made since `mark`, and those that take them back.
+    pub(crate) fn writes_since(&self, mark: u32) -> (Patch, Patch) {
+        let changes = self.changes_since(mark).iter();
+        (
+            changes.clone().map(|change| (change.cell, change.new)).collect(),
+            changes.rev().map(|change| (change.cell, change.old)).collect(),
+        )
     }
 
     /// Writes that set every key, in order.
@@ -66,31 +78,6 @@ impl State<'_> {
             next += 1;
         }
         Ok(writes)
-    }
-
-    /// Makes the writes that `difference` gave: `[keys, value]` sets a key, and `[keys]` clears it.
-    pub(crate) fn restore(&mut self, writes: Json) -> Result<()> {
-        for write in writes.items() {
-            self.spend(8)?;
-            let cell = self.cell_at(write.items().next().unwrap_or(Json::NULL));
-            let value = match write.items().nth(1) {
-                Some(json) if json.is_object() => Value::BRANCH,
-                Some(json) => self.import(json)?,
-                None => Value::ABSENT,
-            };
-            cell.map_or(Ok(()), |cell| self.patch(&[(cell, value)]))?;
-        }
-        Ok(())
-    }
-
-    /// The cell that a list of keys leads to. An edited domain may have dropped the variable; its writes go with it.
-    pub(crate) fn cell_at(&mut self, keys: Json) -> Option<Cell> {
-        let mut keys = keys.items().map(|key| key.text().unwrap_or_default());
-        let variable = self.child(Cell::ROOT, self.find(keys.next()?)?)?;
-        Some(keys.fold(variable, |cell, key| {
-            let key = self.intern(key);
-            self.cell(cell, key)
-        }))
     }
 
     /// The cell of a fact, in a copy of its predicate that has the arguments in another order.
