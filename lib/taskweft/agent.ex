@@ -23,6 +23,7 @@ defmodule Taskweft.Agent do
   alias Taskweft.{Domain, Error, Runner}
   alias Taskweft.Agent.Driver
   alias Taskweft.Journal.Log
+  alias Taskweft.Runner.Shell
 
   @type answer :: :ok | {:error, Error.t()}
 
@@ -105,8 +106,8 @@ defmodule Taskweft.Agent do
   end
 
   @impl true
-  def handle_call(:runner, _from, driver), do: {:reply, driver.runner, driver}
-  def handle_call(:view, _from, driver), do: {:reply, Driver.view(driver), driver}
+  def handle_call(:runner, _from, driver), do: {:reply, Shell.close(driver.runner), driver}
+  def handle_call(:view, _from, driver), do: {:reply, Shell.close(Driver.view(driver)), driver}
 
   def handle_call({:subscribe, pid}, _from, driver),
     do: {:reply, :ok, Driver.subscribe(driver, pid)}
@@ -118,7 +119,7 @@ defmodule Taskweft.Agent do
   end
 
   defp attempt(runner, function, args) do
-    {:ok, apply(Runner, function, [runner | args])}
+    {:ok, Shell.open(apply(Runner, function, [Shell.close(runner) | args]))}
   rescue
     error in Error -> {{:error, error}, runner}
     error in ArgumentError -> {Error.result(:invalid_argument, error.message), runner}

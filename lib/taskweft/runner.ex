@@ -28,12 +28,14 @@ defmodule Taskweft.Runner do
     Saving,
     Setup,
     Sharing,
+    Shell,
+    Sketch,
     State,
     Steps,
     Writing
   }
 
-  @type t :: State.t()
+  @type t :: Shell.t()
 
   @typedoc "Why a runner planned."
   @type trigger ::
@@ -77,7 +79,12 @@ defmodule Taskweft.Runner do
   def new(%Domain{} = domain, options \\ []) do
     {state, options} = Keyword.pop(options, :state)
     runner = %State{setup: Setup.new(domain, options), board: %Board{}}
-    if state, do: %{merge(runner, state) | revision: 0, wanted: runner.wanted}, else: runner
+
+    Shell.close(
+      if state,
+        do: %{Error.unwrap!(Writing.merge(runner, state)) | revision: 0, wanted: runner.wanted},
+        else: runner
+    )
   end
 
   @doc """
@@ -87,38 +94,46 @@ defmodule Taskweft.Runner do
   Raises `Taskweft.Error` if the variable is not declared or the value does not fit its type.
   """
   @spec put(t(), String.t(), term()) :: t()
-  def put(%State{} = runner, pointer, value),
-    do: Error.unwrap!(Writing.put(runner, pointer, [value]))
+  def put(%Shell{} = runner, pointer, value),
+    do:
+      Shell.absorb(runner, Writing.as_merge(pointer, [value])) ||
+        written(Writing.put(Shell.open(runner), pointer, [value]))
 
   @doc "Unsets a key, so that it reads as its variable's default."
   @spec clear(t(), String.t()) :: t()
-  def clear(%State{} = runner, pointer), do: Error.unwrap!(Writing.put(runner, pointer, []))
+  def clear(%Shell{} = runner, pointer), do: written(Writing.put(Shell.open(runner), pointer, []))
 
   @doc "Writes many keys in one go: a map of variables is laid over the blackboard, key by key."
   @spec merge(t(), map()) :: t()
-  def merge(%State{} = runner, state), do: Error.unwrap!(Writing.merge(runner, state))
+  def merge(%Shell{} = runner, state),
+    do: Shell.absorb(runner, state) || written(Writing.merge(Shell.open(runner), state))
+
+  defp written(result), do: Shell.close(Error.unwrap!(result))
 
   @doc "Reads the blackboard."
   @spec get(t(), String.t()) :: term()
-  def get(%State{} = runner, pointer), do: Writing.get(runner, pointer)
+  def get(%Shell{} = runner, pointer), do: Writing.get(Shell.open(runner), pointer)
 
   @doc "A number that each write to the blackboard raises."
   @spec revision(t()) :: non_neg_integer()
-  def revision(%State{revision: revision}), do: revision
+  def revision(%Shell{revision: revision}), do: revision
 
   @doc """
   Asks for planning at the next tick. A running plan gives way only to a better one, and a runner
   that is `:done` begins its tasks again.
   """
   @spec replan(t()) :: t()
-  def replan(%State{status: :done, plan: %{}} = runner),
-    do: runner |> State.forget_plan() |> replan()
+  def replan(%Shell{} = runner) do
+    runner =
+      with %{status: :done, plan: %{}} = done <- Shell.open(runner),
+           do: State.forget_plan(Sketch.settle(done))
 
-  def replan(%State{} = runner), do: rouse(runner, :requested)
+    rouse(runner, :requested)
+  end
 
   defp rouse(runner, reason) do
     status = if runner.status == :running, do: :running, else: :planning
-    %{State.want(runner, reason) | status: status, wake: nil, setbacks: 0}
+    Shell.close(%{State.want(runner, reason) | status: status, wake: nil, setbacks: 0})
   end
 
   @doc """
@@ -131,10 +146,14 @@ defmodule Taskweft.Runner do
       [["walk", "well"]]
   """
   @spec assign(t(), list()) :: t()
-  def assign(%State{setup: setup} = runner, tasks) when is_list(tasks) do
+  def assign(%Shell{state: %{setup: setup}} = runner, tasks) when is_list(tasks) do
     problem = Problem.with_tasks(setup.problem, tasks)
     Error.unwrap!(Setup.usage(setup, problem))
-    rouse(%{stop(Writing.flush(runner)) | setup: Setup.with_problem(setup, problem)}, :requested)
+
+    rouse(
+      %{Writing.flush(Shell.open(stop(runner))) | setup: Setup.with_problem(setup, problem)},
+      :requested
+    )
   end
 
   @doc """
@@ -144,7 +163,7 @@ defmodule Taskweft.Runner do
   `operators:` replaces the operators. It raises if one of them names no action of the new domain.
   """
   @spec reload(t(), Domain.t(), [{:operators, Enumerable.t()}]) :: t()
-  def reload(%State{setup: setup} = runner, %Domain{} = domain, options \\ []) do
+  def reload(%Shell{state: %{setup: setup}} = runner, %Domain{} = domain, options \\ []) do
     domain = Error.unwrap!(Domain.localize(domain))
 
     operators =
@@ -155,12 +174,9 @@ defmodule Taskweft.Runner do
 
     setup = Setup.with_problem(%{setup | domain: domain, operators: operators}, setup.problem)
     # The move is tried before any operator is disturbed.
-    moved = move(Writing.flush(runner), setup)
-
-    moved =
-      if runner.running == %{},
-        do: moved,
-        else: runner |> Writing.flush() |> Steps.abort_all() |> move(setup)
+    runner = Writing.flush(Shell.open(runner))
+    moved = move(runner, setup)
+    moved = if runner.running == %{}, do: moved, else: move(Steps.abort_all(runner), setup)
 
     rouse(%{Steps.drop_search(moved) | dispatch: nil, failed: %{}}, :reloaded)
   end
@@ -177,8 +193,10 @@ defmodule Taskweft.Runner do
 
   @doc "Aborts the running steps and drops the plan. `replan/1` starts the runner again."
   @spec stop(t()) :: t()
-  def stop(%State{} = runner),
-    do: %{State.forget_plan(Steps.abort_all(runner)) | status: :done, wanted: [], wake: nil}
+  def stop(%Shell{} = runner) do
+    runner = runner |> Shell.open() |> Steps.abort_all() |> Sketch.settle() |> State.forget_plan()
+    Shell.close(%{runner | status: :done, wanted: [], wake: nil})
+  end
 
   @doc """
   The runner as JSON text, for a saved game: its tasks, its blackboard, and how far its plan has come.
@@ -191,7 +209,7 @@ defmodule Taskweft.Runner do
       [{["pay"], :done}, {["eat"], :running}]
   """
   @spec dump(t()) :: String.t()
-  def dump(%State{} = runner), do: Saving.dump(Writing.flush(runner))
+  def dump(%Shell{} = runner), do: runner |> Shell.open() |> Writing.flush() |> Saving.dump()
 
   @doc """
   Opens what `dump/1` gave, under the same domain or an edited one. It takes the options of `new/2`,
@@ -204,11 +222,9 @@ defmodule Taskweft.Runner do
     setup = Setup.new(domain, Keyword.delete(options, :state))
 
     with {:ok, saved} <- Saved.read(json, setup.limits),
-         do:
-           Saving.restore(saved, %{
-             setup
-             | continuous: Keyword.get(options, :continuous, saved[:continuous])
-           })
+         continuous = Keyword.get(options, :continuous, saved[:continuous]),
+         {:ok, runner} <- Saving.restore(saved, %{setup | continuous: continuous}),
+         do: {:ok, Shell.close(runner)}
   end
 
   @doc """
@@ -216,12 +232,11 @@ defmodule Taskweft.Runner do
   polls the running operators, and starts every step that may start.
   """
   @spec tick(t(), [{:budget, pos_integer()}]) :: t()
-  def tick(%State{} = runner, options \\ []) do
+  def tick(%Shell{} = runner, options \\ []) do
     budget = budget(options)
 
-    Acting.run(
-      if Planning.due?(runner), do: runner |> Planning.run(budget) |> elem(0), else: runner
-    )
+    with {:due, runner} <- Shell.act(runner),
+         do: runner |> Planning.run(budget) |> elem(0) |> Acting.run() |> Shell.close()
   end
 
   @doc """
@@ -242,40 +257,40 @@ defmodule Taskweft.Runner do
   one that began first.
   """
   @spec complete(t(), Plan.step() | nil, Operator.result()) :: t()
-  def complete(%State{} = runner, step \\ nil, result) do
+  def complete(%Shell{} = shell, step \\ nil, result) do
+    runner = Shell.open(shell)
+
     case Enum.find(State.running(runner), fn step(call: call) -> step in [nil, call] end) do
       step(id: id) ->
-        Steps.conclude(
-          %{runner | polls: List.keydelete(runner.polls, id, 0)},
-          id,
-          Operator.result(result)
-        )
+        %{runner | polls: List.keydelete(runner.polls, id, 0)}
+        |> Steps.conclude(id, Operator.result(result))
+        |> Shell.close()
 
       nil ->
-        runner
+        shell
     end
   end
 
   @doc "`:planning` with no plan yet, `:running`, `:waiting` after a failure to plan, or `:done`."
   @spec status(t()) :: :planning | :running | :waiting | :done
-  def status(%State{status: status}), do: with({:failed, _error} <- status, do: :done)
+  def status(%Shell{state: %{status: status}}), do: with({:failed, _error} <- status, do: :done)
 
   @doc "The steps that are left, the running ones first."
   @spec steps(t()) :: [Plan.step()]
-  def steps(%State{} = runner), do: Progress.left(runner)
+  def steps(%Shell{state: runner}), do: Progress.left(runner)
 
   @doc "Every step of the plan with its status: those that are done, the running ones, and the rest."
   @spec progress(t()) :: progress()
-  def progress(%State{} = runner), do: Progress.all(runner)
+  def progress(%Shell{state: runner}), do: Progress.all(runner)
 
   @doc """
   Counts of `plans` taken up, `preemptions`, `mtr_discards`, `plan_failures`, `steps` finished,
   `operator_failures`, `recheck_failures` and `decompositions`.
   """
   @spec stats(t()) :: %{atom() => non_neg_integer()}
-  def stats(%State{stats: stats}), do: stats
+  def stats(%Shell{state: %{stats: stats}}), do: stats
 
   @doc "The last eight outcomes of planning, oldest first: why the runner switched plans, or did not."
   @spec trace(t()) :: [event()]
-  def trace(%State{trace: trace}), do: Enum.reverse(trace)
+  def trace(%Shell{state: %{trace: trace}}), do: Enum.reverse(trace)
 end

@@ -40,9 +40,67 @@ defmodule Taskweft.AgentTest do
     refute_received {:abort, _}
   end
 
-  test "an operator that crashes fails its step, and the agent plans again" do
-    agent = start(fn _args -> exit(:tripped) end)
+  test "an operator that crashes fails its step, and writes do not cut its waits short" do
+    operators = %{walk: fn _args -> exit(:tripped) end}
+
+    agent =
+      start_supervised!(
+        {Agent,
+         domain: compiled("sentry"), operators: operators, subscribers: [self()], interval: 60_000}
+      )
+
     assert_receive {:taskweft, ^agent, {:step_failed, ["walk", "gate"], {:crashed, :tripped}}}
-    assert_receive {:taskweft, ^agent, {:planned, :operator_failed, _record}}
+    for arrows <- 3..30, do: :ok = Agent.put(agent, "/arrows", arrows)
+    assert Agent.stats(agent).operator_failures == 1
+  end
+
+  test "nor do writes hurry the next plan of a continuous agent" do
+    agent =
+      start_supervised!(
+        {Agent,
+         domain: compiled("sentry"), continuous: true, subscribers: [self()], interval: 60_000}
+      )
+
+    assert_receive {:taskweft, ^agent, :plan_finished}
+    for arrows <- 3..30, do: :ok = Agent.put(agent, "/arrows", arrows)
+    assert Agent.stats(agent).plans == 1
+  end
+
+  test "a subscriber is shown each plan whole, and new orders replace it" do
+    agent = start({Recorder, {self(), :forever}})
+
+    assert_receive {:taskweft, ^agent,
+                    {:progress, [{~w(walk gate), :applicable}, {~w(walk tower), :pending}]}}
+
+    assert {:error, %{reason: :invalid_document}} = Agent.assign(agent, [[:wlak, :home]])
+
+    assert {:error, %{reason: :invalid_argument}} =
+             Agent.reload(agent, compiled("sentry"), operators: %{run: Recorder})
+
+    assert Agent.assign(agent, [[:walk, :home]]) == :ok
+    assert_receive {:begin, ["home"]}
+    assert Agent.progress(agent) == [{~w(walk home), :running}]
+  end
+
+  @tag :tmp_dir
+  test "with a journal, a restarted agent goes on where it was", %{tmp_dir: folder} do
+    options = [
+      domain: compiled("sentry"),
+      operators: %{walk: {Recorder, {self(), :forever}}},
+      journal: Path.join(folder, "log")
+    ]
+
+    first = start_supervised!({Agent, options}, restart: :temporary)
+    assert_receive {:begin, ["gate"]}
+    :ok = Agent.merge(first, %{noise: "barn", arrows: 9})
+    assert_receive {:begin, ["barn"]}
+    assert {:error, %{reason: :journal}} = Agent.start_link(options)
+    Process.exit(first, :kill)
+
+    second = start_supervised!({Agent, options}, id: :second)
+    assert_receive {:begin, ["barn"]}
+
+    assert {Agent.get(second, "/arrows"), Agent.progress(second)} ==
+             {9, [{~w(walk barn), :running}, {["look_around"], :pending}]}
   end
 end

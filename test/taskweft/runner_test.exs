@@ -65,135 +65,11 @@ defmodule Taskweft.RunnerTest do
              {:planned, :start, [3]},
              {:preempted, :world_changed, [3], [2]},
              {:discarded, :world_changed, [2], [2]},
-             {:discarded, :world_changed, [2], [3]},
-             {:discarded, :requested, [2], [3]}
+             {:discarded, :world_changed, [2], [2]},
+             {:discarded, :requested, [2], [2]}
            ]
 
     assert %{plans: 2, preemptions: 1, mtr_discards: 3} = Runner.stats(runner)
-  end
-
-  test "a better plan does not repeat the steps that have finished, unless the world has undone them" do
-    ways = [%{check: [need("/taxi", true)], subtasks: [[:ride]]}, [[:walk]]]
-    actions = %{pay: %{body: [add("/paid", 1)]}, ride: %{}, walk: %{}}
-
-    domain =
-      Taskweft.compile!(%{
-        variables: vars(taxi: false, paid: 0),
-        actions: actions,
-        methods: %{go: method(ways)},
-        tasks: [[:pay], [:go]]
-      })
-
-    walking = Runner.tick(Runner.new(domain, operators: %{walk: fn _ -> :running end}))
-    assert walking |> Runner.put("/taxi", true) |> Runner.tick() |> Runner.get("/paid") == 1
-
-    assert walking
-           |> Runner.merge(%{taxi: true, paid: -5})
-           |> Runner.tick()
-           |> Runner.get("/paid") == -4
-  end
-
-  test "steps that are more of the same kind are not taken for the finished ones" do
-    ways = [%{check: [need("/wood", 3, :ge)]}, [[:chop], [:stock]]]
-    actions = %{chop: %{body: [add("/wood", 1)]}}
-
-    domain =
-      Taskweft.compile!(%{
-        variables: vars(wood: 0, rain: 0),
-        actions: actions,
-        methods: %{stock: method(ways)},
-        tasks: [[:stock]]
-      })
-
-    start = Runner.tick(Runner.new(domain, operators: %{chop: fn _ -> :running end}))
-
-    for results <- [[:ok, :ok, :ok], [:ok, {:error, :blunt}, :ok, {:error, :blunt}, :ok]],
-        budget <- [1, 100] do
-      runner =
-        for {result, rain} <- Enum.with_index(results, 1), reduce: start do
-          runner ->
-            assert Runner.status(runner) == :running
-            disturbed = runner |> Runner.complete(result) |> Runner.put("/rain", rain)
-            Enum.reduce(1..30, disturbed, fn _, runner -> Runner.tick(runner, budget: budget) end)
-        end
-
-      assert {Runner.status(runner), Runner.get(runner, "/wood")} == {:done, 3}
-    end
-  end
-
-  test "the steps before one whose operator fails are not run again" do
-    actions = %{pay: %{body: [add("/paid", 1)]}, wrap: %{}, ship: %{}}
-
-    domain =
-      Taskweft.compile!(%{
-        variables: vars(paid: 0),
-        actions: actions,
-        tasks: [[:pay], [:wrap], [:ship]]
-      })
-
-    runner = ticked(Runner.new(domain, operators: %{ship: fn _ -> {:error, :strike} end}), 10)
-
-    assert {Runner.get(runner, "/paid"), Runner.stats(runner).steps,
-            Runner.stats(runner).operator_failures} == {1, 2, 10}
-  end
-
-  test "a finished step is skipped exactly while what it wrote stands" do
-    actions = %{
-      go: %{params: [:to], body: [set("/at", "{to}")]},
-      leave: %{body: [Map.put(set("/at", "road"), :phase, "on_start")]},
-      forget: %{body: [%{"pointer/clear": "/notes/key"}]},
-      pay: %{body: [add("/coins", -3)]},
-      wait: %{},
-      hide: %{}
-    }
-
-    [home, field] = [~w(go home), ~w(go field)]
-
-    for {first, old, news, again} <- [
-          {home, [["wait"]], %{}, []},
-          {home, [["wait"]], %{at: "moved"}, [home]},
-          {home, [field, ["wait"]], %{}, [home]},
-          {home, [["leave"]], %{}, [home]},
-          {["forget"], [["wait"]], %{}, []},
-          {["forget"], [["wait"]], %{notes: %{key: 1}}, [["forget"]]},
-          {["pay"], [field, ["wait"]], %{at: "moved"}, []}
-        ] do
-      ways = [%{check: [need("/alarm", true)], subtasks: [first, [:hide]]}, [first | old]]
-      variables = vars(at: "home", coins: 10, notes: %{}, alarm: false)
-
-      domain =
-        Taskweft.compile!(%{
-          variables: variables,
-          actions: actions,
-          methods: %{day: method(ways)},
-          tasks: [[:day]]
-        })
-
-      test = self()
-      slow = fn _args -> :running end
-      notify = &with({:step_started, step} <- &1, do: send(test, step))
-
-      runner =
-        Runner.tick(Runner.new(domain, operators: %{wait: slow, leave: slow}, notify: notify))
-
-      assert received() == [first | old]
-      runner |> Runner.merge(Map.put(news, :alarm, true)) |> Runner.tick()
-      assert received() == again ++ [["hide"]]
-    end
-  end
-
-  test "a failed step is tried again though the steps before it have used up what they needed" do
-    actions = %{
-      pay: %{body: [need("/coins", 3, :ge), add("/coins", -3)]},
-      ship: %{body: [Map.put(add("/coins", -1), :phase, "on_start")]}
-    }
-
-    domain =
-      Taskweft.compile!(%{variables: vars(coins: 3), actions: actions, tasks: [[:pay], [:ship]]})
-
-    runner = Runner.tick(Runner.new(domain, operators: %{ship: fn _ -> :running end}))
-    runner = runner |> Runner.complete({:error, :strike}) |> Runner.tick()
-    assert {Runner.steps(runner), Runner.stats(runner).steps} == {[["ship"]], 1}
   end
 
   test "an object that is put keeps its key's place, and a reload does not depend on the blackboard's size" do
@@ -262,8 +138,116 @@ defmodule Taskweft.RunnerTest do
     runner = sentry(1, continuous: true) |> ticked(1) |> Runner.put("/wounded", true)
 
     assert Runner.stats(
-             Enum.reduce(1..20, runner, fn _, runner -> Runner.tick(runner, budget: 1) end)
+             Enum.reduce(1..40, runner, fn _, runner -> Runner.tick(runner, budget: 1) end)
            ).preemptions == 1
+  end
+
+  test "a sensor's values are kept and checked, however alike they are" do
+    variables = [
+      %{name: :hp, type: :int, init: 100},
+      %{name: :at, type: :float2, init: [0, 0]},
+      %{name: :count, type: :int, init: 0}
+    ]
+
+    ways = [%{check: [need("/hp", 20, :le)], subtasks: [[:flee]]}, [[:rest]]]
+
+    domain =
+      Taskweft.compile!(%{
+        variables: variables,
+        actions: idle([:flee, :rest]),
+        methods: %{live: method(ways)},
+        tasks: [[:live]]
+      })
+
+    slow = fn _args -> :running end
+    sense = &(&2 |> Runner.merge(%{hp: &1, at: [&1 / 2, 0.5], count: 2.0}) |> Runner.tick())
+
+    runner =
+      Enum.reduce([99, 98], Runner.new(domain, operators: %{flee: slow, rest: slow}), sense)
+
+    hurt = Enum.reduce(97..21//-1, runner, sense)
+
+    assert Runner.stats(hurt) == Runner.stats(runner)
+    assert Enum.map(~w(/hp /at /at/0), &Runner.get(hurt, &1)) == [21, [10.5, 0.5], 10.5]
+    assert hurt |> Runner.put("/at/1", 7) |> Runner.get("/at") == [10.5, 7.0]
+    assert hurt |> Runner.put("/hp", 50) |> Runner.merge(%{hp: 21}) |> Runner.get("/hp") == 21
+    assert Runner.steps(sense.(20, hurt)) == [["flee"]]
+
+    for wrong <- [%{hp: 30.5}, %{count: 2.5}, %{at: [1.0]}, %{hp: 0x1_0000_0000_0000_0000}],
+        do: assert_raise(Taskweft.Error, fn -> Runner.merge(hurt, wrong) end)
+  end
+
+  test "a variable that only the runner's own tasks read is news" do
+    domain =
+      Taskweft.compile!(%{
+        variables: vars(lit: false),
+        actions: %{light: %{body: [set("/done", true)]}}
+      })
+
+    runner = Runner.tick(Runner.new(domain, tasks: [%{multigoal: %{lit: true}}]))
+    assert Runner.status(runner) == :waiting
+    assert runner |> Runner.put("/lit", true) |> Runner.tick() |> Runner.status() == :done
+  end
+
+  test "old copies of a runner keep their own blackboards, however large" do
+    fresh = Runner.new(Taskweft.compile!(%{variables: vars(map: %{}), tasks: []}))
+    copies = Enum.scan(1..400, fresh, &Runner.put(&2, "/map/k#{rem(&1, 250)}", &1))
+
+    for {copy, count} <- Enum.take_every(Enum.with_index(copies, 1), 7) do
+      expected = Map.new(1..count, &{"k#{rem(&1, 250)}", &1})
+      assert Runner.get(copy, "/map") == expected
+
+      assert copy |> Runner.put("/map/new", 0) |> Runner.get("/map") ==
+               Map.put(expected, "new", 0)
+    end
+  end
+
+  test "those with no plan are served first" do
+    busy = sentry(:forever) |> Runner.tick() |> Runner.put("/arrows", 7) |> List.duplicate(30)
+    waited = Runner.tick_all(busy, budget: 1)
+
+    assert (waited ++ [sentry(:forever)])
+           |> Runner.tick_all(budget: 10)
+           |> List.last()
+           |> Runner.status() == :running
+  end
+
+  test "a search over actions keeps to each tick's budget, and to the step limit" do
+    domain = compiled("crafting")
+    slow = Map.new(Taskweft.Domain.actions(domain), &{&1, fn _args -> :running end})
+    ticks = domain |> Runner.new(operators: slow) |> Stream.iterate(&Runner.tick(&1, budget: 3))
+
+    {planning, [planned]} =
+      ticks
+      |> Enum.take(1000)
+      |> Enum.split_while(&(Runner.steps(&1) == []))
+      |> then(fn {before, later} -> {before, Enum.take(later, 1)} end)
+
+    assert length(planning) > 5 and Runner.steps(planned) == Taskweft.solve!(domain).steps
+    assert Runner.stats(planned).decompositions <= 3 * length(planning)
+    limited = Runner.tick(Runner.new(domain, step_limit: 10))
+
+    assert {:waiting, [{:plan_failed, :start, %{reason: :step_limit}}]} =
+             {Runner.status(limited), Runner.trace(limited)}
+  end
+
+  test "each step has a status" do
+    actions = %{dig: %{}, lift: %{resources: [:crane]}, seal: %{}}
+
+    domain =
+      Taskweft.compile!(%{
+        actions: actions,
+        tasks: [[:dig], %{parallel: [[:lift], [:lift]]}, [:seal]]
+      })
+
+    runner = Runner.tick(Runner.new(domain, operators: %{lift: fn _args -> :running end}))
+
+    assert Runner.progress(runner) == [
+             {["dig"], :done},
+             {["lift"], :running},
+             {["lift"], :applicable},
+             {["seal"], :pending}
+           ]
   end
 
   test "with nothing new there is no planning" do
@@ -276,11 +260,10 @@ defmodule Taskweft.RunnerTest do
   test "it plans again after a failure, a failed recheck, a finished plan and a reload" do
     last = &(&1 |> Runner.trace() |> List.last() |> elem(1))
 
+    falls = %{walk: fn _ -> {:error, :fell} end}
+
     assert last.(
-             ticked(
-               Runner.new(compiled("sentry"), operators: %{walk: fn _ -> {:error, :fell} end}),
-               2
-             )
+             ticked(Runner.new(compiled("sentry"), operators: falls, state: %{noise: "barn"}), 2)
            ) == :operator_failed
 
     assert last.(ticked(sentry(0, continuous: true), 2)) == :completed

@@ -8,7 +8,18 @@ defmodule Taskweft.Agent.Driver do
   alias Taskweft.{Domain, Error, Runner}
   alias Taskweft.Agent.Worker
   alias Taskweft.Journal.Log
-  alias Taskweft.Runner.{Acting, Dispatch, Planning, Setup, State, Steps, Writing}
+
+  alias Taskweft.Runner.{
+    Acting,
+    Dispatch,
+    Planning,
+    Progress,
+    Setup,
+    Shell,
+    State,
+    Steps,
+    Writing
+  }
 
   defstruct [
     :runner,
@@ -31,7 +42,9 @@ defmodule Taskweft.Agent.Driver do
   @spec new(Domain.t(), keyword(), boolean()) :: t()
   def new(domain, options, gives_up) do
     {own, options} = Keyword.split(options, [:interval, :subscribers, :journal])
-    {runner, interval} = {Runner.new(domain, options), Keyword.get(own, :interval, 20)}
+
+    {runner, interval} =
+      {Shell.open(Runner.new(domain, options)), Keyword.get(own, :interval, 20)}
 
     unless is_integer(interval) and interval >= 0,
       do:
@@ -85,7 +98,10 @@ defmodule Taskweft.Agent.Driver do
   @spec tick(t()) :: t()
   def tick(driver) do
     driver = catch_up(driver)
-    %{driver | runner: Runner.tick(driver.runner)} |> commit() |> set_timer()
+
+    %{driver | runner: driver.runner |> Shell.close() |> Runner.tick() |> Shell.open()}
+    |> commit()
+    |> set_timer()
   end
 
   @spec commit(t()) :: t()
@@ -112,7 +128,7 @@ defmodule Taskweft.Agent.Driver do
     do:
       if(driver.subscribers == %{},
         do: driver,
-        else: send_all(driver, {:progress, Runner.progress(runner)})
+        else: send_all(driver, {:progress, Progress.all(runner)})
       )
 
   defp carry_out(driver, {:event, event}), do: publish(driver, event)

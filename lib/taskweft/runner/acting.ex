@@ -5,22 +5,19 @@ defmodule Taskweft.Runner.Acting do
   import Taskweft.Runner.State, only: [step: 2]
 
   alias Taskweft.{Budget, Error, Limits, Operator, Step}
-  alias Taskweft.Runner.{Dispatch, State, Steps, Writing}
+  alias Taskweft.Runner.{Dispatch, Sketch, State, Steps, Writing}
 
   # Steps that end at once share the tick's time limit. The clock is read after this many.
   @between_looks 32
 
   @spec run(State.t()) :: State.t()
-  # Nearly every tick of a game's character is this one.
-  def run(%{polls: [{id, {_, _} = started}], dispatch: {_next, _count, :busy}} = runner) do
-    case poll(runner, id, started) do
-      {:running, started} -> %{runner | polls: [{id, started}], now: runner.now + 1}
-      result -> %{runner | polls: []} |> Steps.conclude(id, result) |> go_on()
-    end
-  end
-
   def run(%{polls: polls} = runner),
     do: polls |> Enum.reverse() |> Enum.reduce(%{runner | polls: []}, &advance(&2, &1)) |> go_on()
+
+  @doc "The rest of a tick in which the only operator has ended."
+  @spec follow(State.t(), Operator.result()) :: State.t()
+  def follow(%{polls: [{id, _started}]} = runner, result),
+    do: %{runner | polls: []} |> Steps.conclude(id, result) |> go_on()
 
   defp go_on(runner) do
     runner = start(runner, @between_looks, nil)
@@ -123,7 +120,7 @@ defmodule Taskweft.Runner.Acting do
         Steps.doubt(runner, :goals)
 
       runner.setup.continuous ->
-        %{State.forget_plan(runner) | status: :planning}
+        %{State.forget_plan(Sketch.settle(runner)) | status: :planning}
         |> State.notify(:plan_finished)
         |> State.want_later(:completed)
 

@@ -21,12 +21,18 @@ defmodule Taskweft.Runner.Board do
   @stride 0x9E3779B97F4A7C15
 
   @doc "All the writes, first first."
-  @spec writes(t()) :: [binary()]
+  @spec writes(t()) :: [iodata()]
   def writes(board), do: Enum.reverse([board.recent | board.settled])
 
   @doc "Writes that keep every value, even those that another domain would start differently."
-  @spec portable(State.t()) :: [binary()]
-  def portable(runner), do: writes(runner.board) ++ [read(runner, :snapshot, [])]
+  @spec portable(State.t()) :: [iodata()]
+  def portable(%{board: %{settled: []}} = runner),
+    do: [runner.board.recent, read(runner, :snapshot, [])]
+
+  def portable(runner) do
+    {_cache, fewest} = Error.unwrap!(settle(runner.setup, nil, writes(runner.board), nil))
+    [fewest, read(runner, :snapshot, [])]
+  end
 
   @spec read(State.t(), atom(), list()) :: term()
   def read(runner, operation, args),
@@ -37,9 +43,10 @@ defmodule Taskweft.Runner.Board do
       |> Error.unwrap!()
 
   @doc "Runs an operation that may write. `first` are its arguments before the blackboard."
-  @spec change(State.t(), [term()], [term()]) :: {:ok, State.t(), term()} | {:error, Error.t()}
-  def change(runner, [operation | first], args) do
-    case call(runner, &List.to_tuple([operation, &1, nil | first ++ [&2 | args]])) do
+  @spec change(State.t(), [term()], [term()], function()) ::
+          {:ok, State.t(), term()} | {:error, Error.t()}
+  def change(runner, [operation | first], args, run \\ &converse/2) do
+    case call(runner, &List.to_tuple([operation, &1, nil | first ++ [&2 | args]]), run) do
       {runner, {:ok, {nil, result}}} ->
         {:ok, runner, result}
 
@@ -80,7 +87,7 @@ defmodule Taskweft.Runner.Board do
   # Adding to the settled writes takes time by what is added. Making them into one takes time by all,
   # and so is done only when they have doubled. If a limit is met, the writes just stay recent.
   defp settle(%{setup: setup, board: board} = runner) do
-    room = board.room - byte_size(board.recent)
+    room = board.room - IO.iodata_length(board.recent)
 
     case if(room > 0, do: settle(setup, board.cache, [board.recent], nil), else: :unsettled) do
       {:ok, {cache, added}} ->
@@ -89,7 +96,10 @@ defmodule Taskweft.Runner.Board do
       _full_or_gone ->
         case settle(setup, nil, writes(board), nil) do
           {:ok, {cache, all}} ->
-            %{runner | board: %__MODULE__{cache: cache, settled: [all], room: byte_size(all)}}
+            %{
+              runner
+              | board: %__MODULE__{cache: cache, settled: [all], room: IO.iodata_length(all)}
+            }
 
           {:error, _error} ->
             runner

@@ -7,7 +7,7 @@ defmodule Taskweft.Runner.Planning do
   require Taskweft.Telemetry
 
   alias Taskweft.{Error, NIF, Predicates, Telemetry}
-  alias Taskweft.Runner.{Board, Dispatch, State, Steps}
+  alias Taskweft.Runner.{Board, Dispatch, Sketch, State, Steps}
 
   @spec due?(State.t()) :: boolean()
   def due?(%{wanted: [], search: nil}), do: false
@@ -19,10 +19,10 @@ defmodule Taskweft.Runner.Planning do
 
   @doc "Plans for at most `allowed` decomposition steps, and gives the number that it used."
   @spec run(State.t(), non_neg_integer()) :: {State.t(), non_neg_integer()}
-  def run(runner, 0), do: {check(%{runner | waited: runner.waited + 1}), 0}
+  def run(runner, 0), do: {check(Sketch.catch_up(%{runner | waited: runner.waited + 1})), 0}
 
   def run(runner, allowed) do
-    {runner, left} = search(%{runner | waited: 0}, allowed)
+    {runner, left} = search(Sketch.catch_up(%{runner | waited: 0}), allowed)
     {runner |> State.count(:decompositions, allowed - left) |> check(), allowed - left}
   end
 
@@ -75,6 +75,7 @@ defmodule Taskweft.Runner.Planning do
       course: runner.plan && runner.plan.course,
       finished: runner.finished,
       running: State.running(runner),
+      stopped: runner.stopped,
       failed: if(lifts_bans, do: [], else: Map.keys(runner.failed)),
       news: for({_turn, reversal} <- Enum.sort(Map.values(runner.news), :desc), do: reversal),
       now: State.plan_time(runner),
@@ -83,6 +84,8 @@ defmodule Taskweft.Runner.Planning do
       needs_news: :requested not in wanted and runner.setup.predicates == %{},
       may_keep: runner.dispatch != nil,
       lifts_bans: lifts_bans,
+      may_sketch:
+        runner.plan == nil and runner.setup.interval == nil and runner.setup.predicates == %{},
       step_limit: runner.setup.step_limit
     }
   end
@@ -147,7 +150,7 @@ defmodule Taskweft.Runner.Planning do
   defp hear(runner, reply, allowed) do
     case reply do
       {:ok, outcome, used} ->
-        runner |> conclude(outcome) |> search_again(allowed - used)
+        {conclude(runner, outcome), allowed - used}
 
       {:paused, used, pending} ->
         {%{runner | search: %{runner.search | pending: pending}}, allowed - used}
@@ -174,29 +177,22 @@ defmodule Taskweft.Runner.Planning do
     end
   end
 
-  # What an aborted step has written may change the plan before any of it starts.
-  defp search_again({runner, true}, left) when left > 0 and runner.wanted != [],
-    do: search(runner, left)
-
-  defp search_again({runner, _has_aborted}, left), do: {runner, left}
-
   defp conclude(%{search: search} = runner, {plan, old, new, has_no_repair}) do
     trigger = trigger(search.wanted)
     runner = %{runner | search: nil, wake: nil, setbacks: 0}
 
     cond do
       has_no_repair and runner.setup.gives_up ->
-        {give_up(runner, Error.no_plan([])), false}
+        give_up(runner, Error.no_plan([]))
 
       plan == :kept and runner.dispatch == nil ->
-        {State.want(runner, :recheck_failed), false}
+        State.want(runner, :recheck_failed)
 
       plan == :kept and trigger in [:world_changed, :requested] ->
-        {runner |> State.count(:mtr_discards) |> State.trace({:discarded, trigger, old, new}),
-         false}
+        runner |> State.count(:mtr_discards) |> State.trace({:discarded, trigger, old, new})
 
       plan == :kept ->
-        {runner, false}
+        runner
 
       true ->
         event =
@@ -205,12 +201,12 @@ defmodule Taskweft.Runner.Planning do
             else: {:planned, trigger, new}
 
         runner = if has_no_repair, do: runner, else: %{runner | failed: %{}}
-        {adopt(runner, plan, search, event), plan.dropped != []}
+        adopt(runner, plan, search, event)
     end
   end
 
   defp trigger(wanted) do
-    case List.last(wanted) do
+    case Enum.find([:operator_failed, :reloaded], List.last(wanted), &(&1 in wanted)) do
       :goals -> :recheck_failed
       trigger -> trigger
     end
@@ -221,16 +217,7 @@ defmodule Taskweft.Runner.Planning do
     places = Map.new(Enum.with_index(search.running, &{step(&1, :id), &2}))
     dropped = for step(id: id) <- search.running, places[id] in plan.dropped, do: id
 
-    runner =
-      Enum.reduce(
-        dropped,
-        runner,
-        &if(is_map_key(&2.running, &1),
-          do: Steps.abort(&2, &1),
-          else: State.want(&2, :recheck_failed)
-        )
-      )
-
+    runner = Enum.reduce(dropped, runner, &drop(&2, &1))
     move = &step(&1, place: places[step(&1, :id)])
 
     {carried, past} =
@@ -246,8 +233,7 @@ defmodule Taskweft.Runner.Planning do
     %{
       runner
       | status: :running,
-        plan:
-          plan |> Map.drop([:graph, :redone, :is_better]) |> Map.put(:is_timed, plan.graph != nil),
+        plan: %{plan | graph: nil, redone: []},
         dispatch:
           Enum.reduce(
             plan.dropped ++ Enum.map(finished, &step(&1, :place)),
@@ -258,6 +244,7 @@ defmodule Taskweft.Runner.Planning do
           Map.new(runner.running, fn {id, {step, since}} -> {id, {move.(step), since}} end),
         finished: finished,
         past: for(step <- past, do: step(step, begun: "", ended: "")) ++ runner.past,
+        stopped: [],
         kept: 0,
         is_checked: runner.wanted == []
     }
@@ -266,6 +253,12 @@ defmodule Taskweft.Runner.Planning do
     )
     |> announce(event, search.wanted == [:goals] and plan.steps == {})
   end
+
+  # The plan has counted on the step's `on_abort` effects, so they are no news. Its finishing is.
+  defp drop(runner, id) when is_map_key(runner.running, id),
+    do: %{Steps.abort(runner, id) | wanted: runner.wanted, news: runner.news}
+
+  defp drop(runner, _id), do: State.want(runner, :recheck_failed)
 
   defp announce(runner, _event, true = _only_confirms_goals), do: runner
 

@@ -5,7 +5,7 @@ defmodule Taskweft.Runner.Progress do
   import Taskweft.Runner.State, only: [step: 2]
 
   alias Taskweft.Plan
-  alias Taskweft.Runner.{Board, Dispatch, State}
+  alias Taskweft.Runner.{Board, Dispatch, Sketch, State}
 
   @doc "In the order in which they ended."
   @spec finished(State.t()) :: [State.step()]
@@ -41,7 +41,11 @@ defmodule Taskweft.Runner.Progress do
     Dispatch.reached?(runner.dispatch, place) and
       match?(
         {:ok, _runner, {_, _}},
-        Board.change(runner, [:begin, false], [[call], runner.plan.first_number + place, ""])
+        Board.change(Sketch.settle(runner), [:begin, false], [
+          [call],
+          runner.plan.first_number + place,
+          ""
+        ])
       )
   end
 end

@@ -35,6 +35,7 @@ defmodule Taskweft.Runner.Saved do
     board: {:list, :text},
     finished: {:list, @step},
     running: {:list, @step},
+    interrupted: {:list, :count},
     retries: {:list, {:tuple, [:call, :count, {:maybe, :count}, :count]}},
     hopes: {:list, {:tuple, [:call, :count, :count]}},
     failed: {:list, {:tuple, [:call, :text]}},

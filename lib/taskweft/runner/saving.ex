@@ -11,7 +11,7 @@ defmodule Taskweft.Runner.Saving do
   def dump(runner),
     do:
       Error.unwrap!(
-        Saved.write(%{whole(runner) | board: Board.portable(runner)}, runner.setup.limits)
+        Saved.write(%{whole(runner) | board: texts(Board.portable(runner))}, runner.setup.limits)
       )
 
   @doc "Its blackboard is only what differs from its own domain's."
@@ -32,9 +32,10 @@ defmodule Taskweft.Runner.Saving do
       origin: problem[:origin],
       reference_date: problem[:reference_date],
       stats: runner.stats,
-      plan: plan && [plan.course, plan.dropped, plan.first_number, plan.is_timed],
+      plan:
+        plan && [IO.iodata_to_binary(plan.course), plan.dropped, plan.first_number, plan.is_timed],
       past: rows(runner.past),
-      board: Board.writes(runner.board),
+      board: texts(Board.writes(runner.board)),
       finished: rows(runner.finished),
       running: rows(State.running(runner))
     })
@@ -61,7 +62,7 @@ defmodule Taskweft.Runner.Saving do
 
         Map.merge(changing(runner), %{
           more: true,
-          board: Enum.reverse([runner.board.recent | settled]),
+          board: texts(Enum.reverse([runner.board.recent | settled])),
           finished: rows(Enum.take(runner.finished, runner.stats.steps - old.stats.steps)),
           running: rows(started),
           stopped: for({id, entry} <- old.running, runner.running[id] !== entry, do: id)
@@ -75,7 +76,7 @@ defmodule Taskweft.Runner.Saving do
     do:
       Map.merge(changing(runner), %{
         more: true,
-        board: [runner.board.recent],
+        board: texts([runner.board.recent]),
         finished: [],
         running: []
       })
@@ -88,13 +89,14 @@ defmodule Taskweft.Runner.Saving do
       status: status,
       failure: failure && failure.message,
       wanted: runner.wanted,
+      interrupted: runner.stopped,
       clock: [runner.now, runner.epoch],
       counters: [runner.revision, runner.serial, runner.draws, runner.setbacks],
       retries:
         for({call, waits} <- runner.retries, wait <- waits, do: [call | Tuple.to_list(wait)]),
       hopes: for({call, {time, attempt}} <- runner.hopes, do: [call, time, attempt]),
       failed: for({call, reason} <- runner.failed, do: [call, describe(reason)]),
-      news: for({key, {turn, reversal}} <- runner.news, do: [key, turn, reversal])
+      news: for({key, {turn, reversal}} <- runner.news, do: [key, turn | texts([reversal])])
     }
   end
 
@@ -104,7 +106,16 @@ defmodule Taskweft.Runner.Saving do
   def describe(%Error{message: message}), do: message
   def describe(reason), do: inspect(reason, limit: 20, printable_limit: 500)
 
-  defp rows(steps), do: for(step <- steps, do: tl(Tuple.to_list(step)))
+  defp texts(list), do: Enum.map(list, &IO.iodata_to_binary/1)
+
+  defp rows(steps) do
+    for step <- steps do
+      [:step | fields] = Tuple.to_list(step)
+      {plain, json} = Enum.split(fields, -2)
+      plain ++ texts(json)
+    end
+  end
+
   defp steps(rows), do: for(row <- rows, do: List.to_tuple([:step | row]))
 
   @spec restore(Saved.t(), Setup.t()) :: {:ok, State.t()} | {:error, Error.t()}
@@ -128,6 +139,8 @@ defmodule Taskweft.Runner.Saving do
                                                   retries ->
             Map.update(retries, call, [{0, id, attempt}], &[{0, id, attempt} | &1])
           end),
+        stopped:
+          :ordsets.union(runner.stopped, Enum.sort(for step(place: place) <- unbegun, do: place)),
         failed: if(is_edited, do: %{}, else: runner.failed)
     }
 
@@ -163,6 +176,7 @@ defmodule Taskweft.Runner.Saving do
       setbacks: setbacks,
       finished: steps(saved.finished),
       past: steps(saved.past),
+      stopped: Enum.sort(saved.interrupted),
       retries: Enum.group_by(saved.retries, &hd/1, &List.to_tuple(tl(&1))),
       hopes: Map.new(saved.hopes, fn [call, time, attempt] -> {call, {time, attempt}} end),
       failed: Map.new(saved.failed, fn [call, text] -> {call, {:described, text}} end),
@@ -189,7 +203,12 @@ defmodule Taskweft.Runner.Saving do
       plan = %{course: course, dropped: dropped, first_number: first_number, is_timed: is_timed}
 
       {:ok,
-       Map.merge(plan, %{steps: List.to_tuple(steps), is_partial: false, doubts_goals: false})}
+       Map.merge(plan, %{
+         steps: List.to_tuple(steps),
+         is_sketch: false,
+         is_partial: false,
+         doubts_goals: false
+       })}
     end
   end
 end

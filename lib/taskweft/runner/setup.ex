@@ -14,7 +14,8 @@ defmodule Taskweft.Runner.Setup do
     :operators,
     :context,
     :notify,
-    # For each variable: whether it is read, whether it is plain, and whether it is an int.
+    # For each variable: its thresholds (nil if it is read in another way), whether it is plain, and
+    # whether it is an int.
     :usage,
     # What the ids of its steps begin with.
     :job,

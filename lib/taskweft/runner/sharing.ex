@@ -2,13 +2,13 @@ defmodule Taskweft.Runner.Sharing do
   @moduledoc false
   # Ticks many runners, which share one budget of decomposition steps.
 
-  alias Taskweft.Runner.{Acting, Planning, State}
+  alias Taskweft.Runner.{Acting, Planning, Shell}
 
   # A smaller share would pause most searches, and pausing costs more than they do.
   @smallest_share 64
 
   @doc "A crowd does not fit the processor's cache, so a runner that need not plan is looked at only once."
-  @spec tick([State.t()], pos_integer()) :: [State.t()]
+  @spec tick([Shell.t()], pos_integer()) :: [Shell.t()]
   def tick(runners, budget) do
     case sort_out(runners, 0, [], []) do
       {ticked, []} -> Enum.reverse(ticked)
@@ -20,9 +20,13 @@ defmodule Taskweft.Runner.Sharing do
   defp sort_out([], _index, ticked, due), do: {ticked, due}
 
   defp sort_out([runner | rest], index, ticked, due) do
-    if Planning.due?(runner),
-      do: sort_out(rest, index + 1, [:due | ticked], [{turn(runner, index), runner} | due]),
-      else: sort_out(rest, index + 1, [Acting.run(runner) | ticked], due)
+    case Shell.act(runner) do
+      {:due, runner} ->
+        sort_out(rest, index + 1, [:due | ticked], [{turn(runner, index), runner} | due])
+
+      runner ->
+        sort_out(rest, index + 1, [runner | ticked], due)
+    end
   end
 
   # Those with no plan to go on with come first, and then those that have waited longest.
@@ -31,7 +35,7 @@ defmodule Taskweft.Runner.Sharing do
 
   defp serve(due, budget) do
     {served, _left} = due |> List.keysort(0) |> Enum.map_reduce({budget, length(due)}, &plan/2)
-    for({_index, runner} <- List.keysort(served, 0), do: Acting.run(runner)) |> Enum.reverse()
+    served |> List.keysort(0) |> Enum.reduce([], &[elem(&1, 1) | &2])
   end
 
   defp plan({{has_plan, _waited, index}, runner}, {budget, others}) do
@@ -41,7 +45,7 @@ defmodule Taskweft.Runner.Sharing do
         else: max(div(budget, others), 4 * @smallest_share)
 
     {runner, used} = Planning.run(runner, min(share, budget))
-    {{index, runner}, {budget - used, others - 1}}
+    {{index, Shell.close(Acting.run(runner))}, {budget - used, others - 1}}
   end
 
   defp fill_in(_served, [], runners), do: runners

@@ -22,6 +22,8 @@ defmodule Taskweft.Runner.State do
     # The steps that have finished since the last repair, and those before it; last first.
     finished: [],
     past: [],
+    # The places of the steps that have failed or been aborted since then.
+    stopped: [],
     # For each call: the time, the id and the number of each attempt that it waits to make.
     retries: %{},
     # For each call whose planned effect had not come about: when it ended, and at which attempt.
@@ -133,14 +135,4 @@ defmodule Taskweft.Runner.State do
   @spec trace(t(), term()) :: t()
   def trace(runner, event),
     do: notify(%{runner | trace: Enum.take([event | runner.trace], @traced)}, event)
-
-  defimpl Inspect do
-    def inspect(runner, options),
-      do:
-        Inspect.Algebra.concat([
-          "#Taskweft.Runner<#{Taskweft.Runner.status(runner)}, steps: ",
-          Inspect.Algebra.to_doc(Taskweft.Runner.steps(runner), options),
-          ">"
-        ])
-  end
 end

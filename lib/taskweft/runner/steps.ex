@@ -7,7 +7,7 @@ defmodule Taskweft.Runner.Steps do
   require Taskweft.Telemetry
 
   alias Taskweft.{Operator, Plan, Telemetry}
-  alias Taskweft.Runner.{Board, Dispatch, State, Writing}
+  alias Taskweft.Runner.{Board, Dispatch, Sketch, State, Writing}
 
   # A sensor has 2 to this power of ticks to confirm a planned effect, before the step is run again for it.
   @lag 3
@@ -25,11 +25,11 @@ defmodule Taskweft.Runner.Steps do
   @spec begin(State.t(), Dispatch.place(), Plan.step()) ::
           {:ok, State.t(), pos_integer()} | {:error, term()}
   def begin(runner, place, call) do
-    case Board.change(runner, [:begin, runner.plan.is_timed], [
-           [call],
-           runner.plan.first_number + place,
-           ""
-         ]) do
+    case apply_effects(
+           runner,
+           [:begin, runner.plan.is_timed],
+           step(place: place, call: call, begun: "")
+         ) do
       {:ok, runner, {begun, duration}} ->
         {id, attempt, runner} = number(runner, call)
         time = State.plan_time(runner)
@@ -99,8 +99,14 @@ defmodule Taskweft.Runner.Steps do
     {step, %{runner | running: running}}
   end
 
+  defp apply_effects(%{plan: %{is_sketch: true}} = runner, [:begin, _is_timed], _step),
+    do: {:ok, runner, {"", 0}}
+
+  defp apply_effects(%{plan: %{is_sketch: true}} = runner, [:finish], _step),
+    do: {:ok, %{runner | revision: runner.revision + 1}, {"", false}}
+
   defp apply_effects(runner, operation, step(place: place, call: call, begun: begun)),
-    do: Board.change(runner, [operation], [[call], runner.plan.first_number + place, begun])
+    do: Board.change(runner, operation, [[call], runner.plan.first_number + place, begun])
 
   @doc "Ends a running step with what its operator gave."
   @spec conclude(State.t(), pos_integer(), Operator.result()) :: State.t()
@@ -108,8 +114,10 @@ defmodule Taskweft.Runner.Steps do
   def conclude(runner, id, {:error, reason, writes}), do: fail(runner, id, reason, writes)
 
   def conclude(runner, id, result) do
+    runner = if result == :ok, do: runner, else: Sketch.catch_up(runner)
+
     with {:ok, changed, {ended, has_hopes}} <-
-           apply_effects(runner, :finish, elem(runner.running[id], 0)),
+           apply_effects(runner, [:finish], elem(runner.running[id], 0)),
          {:ok, changed} <- write(changed, with({:ok, writes} <- result, do: writes)) do
       {step(place: place, call: call) = step, runner} = remove(changed, id, :ok)
 
@@ -122,7 +130,7 @@ defmodule Taskweft.Runner.Steps do
               do: Map.put(runner.hopes, call, {runner.now, step(step, :attempt)}),
               else: runner.hopes
             ),
-          kept: runner.kept + byte_size(step(step, :begun)) + byte_size(ended)
+          kept: runner.kept + IO.iodata_length([step(step, :begun) | ended])
       }
       |> State.count(:steps)
       |> State.notify({:step_finished, call})
@@ -136,9 +144,9 @@ defmodule Taskweft.Runner.Steps do
 
   defp fail(runner, id, reason, writes) do
     {step(place: place, call: call, attempt: attempt) = step, runner} =
-      remove(runner, id, {:error, reason})
+      remove(Sketch.catch_up(runner), id, {:error, reason})
 
-    {runner, attempts} = take_back(runner, step)
+    {runner, attempts, had_written} = take_back(runner, step)
 
     {runner, reason} =
       case write(runner, writes) do
@@ -158,22 +166,30 @@ defmodule Taskweft.Runner.Steps do
       |> State.count(:operator_failures)
       |> State.notify({:step_failed, call, reason})
 
-    if attempt < attempts,
-      do: runner,
-      else: State.want(%{runner | failed: Map.put(runner.failed, call, reason)}, :operator_failed)
+    cond do
+      attempt >= attempts ->
+        State.want(%{runner | failed: Map.put(runner.failed, call, reason)}, :operator_failed)
+
+      # What it wrote as it began may stand in the way of the rest.
+      had_written ->
+        State.want(runner, :recheck_failed)
+
+      true ->
+        runner
+    end
   end
 
   # Applies a step's `on_abort` effects. A search that is under way has counted on the step.
   defp take_back(runner, step) do
-    runner = drop_search(runner)
+    runner =
+      drop_search(%{runner | stopped: :ordsets.add_element(step(step, :place), runner.stopped)})
 
-    case apply_effects(runner, :abort, step) do
+    case apply_effects(runner, [:abort], step) do
       {:ok, runner, {attempts, had_written, news}} ->
-        runner = Writing.hear(runner, news)
-        {if(had_written, do: State.want(runner, :recheck_failed), else: runner), attempts}
+        {Writing.hear(runner, news), attempts, had_written}
 
       {:error, error} ->
-        {State.notify(runner, {:step_failed, step(step, :call), error}), 1}
+        {State.notify(runner, {:step_failed, step(step, :call), error}), 1, true}
     end
   end
 
@@ -193,7 +209,7 @@ defmodule Taskweft.Runner.Steps do
   @doc "Gives up a running step. The caller must see to the dispatch."
   @spec abort(State.t(), pos_integer()) :: State.t()
   def abort(runner, id) do
-    {step, runner} = remove(runner, id, :aborted)
+    {step, runner} = remove(Sketch.catch_up(runner), id, :aborted)
 
     runner =
       case List.keytake(runner.polls, id, 0) do

@@ -3,17 +3,18 @@ defmodule Taskweft.Runner.Writing do
   # Writes from outside, and which of them are news.
   #
   # Sensors write the same keys in every frame, so the runner remembers the last value of each variable
-  # that no action writes. The same value again changes nothing. And if nothing reads the variable, a
-  # value of the same shape is sure to fit, and is only held here until someone asks for it.
+  # that no action writes. The same value again changes nothing. Nor does a value of the same shape, if
+  # nothing reads the variable, or if it is only compared with numbers and has crossed none of them. Such
+  # a value is sure to fit, and is just held here until someone asks for it.
 
   alias Taskweft.Error
-  alias Taskweft.Runner.{Board, State}
+  alias Taskweft.Runner.{Board, Sketch, State}
 
   @type written :: {:ok, State.t()} | {:error, Error.t()}
 
   @spec merge(State.t(), term()) :: written()
   def merge(runner, %{} = state) do
-    case absorb(:maps.to_list(state), runner.sensors, []) do
+    case absorb(runner.sensors, state) do
       {sensors, []} ->
         {:ok, %{runner | sensors: sensors, revision: runner.revision + 1}}
 
@@ -27,17 +28,16 @@ defmodule Taskweft.Runner.Writing do
   @doc "Sets a key to the value in the list or, with none, clears it."
   @spec put(State.t(), term(), [term()]) :: written()
   def put(runner, pointer, value) do
-    {name, is_whole} = variable(pointer)
-    entries = for value <- value, is_whole and not is_map(value), do: {name, value}
-
-    case absorb(entries, runner.sensors, []) do
-      {sensors, []} when entries != [] ->
-        {:ok, %{runner | sensors: sensors, revision: runner.revision + 1}}
-
-      _unknown ->
-        write(runner, :put, [pointer, value], [{name, nil}], entries)
-    end
+    entries = :maps.to_list(as_merge(pointer, value) || %{})
+    write(runner, :put, [pointer, value], [{elem(variable(pointer), 0), nil}], entries)
   end
+
+  @doc "The same write as a map, if there is one."
+  @spec as_merge(term(), [term()]) :: map() | nil
+  def as_merge(pointer, [value]) when not is_map(value),
+    do: with({name, true} <- variable(pointer), do: %{name => value}, else: (_part -> nil))
+
+  def as_merge(_pointer, _object_or_none), do: nil
 
   defp variable("/" <> path) do
     [name | keys] = :binary.split(path, "/")
@@ -50,22 +50,34 @@ defmodule Taskweft.Runner.Writing do
 
   defp variable(_other), do: {nil, false}
 
+  @doc "Takes in the entries that need no more than that, and gives the others."
+  @spec absorb(map(), map()) :: {map(), [{term(), term()}]}
+  def absorb(sensors, state), do: absorb(:maps.to_list(state), sensors, [])
+
   defp absorb([], sensors, rest), do: {sensors, rest}
 
   defp absorb([{key, value} = entry | entries], sensors, rest) do
     case sensors do
-      %{^key => {_name, _is_held, ^value}} ->
+      %{^key => {_name, _thresholds, ^value}} ->
         absorb(entries, sensors, rest)
 
-      %{^key => {name, true, last}} ->
-        if alike?(last, value),
-          do: absorb(entries, %{sensors | key => {name, true, value}}, rest),
+      %{^key => {name, thresholds, last}} when thresholds != nil ->
+        if alike?(last, value) and same_side?(thresholds, last, value),
+          do: absorb(entries, %{sensors | key => {name, thresholds, value}}, rest),
           else: absorb(entries, sensors, [entry | rest])
 
       _other ->
         absorb(entries, sensors, [entry | rest])
     end
   end
+
+  defp same_side?([], _last, _value), do: true
+
+  defp same_side?([threshold | others], last, value),
+    do:
+      is_number(value) and
+        ((last < threshold and value < threshold) or (last > threshold and value > threshold)) and
+        same_side?(others, last, value)
 
   defp alike?(last, value) when is_float(last), do: is_float(value)
   defp alike?([last | lasts], [value | values]), do: alike?(last, value) and alike?(lasts, values)
@@ -90,7 +102,14 @@ defmodule Taskweft.Runner.Writing do
     names = for {key, _value} <- touched, do: name(key)
     {stale, sensors} = Enum.split_with(runner.sensors, &(elem(elem(&1, 1), 0) in names))
 
-    with {:ok, flushed} <- flush(runner, stale),
+    # A value that is replaced whole need not reach the blackboard first.
+    stale =
+      Enum.reject(stale, fn {key, {_name, _thresholds, value}} ->
+        not is_map(value) and
+          match?({_key, new} when not is_map(new), List.keyfind(entries, key, 0))
+      end)
+
+    with {:ok, flushed} <- flush(Sketch.catch_up(runner), stale),
          {:ok, written, news} <- Board.change(flushed, [operation], args) do
       sensors = Map.new(sensors ++ Enum.flat_map(entries, &remember(&1, runner.setup.usage)))
       {:ok, hear(%{written | sensors: sensors, revision: runner.revision + 1}, news)}
@@ -107,20 +126,21 @@ defmodule Taskweft.Runner.Writing do
     name = name(key)
 
     case usage do
-      %{^name => {is_read, true, is_int}} ->
-        [{key, {name, not is_read and (is_integer(value) or not is_int), value}}]
+      %{^name => {thresholds, true, is_int}} ->
+        [{key, {name, if(is_integer(value) or not is_int, do: thresholds), value}}]
 
       _written_by_actions ->
         []
     end
   end
 
-  @doc "Puts the values that are held here on the blackboard."
+  @doc "Brings the blackboard up to date."
   @spec flush(State.t()) :: State.t()
-  def flush(runner), do: %{Error.unwrap!(flush(runner, runner.sensors)) | sensors: %{}}
+  def flush(runner),
+    do: %{Error.unwrap!(flush(Sketch.catch_up(runner), runner.sensors)) | sensors: %{}}
 
   defp flush(runner, sensors) do
-    case for({key, {_name, true, value}} <- sensors, do: {key, value}) do
+    case for({key, {_name, thresholds, value}} <- sensors, thresholds != nil, do: {key, value}) do
       [] ->
         {:ok, runner}
 
@@ -134,17 +154,23 @@ defmodule Taskweft.Runner.Writing do
   @spec get(State.t(), String.t()) :: term()
   def get(runner, pointer) do
     {name, _is_whole} = variable(pointer)
-    held = Enum.filter(runner.sensors, &match?({_key, {^name, _is_held, _value}}, &1))
+    held = Enum.filter(runner.sensors, &match?({_key, {^name, _thresholds, _value}}, &1))
+
+    runner =
+      if match?(%{^name => {_thresholds, true, _is_int}}, runner.setup.usage),
+        do: runner,
+        else: Sketch.settle(runner)
+
     runner |> flush(held) |> Error.unwrap!() |> Board.read(:get, [pointer])
   end
 
   @doc "Takes note of the changes to variables that are read."
-  @spec hear(State.t(), [{String.t(), integer(), binary()}]) :: State.t()
+  @spec hear(State.t(), [{String.t(), integer(), iodata()}]) :: State.t()
   def hear(%{status: :done} = runner, _changes), do: runner
 
   def hear(runner, changes) do
     for {name, key, reversal} <- changes,
-        not match?(%{^name => {false, _, _}}, runner.setup.usage),
+        not match?(%{^name => {[], _, _}}, runner.setup.usage),
         reduce: runner do
       %{plan: nil, search: nil} = runner ->
         State.want(runner, :world_changed)

@@ -34,7 +34,7 @@ pub use diagnostics::{Diagnostic, Position, Severity, Source, Sources, printable
 pub use document::{Ask, Request, load, references, schema, validate};
 pub use error::{Cause, Error, Result, Suspension};
 pub use eval::World;
-pub use execute::{Check, Deliberation, Manner, NewPlan, Outcome, Situation, StepReport};
+pub use execute::{Check, Deliberation, Manner, NewPlan, Outcome, Situation, StepReport, course_of};
 pub use forward::DeadEnds;
 pub use limits::{Limits, Meter, discard};
 pub use model::{Call, Domain, Objective, Observation, Problem, cost_value};

@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 use std::sync::{Mutex, PoisonError};
 
-use rustler::{Binary, Encoder, Resource, ResourceArc, Term};
+use rustler::{Encoder, Resource, ResourceArc, Term};
 use taskweft::calls::{Board, Start, Step};
 use taskweft::{Request, Result};
 
+use crate::decode::malformed;
 use crate::domains::{Held, new_id};
-use crate::encode::{binary, ok, try_list};
+use crate::encode::{ok, try_list};
 use crate::job::Job;
+use crate::pieces::{Joined, pieces};
 use crate::values::{Values, asking};
 
 rustler::atoms! { unsettled }
@@ -34,13 +36,13 @@ pub fn with_board<'a>(
     job: &mut Job<'a>,
     run: impl FnOnce(&mut Job<'a>, &Start, (&'a [u8], u64)) -> Result<Term<'a>>,
 ) -> Result<Term<'a>> {
-    let (settled, writes, seed): (Term, Binary, u64) = job.args.take()?;
+    let (settled, writes, seed): (Term, Joined, u64) = job.args.take()?;
     let start = match settled.is_atom() {
         true => Some(Cow::Borrowed(job.start)),
         false => with_settled(settled, |start| start.clone().map(Cow::Owned)).flatten(),
     };
     let Some(start) = start else { return Ok(unsettled().to_term(job.env)) };
-    run(job, &start, (writes.as_slice(), seed))
+    run(job, &start, (writes.0, seed))
 }
 
 /// Opens the blackboard with `read`, and has `run` answer from it.
@@ -58,7 +60,7 @@ fn open<'a, 'j, 's, T>(
 
 /// `{:ok, {{writes, should_settle} | nil, result}}`
 fn changed<'a>(job: &Job<'a>, board: &mut Board, result: impl Encoder) -> Result<Term<'a>> {
-    let changed = board.changed()?.map(|changed| (binary(job.env, &changed.writes), changed.should_settle));
+    let changed = board.changed()?.map(|changed| (pieces(job.env, &changed.writes), changed.should_settle));
     Ok(ok(job.env, (changed, result)))
 }
 
@@ -69,7 +71,7 @@ fn news<'a>(job: &Job<'a>, board: &mut Board) -> Result<Term<'a>> {
     try_list(
         env,
         news.iter().map(|(name, news)| {
-            Ok((values.symbol(*name)?, news.key, binary(env, &news.reversal)).encode(env))
+            Ok((values.symbol(*name)?, news.key, pieces(env, &news.reversal)).encode(env))
         }),
     )
 }
@@ -114,7 +116,7 @@ pub fn snapshot<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
             job,
             (start, board),
             |_| Ok(()),
-            |board, ()| Ok(ok(job.env, binary(job.env, &board.snapshot()?))),
+            |board, ()| Ok(ok(job.env, pieces(job.env, &board.snapshot()?))),
         )
     })
 }
@@ -147,14 +149,14 @@ pub fn merge<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
 /// Takes stored writes, and what the steps that are to be taken back did as they began.
 pub fn restore<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     with_board(job, |job, start, board| {
-        let (writes, begun): (Vec<Binary>, Vec<Binary>) = (job.args.take()?, job.args.take()?);
+        let (writes, begun): (Vec<Joined>, Vec<Joined>) = (job.args.take()?, job.args.take()?);
         open(
             job,
             (start, board),
             |_| Ok(()),
             |board, ()| {
-                writes.iter().try_for_each(|writes| board.restore(writes))?;
-                begun.iter().try_for_each(|begun| board.take_back(begun))?;
+                writes.iter().try_for_each(|writes| board.restore(writes.0))?;
+                begun.iter().try_for_each(|begun| board.take_back(begun.0))?;
                 changed(job, board, crate::nil())
             },
         )
@@ -167,13 +169,13 @@ fn with_step<'a>(
     run: impl FnOnce(&Job<'a>, &mut Board, &Step) -> Result<Term<'a>>,
 ) -> Result<Term<'a>> {
     with_board(job, |job, start, board| {
-        let (steps, number, begun): (_, u32, Binary) =
+        let (steps, number, begun): (_, u32, Joined) =
             (job.tape("step")?, job.args.take()?, job.args.take()?);
         open(
             job,
             (start, board),
             |request| request.steps(steps.root()),
-            |board, calls| run(job, board, &Step { calls: &calls, number, begun: &begun }),
+            |board, calls| run(job, board, &Step { calls: &calls, number, begun: begun.0 }),
         )
     })
 }
@@ -183,7 +185,7 @@ pub fn begin<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     let is_timed = job.args.take()?;
     with_step(job, |job, board, step| {
         let begun = board.begin(step, is_timed)?;
-        changed(job, board, begun.map(|(effects, duration)| (binary(job.env, &effects), duration)))
+        changed(job, board, begun.map(|(effects, duration)| (pieces(job.env, &effects), duration)))
     })
 }
 
@@ -191,7 +193,33 @@ pub fn begin<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
 pub fn finish<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     with_step(job, |job, board, step| {
         let (effects, has_hopes) = board.finish(step)?;
-        changed(job, board, (binary(job.env, &effects), has_hopes))
+        changed(job, board, (pieces(job.env, &effects), has_hopes))
+    })
+}
+
+/// Takes the first steps of a sketch, and how many of them have finished. Its result is what each did as it began and ended.
+pub fn enact<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    with_board(job, |job, start, board| {
+        let (steps, finished): (_, usize) = (job.tape("step")?, job.args.take()?);
+        open(
+            job,
+            (start, board),
+            |request| request.steps(steps.root()),
+            |board, calls| {
+                let mut effects = Vec::new();
+                for (number, calls) in calls.chunks(1).enumerate() {
+                    let step = Step { calls, number: number as u32, begun: &[] };
+                    let (begun, _) = board.begin(&step, false)?.ok_or_else(malformed)?;
+                    let ended = if number < finished {
+                        board.finish(&Step { begun: &begun, ..step })?.0
+                    } else {
+                        Vec::new()
+                    };
+                    effects.push((pieces(job.env, &begun), pieces(job.env, &ended)));
+                }
+                changed(job, board, effects)
+            },
+        )
     })
 }
 
@@ -203,12 +231,13 @@ pub fn abort<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     })
 }
 
-/// `{name, is_read, is_plain, is_int}` for each variable.
+/// `{name, thresholds | nil, is_plain, is_int}` for each variable.
 pub fn usage<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     let (env, (usage, world)) = (job.env, Board::usage(job.start, job.ask(), job.meter.clone())?);
     let mut values = Values::new(env, &world.state, 0);
     let usage = usage.iter().map(|variable| {
-        Ok((values.symbol(variable.name)?, variable.is_read, variable.is_plain, variable.is_int).encode(env))
+        Ok((values.symbol(variable.name)?, &variable.thresholds, variable.is_plain, variable.is_int)
+            .encode(env))
     });
     Ok(ok(env, try_list(env, usage)?))
 }
@@ -216,7 +245,7 @@ pub fn usage<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
 /// Takes what to settle `onto` (nil for the domain's own state), the writes, and an empty handle to fill, if any.
 /// Gives `{:ok, {handle, fewest writes}}`.
 pub fn settle<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
-    let (onto, writes, empty): (Term, Vec<Binary>, Term) =
+    let (onto, writes, empty): (Term, Vec<Joined>, Term) =
         (job.args.term()?, job.args.take()?, job.args.term()?);
     // What is taken out cannot be taken again on a dirty scheduler.
     job.meter.leave_slice()?;
@@ -224,11 +253,11 @@ pub fn settle<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
         if onto.is_atom() { Some(job.start.clone()) } else { with_settled(onto, Option::take).flatten() };
     let Some(start) = start else { return Ok(unsettled().to_term(job.env)) };
     let (start, fewest) =
-        start.settle(&Vec::from_iter(writes.iter().map(|writes| writes.as_slice())), job.meter.clone())?;
+        start.settle(&Vec::from_iter(writes.iter().map(|writes| writes.0)), job.meter.clone())?;
     let handle =
         with_settled(empty, |held| *held = Some(start.clone())).map(|()| empty).unwrap_or_else(|| {
             let id = new_id();
             (ResourceArc::new(Settled { held: Mutex::new(Held(Some(start))), id }), id).encode(job.env)
         });
-    Ok(ok(job.env, (handle, binary(job.env, &fewest))))
+    Ok(ok(job.env, (handle, pieces(job.env, &fewest))))
 }

@@ -1,13 +1,16 @@
 //! A runner's searches: its situation from terms, and the outcome to terms.
 
-use rustler::{Binary, Encoder, Env, NifMap, NifRecord, Term};
-use taskweft::calls::Session;
+use crate::encode::ok;
+use rustler::{Encoder, Env, NifMap, NifRecord, Term};
+use taskweft::calls::{Session, Start};
 use taskweft::json::Tape;
-use taskweft::{Ask, Check, Dispatch, Manner, NewPlan, Outcome, Result, Situation, Solution, StepReport};
+use taskweft::{
+    Ask, Call, Check, Dispatch, Manner, NewPlan, Outcome, Result, Situation, Solution, StepReport, course_of,
+};
 
 use crate::board::with_board;
-use crate::encode::binary;
 use crate::job::Job;
+use crate::pieces::{Joined, pieces};
 use crate::values::{Values, asking};
 use crate::{solving, tape};
 
@@ -16,18 +19,20 @@ rustler::atoms! { halts, checked, kept }
 #[derive(NifMap)]
 #[rustler(decode)]
 struct Report<'a> {
-    course: Option<Binary<'a>>,
+    course: Option<Joined<'a>>,
     /// Last first.
     finished: Vec<Step<'a>>,
     running: Vec<Step<'a>>,
+    stopped: Vec<usize>,
     failed: Term<'a>,
-    news: Vec<Binary<'a>>,
+    news: Vec<Joined<'a>>,
     now: i64,
     reconsiders: bool,
     needs_news: bool,
     may_keep: bool,
 
     lifts_bans: bool,
+    may_sketch: bool,
     step_limit: Option<u64>,
 }
 
@@ -41,8 +46,8 @@ struct Step<'a> {
     _attempt: Term<'a>,
     start: i64,
     end: i64,
-    begun: Binary<'a>,
-    ended: Binary<'a>,
+    begun: Joined<'a>,
+    ended: Joined<'a>,
 }
 
 impl<'a> Step<'a> {
@@ -51,7 +56,7 @@ impl<'a> Step<'a> {
             place: self.place,
             start: self.start,
             end: self.end,
-            effects: [self.begun.as_slice(), self.ended.as_slice()],
+            effects: [self.begun.0, self.ended.0],
         }
     }
 }
@@ -61,25 +66,22 @@ impl<'a> Step<'a> {
 pub fn deliberate<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     with_board(job, |job, start, (writes, seed)| {
         let (report, allowed): (Report, u64) = (job.args.take()?, job.args.take()?);
-        let Report { now, reconsiders, needs_news, may_keep, lifts_bans, step_limit, .. } = report;
+        let Report { now, reconsiders, needs_news, may_keep, lifts_bans, may_sketch, step_limit, .. } =
+            report;
         let situation = Situation {
-            course: report.course.map(|course| course.as_slice()),
+            course: report.course.map(|course| course.0),
             finished: report.finished.iter().rev().map(Step::report).collect(),
             running: report.running.iter().map(Step::report).collect(),
-            news: report.news.iter().map(|news| news.as_slice()).collect(),
+            stopped: report.stopped,
+            news: report.news.iter().map(|news| news.0).collect(),
             now,
         };
-        let (env, meter, mut calls) = (job.env, &job.meter, Vec::new());
-        let (writes, failed) = (Tape::parse_own(writes, meter)?, tape::read(report.failed, "step", meter)?);
-        let ask = Ask { writes: Some(writes.root()), seed, ..job.ask() };
-        let mut session = Session::open_with(start.clone(), ask, meter.clone(), |request| {
-            request.steps(failed.root()).map(|read| calls = read)
-        })?;
+        let (env, (mut session, calls)) = (job.env, open(job, start, (writes, seed), report.failed)?);
         session.with(|search| job.inform(&mut search.solution().world))?;
         match session.deliberate(
             &situation,
             calls,
-            Manner { reconsiders, needs_news, may_keep, lifts_bans, step_limit },
+            Manner { reconsiders, needs_news, may_keep, lifts_bans, may_sketch, step_limit },
         ) {
             Ok(Check::Halts(places)) => Ok((halts(), places).encode(env)),
             Ok(check) if allowed == 0 => Ok((checked(), matches!(check, Check::Runs)).encode(env)),
@@ -89,10 +91,34 @@ pub fn deliberate<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     })
 }
 
+/// Takes a blackboard, and the trace and the steps of a sketch. Gives its course.
+pub fn course<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    with_board(job, |job, start, board| {
+        let (trace, steps): (Joined, _) = (job.args.take()?, job.args.term()?);
+        let (mut session, steps) = open(job, start, board, steps)?;
+        session
+            .with(|search| course_of(search, trace.0, &steps))
+            .map(|course| ok(job.env, pieces(job.env, &course)))
+    })
+}
+
+/// A search from a blackboard, with some calls that it is to know.
+fn open(job: &Job, start: &Start, (writes, seed): (&[u8], u64), calls: Term) -> Result<(Session, Vec<Call>)> {
+    let (writes, calls, mut read) =
+        (Tape::parse_own(writes, &job.meter)?, tape::read(calls, "step", &job.meter)?, Vec::new());
+    let ask = Ask { writes: Some(writes.root()), seed, ..job.ask() };
+    let session = Session::open_with(start.clone(), ask, job.meter.clone(), |request| {
+        request.steps(calls.root()).map(|calls| read = calls)
+    })?;
+    Ok((session, read))
+}
+
 #[derive(NifMap)]
 #[rustler(encode)]
 struct Plan<'a> {
     course: Term<'a>,
+    is_sketch: bool,
+    is_timed: bool,
     steps: Term<'a>,
     dropped: Vec<usize>,
     redone: Vec<Term<'a>>,
@@ -113,6 +139,7 @@ pub fn outcome<'a>(env: Env<'a>, solution: &Solution, outcome: Outcome) -> Resul
     };
     let NewPlan {
         course,
+        is_sketch,
         steps,
         dropped,
         redone,
@@ -127,9 +154,11 @@ pub fn outcome<'a>(env: Env<'a>, solution: &Solution, outcome: Outcome) -> Resul
     let [steps, redone] = [steps, redone]
         .map(|calls| calls.iter().map(|call| values.call(solution.named(call))).collect::<Result<Vec<_>>>());
     let (steps, redone) = (steps?, redone?);
-    let (course, steps) = (binary(env, &course), rustler::types::tuple::make_tuple(env, &steps));
+    let (course, steps) = (pieces(env, &course), rustler::types::tuple::make_tuple(env, &steps));
     let own = Plan {
         course,
+        is_sketch,
+        is_timed: dispatch.is_some(),
         steps,
         dropped,
         redone,

@@ -7,6 +7,7 @@ mod domains;
 mod encode;
 mod job;
 mod lock;
+mod pieces;
 mod plans;
 mod questions;
 mod requests;

@@ -32,7 +32,7 @@ pub fn carry_out<'a>(env: Env<'a>, request: Term<'a>, meter: Meter) -> Result<Te
 
 operations! {
     on_domain:
-        solving::solve, deliberating::deliberate, views::inspect, solving::plans, plans::repair, plans::judge, plans::reload,
+        solving::solve, deliberating::deliberate, deliberating::course, board::enact, views::inspect, solving::plans, plans::repair, plans::judge, plans::reload,
         questions::applicable, questions::dead_ends,
         board::get, board::put, board::merge, board::begin, board::finish, board::abort, board::contents,
         board::snapshot, board::restore, board::usage, board::settle;

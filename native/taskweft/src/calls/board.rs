@@ -33,7 +33,8 @@ pub struct News {
 /// What a runner knows of a variable without asking.
 pub struct Usage {
     pub name: Symbol,
-    pub is_read: bool,
+    /// All that is ever asked of it is on which side of these numbers it is. With none, nothing reads it.
+    pub thresholds: Option<Vec<f64>>,
     /// No action writes it, and whether a value fits it depends only on the value's shape.
     pub is_plain: bool,
     pub is_int: bool,
@@ -69,13 +70,17 @@ impl<'d> Board<'d> {
         let (problem, state) = Problem::read(domain, ask, start.request(meter))?;
         state.meter.spend(8 * domain.names.variables.len())?;
         let is_pddl = !domain.names.objects.is_empty();
-        let mut usage = Vec::from_iter(domain.names.variables.iter().map(|variable| Usage {
-            name: variable.name,
-            is_read: variable.read || !variable.copies.is_empty(),
-            is_plain: !variable.written && variable.copies.is_empty() && !is_pddl,
-            is_int: variable.declared_type == Some(Type::Int),
+        let mut usage = Vec::from_iter(domain.names.variables.iter().map(|variable| {
+            Usage {
+                name: variable.name,
+                thresholds: (variable.reads as usize == variable.thresholds.len()
+                    && variable.copies.is_empty())
+                .then(|| variable.thresholds.to_vec()),
+                is_plain: !variable.written && variable.copies.is_empty() && !is_pddl,
+                is_int: variable.declared_type == Some(Type::Int),
+            }
         }));
-        problem.traits.read.iter().for_each(|variable| usage[*variable as usize].is_read = true);
+        problem.traits.read.iter().for_each(|variable| usage[*variable as usize].thresholds = None);
         Ok((usage, World::new(domain, &problem, state)))
     }
 

@@ -115,7 +115,8 @@ impl<'j> Reader<'j, '_> {
         let index = self.variable_index(name, place);
         if self.mode != Mode::Request {
             let variable = &mut self.names.to_mut().variables[index];
-            *(if usage == Use::Write { &mut variable.written } else { &mut variable.read }) = true;
+            variable.written |= usage == Use::Write;
+            variable.reads += u32::from(usage != Use::Write);
         } else {
             self.traits.read.push(index as u32);
         }

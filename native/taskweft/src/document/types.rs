@@ -1,9 +1,9 @@
 //! Comparisons of a typed variable with a literal that it can never hold, such as `"true"` for a `bool`.
 //! Actions are not held to a type, so they are judged once it is known what the actions write.
 
-use super::reader::Reader;
+use super::reader::{Mode, Reader};
 use crate::diagnostics::{Finding, Place};
-use crate::model::{Expr, Type};
+use crate::model::{EXACT_COSTS, Expr, Pointer, Type};
 use crate::state::{Cell, Kind, Value};
 
 pub(super) struct Comparison {
@@ -24,7 +24,10 @@ impl Reader<'_, '_> {
             }
             (Expr::Literal(literal), other) | (other, Expr::Literal(literal)) => {
                 let cell = match other {
-                    Expr::Read(pointer) => Some(pointer.start),
+                    Expr::Read(pointer) => {
+                        self.note_threshold(pointer, *literal);
+                        Some(pointer.start)
+                    }
                     Expr::Slot(slot) => {
                         self.typed_slots.iter().find(|(known, _)| known == slot).map(|(_, cell)| *cell)
                     }
@@ -33,6 +36,19 @@ impl Reader<'_, '_> {
                 cell.inspect(|cell| self.compare_cell(*cell, *literal, is_equality, place));
             }
             _ => {}
+        }
+    }
+
+    /// A runner need not hear of a number that stays between the same thresholds.
+    #[inline]
+    fn note_threshold(&mut self, pointer: &Pointer, literal: Value) {
+        let origin = self.state.origin(pointer.start);
+        if let Some(number) = literal.number().filter(|number| number.abs() < EXACT_COSTS)
+            && origin.depth == 1
+            && pointer.keys.is_empty()
+            && self.mode != Mode::Request
+        {
+            self.names.to_mut().variables[origin.variable as usize].thresholds.push(number);
         }
     }
 

@@ -50,7 +50,7 @@ impl Reader<'_, '_> {
             .iter()
             .filter(|method| has_tasks && !self.called.contains(&method.name) && !serves_goal(method));
         unused.extend(idle.map(|method| (method.place, "method", method.name, "called")));
-        let unread = self.names.variables.iter().filter(|variable| !variable.read);
+        let unread = self.names.variables.iter().filter(|variable| variable.reads == 0);
         unused.extend(unread.map(|variable| (variable.place, "variable", variable.name, "read")));
         for (place, what, name, verb) in unused {
             self.warn(place, format!("{what} `{}` is never {verb}", self.state.text(name)), None);

@@ -34,6 +34,8 @@ pub struct Situation<'j> {
     /// In the order in which they ended.
     pub finished: Vec<StepReport<'j>>,
     pub running: Vec<StepReport<'j>>,
+    /// The places of the steps that have failed or been aborted.
+    pub stopped: Vec<usize>,
     /// The writes that take back the news, last news first.
     pub news: Vec<&'j [u8]>,
     pub now: i64,
@@ -48,12 +50,14 @@ pub struct Manner {
     pub may_keep: bool,
 
     pub lifts_bans: bool,
+    pub may_sketch: bool,
     pub step_limit: Option<u64>,
 }
 
 enum Stage {
     Searching,
-    WithoutNews,
+    /// With the better plan, for as long as nothing has been excluded.
+    WithoutNews(Option<Box<NewPlan>>),
     /// Following the old plan, until that count of decompositions.
     Following(Box<NewPlan>, u64),
 }
@@ -150,12 +154,16 @@ impl<'d> Deliberation<'d> {
             };
             let is_at_limit = search.decompositions() >= limit;
             let outcome = match (&self.stage, status) {
-                (_, Status::Paused) if !is_at_limit && search.decompositions() >= until => return Ok(None),
+                (_, Status::Paused) if !is_at_limit && search.decompositions() >= until => {
+                    // The blackboard may have changed by the time that it goes on.
+                    self.manner.may_sketch = false;
+                    return Ok(None);
+                }
                 (_, Status::Paused) if !is_at_limit => None,
-                (Stage::Following(..), _) => self.compare(search, status),
+                (Stage::Following(..), _) => self.compare(search, status)?,
                 (_, Status::Paused) if search.settle_for_best() => None,
                 (_, Status::Paused) => return Err(Cause::StepBudget.into()),
-                (Stage::WithoutNews, _) => self.exclude(search, status),
+                (Stage::WithoutNews(_), _) => self.exclude(search, status),
                 (_, Status::Exhausted) => self.do_without_bans()?,
                 (_, Status::Found) => self.weigh(search)?,
             };
@@ -177,7 +185,7 @@ impl<'d> Deliberation<'d> {
 
     fn set_up(&mut self, search: &mut Search<'d>) -> Result<()> {
         let supposed =
-            if matches!(self.stage, Stage::WithoutNews) { &self.without_news } else { &Patch::new() };
+            if matches!(self.stage, Stage::WithoutNews(_)) { &self.without_news } else { &Patch::new() };
         let policy = Policy { keeps_ways: matches!(self.stage, Stage::Following(..)), ..self.policy.clone() };
         let repairer =
             self.standing.repair(&mut search.machine, search.initial, policy, (&self.failed, supposed))?;
@@ -210,20 +218,28 @@ impl<'d> Deliberation<'d> {
                 .flat_map(|repairer| repairer.improvements()),
         );
         if self.policy.excluded.len() > known {
-            return self.turn_to(Stage::WithoutNews);
+            return self.turn_to(Stage::WithoutNews(None));
+        } else if let Stage::WithoutNews(plan) = &mut self.stage
+            && plan.is_some()
+        {
+            return plan.take().map(Outcome::Planned);
         }
         self.without_news.clear();
         self.turn_to(Stage::Searching)
     }
 
     fn weigh(&mut self, search: &Search<'d>) -> Result<Option<Outcome>> {
-        if !self.without_news.is_empty()
-            && search.repairer().is_some_and(|repairer| repairer.improvements().next().is_some())
-        {
-            return Ok(self.turn_to(Stage::WithoutNews));
+        if let Some(sketch) = self.manner.may_sketch.then(|| NewPlan::sketch(search)).transpose()?.flatten() {
+            return Ok(Some(Outcome::Planned(Box::new(sketch))));
         }
         let (candidate, is_minimised) =
             (Candidate::of(search, &self.standing)?, search.found().objective().is_some());
+        if !self.without_news.is_empty()
+            && search.repairer().is_some_and(|repairer| repairer.improvements().next().is_some())
+        {
+            let plan = candidate.into_plan(search, &self.standing, self.has_no_repair)?;
+            return Ok(self.turn_to(Stage::WithoutNews(Some(plan))));
+        }
         let may_keep = self.manner.may_keep && self.failed.is_empty();
         if may_keep && !is_minimised && candidate.is_like(&self.standing, !self.is_broken) {
             return Ok(Some(self.kept(candidate.record)));
@@ -237,17 +253,23 @@ impl<'d> Deliberation<'d> {
     }
 
     /// The old plan's steps are known to run, so it also stays if it is too hard to follow.
-    fn compare(&mut self, search: &Search, status: Status) -> Option<Outcome> {
+    fn compare(&mut self, search: &Search<'d>, status: Status) -> Result<Option<Outcome>> {
+        // The same steps may now come from other alternatives, and then it is no longer the old plan.
+        let followed =
+            (status == Status::Found).then(|| Candidate::of(search, &self.standing)).transpose()?;
+        let other = followed.filter(|followed| followed.record != self.standing.record);
+        let other =
+            other.map(|other| other.into_plan(search, &self.standing, self.has_no_repair)).transpose()?;
         let Stage::Following(mut plan, _) = std::mem::replace(&mut self.stage, Stage::Searching) else {
-            return None;
+            return Ok(None);
         };
-        plan.is_better = status == Status::Found
-            && plan.value.zip(search.found().value()).is_some_and(|(new, old)| new + rounding(old) < old);
-        Some(if plan.is_better || status == Status::Exhausted {
-            Outcome::Planned(plan)
-        } else {
-            self.kept(plan.record)
-        })
+        let values = plan.value.zip(search.found().value()).filter(|_| status == Status::Found);
+        plan.is_better = values.is_some_and(|(new, old)| new + rounding(old) < old);
+        Ok(Some(match other {
+            _ if plan.is_better || status == Status::Exhausted => Outcome::Planned(plan),
+            Some(other) => Outcome::Planned(if values.is_some() { other } else { plan }),
+            None => self.kept(plan.record),
+        }))
     }
 
     fn kept(&self, record: Vec<u32>) -> Outcome {
@@ -276,5 +298,5 @@ fn cut<'d>(
             effects,
         });
     }
-    course.cut(solution, begun, situation.finished.len(), news)
+    course.cut(solution, begun, situation.finished.len(), &situation.stopped, news)
 }

@@ -9,4 +9,4 @@ mod outcome;
 pub(crate) mod step;
 
 pub use deliberation::{Deliberation, Manner, Situation, StepReport};
-pub use outcome::{Check, NewPlan, Outcome};
+pub use outcome::{Check, NewPlan, Outcome, course_of};

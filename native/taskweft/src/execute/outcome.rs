@@ -1,9 +1,10 @@
 //! What a deliberation tells the runner.
 
 use crate::error::Result;
-use crate::model::{Call, Phase};
-use crate::planner::Search;
+use crate::model::Call;
+use crate::planner::{Search, recall};
 use crate::repair::{self, Course, Standing};
+use crate::replay::Trace;
 use crate::schedule::Dispatch;
 use crate::state::Fingerprint;
 
@@ -27,8 +28,11 @@ pub enum Outcome {
     Planned(Box<NewPlan>),
 }
 
+#[derive(Default)]
 pub struct NewPlan {
+    /// Its course or, if it `is_sketch`, only the trace from which [`course_of`] makes that.
     pub course: Vec<u8>,
+    pub is_sketch: bool,
     /// The running steps come first, in the order in which they were reported.
     pub steps: Vec<Call>,
     /// The places of the running steps that must be aborted.
@@ -48,6 +52,33 @@ pub struct NewPlan {
     pub has_no_repair: bool,
     /// Of what is minimised.
     pub(super) value: Option<f64>,
+}
+
+impl NewPlan {
+    /// A short first plan whose steps are sure to go as planned for as long as nothing else is written. A runner takes
+    /// those steps without asking, and most such plans end before their course is ever needed.
+    pub(super) fn sketch(search: &Search) -> Result<Option<Self>> {
+        const MOST_STEPS: usize = 32;
+        let solution = search.found();
+        if search.repairer().is_some()
+            || solution.timeline.is_some()
+            || solution.steps.len() > MOST_STEPS
+            || !solution.steps.iter().all(|step| solution.domain.actions[step.action].goes_as_planned())
+        {
+            return Ok(None);
+        }
+        solution.admit_steps()?;
+        let (course, steps, record) =
+            (search.trace()?.to_bytes(), solution.calls(), solution.traversal_record().collect());
+        Ok(Some(Self { course, is_sketch: true, steps, record, ..Self::default() }))
+    }
+}
+
+/// The course of a sketch. The search must be new, and its state the one that the sketch was planned in.
+pub fn course_of(search: &mut Search, trace: &[u8], steps: &[Call]) -> Result<Vec<u8>> {
+    search.solution().is_live = true;
+    recall(search, &Trace::from_bytes(trace)?, steps, &Default::default(), 0)?;
+    Course::of(search.found(), None, &Standing::at_start())?.write(search.found())
 }
 
 /// The plan that a search holds, before it is known whether the runner wants it.
@@ -98,11 +129,13 @@ impl<'d> Candidate<'d> {
         let Self { course, steps, dropped, record, .. } = self;
         let (solution, repairer) = (search.found(), search.repairer());
         let (dispatch, is_partial) = repair::dispatch(solution, repairer);
-        let mut effects = solution.domain.actions.iter().flat_map(|action| action.effects());
+
         let is_switch = repairer.is_some_and(|repairer| repairer.improvements().next().is_some());
         Ok(Box::new(NewPlan {
-            doubts_goals: course.has_goals() && effects.any(|effect| effect.phase != Phase::OnSuccess),
+            doubts_goals: course.has_goals()
+                && !steps.iter().all(|call| solution.domain.actions[call.action].goes_as_planned()),
             course: course.write(solution)?,
+            is_sketch: false,
             first_number: solution.past.finished,
             redone: course.redone().into_iter().filter_map(|place| steps.get(place).cloned()).collect(),
             is_better: solution.objective().is_none() && (is_switch || record < standing.record),

@@ -35,7 +35,7 @@ pub(crate) fn begin(
 pub(crate) fn finish(world: &mut World, action: &Action, frame: &[Value]) -> Result<Effects> {
     let mark = world.state.mark();
     world.load(frame);
-    world.apply_phases(action, &[Phase::OnSuccess, Phase::PlanOnly])?;
+    world.apply_phases(action, Phase::AT_END)?;
     let (writes, reversal) = world.state.writes_since(mark);
     let mut hoped = Vec::new();
     if action.effects().any(|effect| effect.phase == Phase::PlanOnly) {

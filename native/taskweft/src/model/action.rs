@@ -76,6 +76,11 @@ pub(crate) enum Phase {
     OnAbort,
 }
 
+impl Phase {
+    /// What a plan expects of a step that has begun.
+    pub(crate) const AT_END: &[Self] = &[Self::OnSuccess, Self::PlanOnly];
+}
+
 #[derive(Default)]
 pub(crate) struct Measures {
     pub(crate) cost: Option<(Expr, Place)>,
@@ -105,6 +110,12 @@ impl Measures {
 impl Action {
     pub(crate) fn effects(&self) -> impl Iterator<Item = &Effect> {
         self.body.iter().filter_map(|step| if let Step::Effect(effect) = step { Some(effect) } else { None })
+    }
+
+    /// Whether its effects reach a runner's blackboard just as they do a planned state.
+    pub(crate) fn goes_as_planned(&self) -> bool {
+        self.effects().all(|effect| effect.phase != Phase::PlanOnly)
+            && self.effects().is_sorted_by_key(|effect| effect.phase == Phase::OnSuccess)
     }
 
     pub(crate) fn measures(&self) -> Option<&Measures> {

@@ -74,7 +74,9 @@ pub(crate) struct Variable {
     /// Some action may change it.
     pub(crate) written: bool,
     pub(crate) writes: Writes,
-    pub(crate) read: bool,
+    /// How many times the document reads it; and for each read that only compares it with a number, that number.
+    pub(crate) reads: u32,
+    pub(crate) thresholds: smallvec::SmallVec<f64, 2>,
     /// Where it is declared, or else first named.
     pub(crate) place: Place,
     /// For a PDDL predicate: each cell under which its facts are kept, and the order of their arguments there.
@@ -95,7 +97,8 @@ impl Variable {
             has_default: false,
             written: false,
             writes: Writes::default(),
-            read: false,
+            reads: 0,
+            thresholds: Default::default(),
             place,
             copies: Vec::new(),
         }

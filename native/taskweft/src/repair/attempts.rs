@@ -8,7 +8,7 @@
 //! its credits are *loose*: they count wherever their calls come, and need not all come.
 //!
 //! A runner may also switch to a way that shares only a *prefix* with the old one. That is planned in the present state,
-//! less what the task's running steps have yet to do. Its first calls count for as long as they are the old ones.
+//! as it would be with the task's running steps aborted. Its first calls count for as long as they are the old ones.
 
 use hashbrown::{HashMap, HashSet};
 

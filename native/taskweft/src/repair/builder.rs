@@ -77,6 +77,7 @@ impl<'a, 'd> Builder<'a, 'd> {
                     self.put_back(open.task, node);
                 }
                 Token::Todo(task, node) => self.put_back(Some(task), node),
+                Token::Stopped(task) => self.put_back(Some(task), None),
                 Token::End => self.end_task(is_begun),
                 Token::Abandoned(step) => {
                     self.history.steps[step].is_abandoned = true;

@@ -189,18 +189,25 @@ impl<'d> Course<'d> {
         Ok(Self { history, tree, planned, waits, finished_tasks })
     }
 
-    /// Cuts it after the steps that have begun, of which the first `finished` have ended.
+    /// Cuts it after the steps that have begun, of which the first `finished` have ended. Those that have been
+    /// `stopped` had begun, and failed or were aborted.
     pub(crate) fn cut(
         self,
         solution: &Solution<'d>,
         begun: Vec<Begun>,
         finished: usize,
+        stopped: &[usize],
         news: &Patch,
     ) -> Result<Standing<'d>> {
         let (domain, earlier) = (solution.domain, self.history.steps.len());
         let Self { mut history, tree, planned, waits, mut finished_tasks } = self;
         let mut pasts: Vec<Option<PastId>> = vec![None; planned.len()];
-        let read = read_guards(&waits, planned.len(), begun.iter().map(|step| step.place));
+        let read = read_guards(
+            &waits,
+            planned.len(),
+            begun.iter().map(|step| step.place).chain(stopped.iter().copied()),
+        );
+        let stopped: HashSet<_> = stopped.iter().collect();
         for Begun { place, times, effects } in begun {
             let call = planned.get(place).ok_or_else(foreign)?.clone();
             pasts[place] = Some(history.steps.push(PastStep {
@@ -216,16 +223,22 @@ impl<'d> Course<'d> {
         let token = |step: PastId| match place_of(step).map(|place| pasts[place].ok_or(&planned[place])) {
             None => Some(Token::Part(Part::Past(step))),
             Some(Ok(past)) => Some(Token::Part(Part::Past(past))),
-            Some(Err(call)) => Some(Token::Todo(
-                Task { work: Work::Action(call.action(domain)?), args: call.args[..].into() },
-                None,
-            )),
+            Some(Err(call)) => {
+                let task = Task { work: Work::Action(call.action(domain)?), args: call.args[..].into() };
+                Some(if place_of(step).is_some_and(|place| stopped.contains(&place)) {
+                    Token::Stopped(task)
+                } else {
+                    Token::Todo(task, None)
+                })
+            }
         };
         let (root, mut tokens) =
             (&tree.tasks[tree.root().ok_or_else(foreign)?], Vec::with_capacity(4 * tree.tasks.len()));
         tree.tokens(&root.parts, token, &mut tokens);
         let are_begun = are_begun(&tokens, |open| {
-            open.live.as_ref().and_then(|live| live.guard).is_some_and(|node| read.contains(&node))
+            open.live
+                .as_ref()
+                .is_some_and(|live| live.is_entered || live.guard.is_some_and(|node| read.contains(&node)))
         });
         let mut built = Builder::new(solution, &mut history, Some(news)).build(tokens, &are_begun);
         built

@@ -55,7 +55,8 @@ pub(crate) struct History {
     pub(super) now: i64,
     /// It is a runner's. Its steps and its news are on the state already.
     pub(super) is_live: bool,
-    /// For each running step of a runner: the writes that it has yet to make, and their reversal.
+    /// For each running step of a runner: the writes that make it end as planned in place of being aborted, and those
+    /// that do the opposite.
     pub(super) expected: Vec<(Patch, Patch)>,
 }
 
@@ -110,32 +111,38 @@ impl History {
         Ok(())
     }
 
-    /// Makes the state that of a runner whose running steps have ended as planned. Gives what each wrote for that.
-    pub(super) fn expected_writes(&self, world: &mut World, domain: &Domain) -> Result<Vec<(Patch, Patch)>> {
-        let expect = |(number, step): (usize, &PastStep)| {
-            let mark = world.state.mark();
-            if let Some(action) = step.call.action(domain) {
-                world.step = number as u32;
-                world.load(&[&step.call.args[..], &step.effects.bound].concat());
-                // A fault is for the step to meet when it ends.
-                unless_faulty(
-                    world.apply_phases(&domain.actions[action], &[Phase::OnSuccess, Phase::PlanOnly]),
-                )?;
-            }
-            Ok(world.state.writes_since(mark))
-        };
-        self.steps.iter().enumerate().skip(self.finished).map(expect).collect()
+    /// Applies some phases of a running step. A fault is for the step to meet when it really ends.
+    pub(super) fn suppose(
+        &self,
+        step: PastId,
+        phases: &[Phase],
+        world: &mut World,
+        domain: &Domain,
+    ) -> Result<(Patch, Patch)> {
+        let (mark, PastStep { call, effects, .. }) = (world.state.mark(), &self.steps[step]);
+        if let Some(action) = call.action(domain) {
+            world.step = step.index() as u32;
+            world.load(&[&call.args[..], &effects.bound].concat());
+            unless_faulty(world.apply_phases(&domain.actions[action], phases))?;
+        }
+        Ok(world.state.writes_since(mark))
     }
 
-    /// As `expected_writes`, which then count among the effects of their steps.
+    /// Makes the state that of a runner whose running steps have ended as planned, which then counts among their effects.
     pub(super) fn expect(&mut self, world: &mut World, domain: &Domain) -> Result<()> {
-        self.expected = self.expected_writes(world, domain)?;
-        for (step, (writes, reversal)) in
-            self.steps.items_mut()[self.finished..].iter_mut().zip(&self.expected)
-        {
-            step.effects.extend(writes, reversal);
+        for step in self.running() {
+            let mark = world.state.mark();
+            let (on_abort, instead) = self.suppose(step, &[Phase::OnAbort], world, domain)?;
+            world.state.undo(mark);
+            let (writes, reversal) = self.suppose(step, Phase::AT_END, world, domain)?;
+            self.steps[step].effects.extend(&writes, &reversal);
+            self.expected.push(([instead, writes].concat(), [reversal, on_abort].concat()));
         }
         Ok(())
+    }
+
+    pub(super) fn running(&self) -> impl Iterator<Item = PastId> + use<> {
+        self.steps.ids().skip(self.finished)
     }
 
     pub(super) fn expected_of(&self, step: PastId) -> [&[(Cell, Value)]; 2] {
@@ -143,7 +150,7 @@ impl History {
         expected.map_or([&[], &[]], |(writes, reversal)| [writes, reversal])
     }
 
-    /// Takes back what `expect` did for some steps.
+    /// Has some steps aborted, where `expect` had them end.
     pub(super) fn unexpect(
         &self,
         steps: impl DoubleEndedIterator<Item = PastId>,

@@ -252,8 +252,13 @@ impl<'a, 'j, 'd> Reader<'a, 'j, 'd> {
         open.terms = Terms { max_span, holds: holds.map_err(|error| self.place(json, error))? };
         let (frame, calls) = (self.values(json, "frame")?, self.values(json, "calls")?);
         let guard = json.get("guard").and_then(Json::number).map(|node| node as u32);
-        open.live = (!frame.is_empty() || !calls.is_empty() || guard.is_some())
-            .then(|| Box::new(Live { frame, calls, guard }));
+        let is_entered = json.get("entered").is_some();
+        let failed = self
+            .list(json, "failed")?
+            .map(|way| self.solution.world.state.import_all(way))
+            .collect::<Result<_>>()?;
+        open.live = (!frame.is_empty() || !calls.is_empty() || guard.is_some() || is_entered)
+            .then(|| Box::new(Live { frame, calls, guard, is_entered, failed }));
         open.abandoned = self
             .list(json, "abandoned")?
             .map(|step| self.number(step, self.steps).map(PastId::new))

@@ -134,6 +134,10 @@ struct StoredOpen<'a> {
     calls: Values<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     guard: Option<u32>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    entered: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    failed: Vec<Values<'a>>,
 }
 
 pub(super) struct Writer<'a, 'd> {
@@ -194,6 +198,8 @@ impl<'a, 'd> Writer<'a, 'd> {
             frame: Exact(state, frame),
             calls: Exact(state, calls),
             guard: live.and_then(|live| live.guard),
+            failed: live.iter().flat_map(|live| &live.failed).map(|way| Exact(state, &way[..])).collect(),
+            entered: live.is_some_and(|live| live.is_entered),
         })
     }
 }

@@ -56,6 +56,11 @@ pub(super) struct Live {
     pub(super) calls: Vec<Value>,
     /// The node of the plan's precedence at which its guards are read.
     pub(super) guard: Option<u32>,
+    /// It had begun at the last repair, and so has whether or not any of its steps counts.
+    pub(super) is_entered: bool,
+    /// The ways that it has had to give up, each as its alternative followed by its `calls`. What is deferred in a way
+    /// is not planned until it is reached, so such a way would look good again at once.
+    pub(super) failed: Vec<Vec<Value>>,
 }
 
 impl<'d> Open<'d> {

@@ -411,8 +411,24 @@ impl<'d> Control<'d> for Repairer<'d> {
         else {
             return Preference::Take;
         };
-        let calls = self.remainder.tasks[switch.task].live.iter().flat_map(|live| &live.calls).copied();
-        let is_same = switch.must_differ && solution.tasks.args_of_parts(last.node, first).eq(calls);
+        let (Work::Method(method), live) =
+            (solution.tasks.nodes[last.node].work, self.remainder.tasks[switch.task].live.as_deref())
+        else {
+            return Preference::Take;
+        };
+        let is_fixed = !self.domain.methods[method].alternatives[last.alternative as usize].is_variable();
+        let makes = |calls: &[Value]| {
+            is_fixed || solution.tasks.args_of_parts(last.node, first).eq(calls.iter().copied())
+        };
+        let mut failed = live
+            .iter()
+            .flat_map(|live| &live.failed)
+            .filter(|_| !switch.is_voluntary)
+            .filter_map(|way| way.split_first());
+        let is_same = (switch.must_differ && makes(live.map_or(&[], |live| &live.calls)))
+            || failed.any(|(alternative, calls)| {
+                alternative.int() == Some(last.alternative.into()) && makes(calls)
+            });
         if last.alternative != switch.alternative || is_same { Preference::Refuse } else { Preference::Take }
     }
 

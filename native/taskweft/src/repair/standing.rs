@@ -10,7 +10,7 @@ use crate::diagnostics::Place;
 use crate::error::{Result, unless_faulty};
 use crate::eval::World;
 use crate::ids::{Id, OpenId, PastId};
-use crate::model::{Call, Expr};
+use crate::model::{Call, Expr, Phase};
 use crate::schedule::Dispatch;
 use crate::search::{Machine, run_call};
 use crate::solution::{Mark, Solution};
@@ -95,7 +95,9 @@ impl<'d> Standing<'d> {
     /// Whether the steps that are left can run, once the running ones have ended and with nothing done again.
     pub(crate) fn can_go_on(&self, solution: &mut Solution<'d>) -> Result<bool> {
         let (mark, mut can) = (solution.mark(), self.remainder.tasks.iter().all(|open| open.may_keep));
-        self.history.expected_writes(&mut solution.world, solution.domain)?;
+        for step in self.history.running() {
+            self.history.suppose(step, Phase::AT_END, &mut solution.world, solution.domain)?;
+        }
         let left = self.left.iter().filter(|(_, is_redone)| !is_redone);
         for (number, (call, _)) in (self.history.steps.len()..).zip(left) {
             can = can && unless_faulty(run_call(solution, number, call))? == Some(true);

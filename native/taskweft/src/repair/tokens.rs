@@ -5,6 +5,7 @@
 use hashbrown::HashMap;
 
 use super::remainder::{Live, Open, Part, Remainder, Task};
+use super::ways::Ways;
 use crate::ids::{BranchId, Id, NodeId, OpenId, PastId, StepId};
 use crate::solution::{Order, Rank, Solution, Work};
 
@@ -13,6 +14,8 @@ pub(super) enum Token<'d> {
     Begin(Box<Open<'d>>, Option<NodeId>),
     End,
     Todo(Task<'d>, Option<NodeId>),
+    /// A runner's step that had begun, and is to do again. The tasks before it stay behind.
+    Stopped(Task<'d>),
     /// A step, or a part of a fork.
     Part(Part<'d>),
     /// A step of an earlier attempt at the task that begins next.
@@ -161,18 +164,35 @@ impl<'d> Flattener<'_, 'd> {
     }
 
     fn live(&self, node: NodeId, open: &Open<'d>) -> Option<Box<Live>> {
-        let (tasks, way) = (&self.solution.tasks, open.way(self.solution.domain)?);
-        if let Some(Work::Kept(kept, _)) = tasks.nodes[node].parent.map(|parent| tasks.nodes[parent].work) {
-            return self.earlier?.tasks[kept]
-                .live
-                .as_deref()
-                .map(|live| Box::new(Live { guard: None, ..live.clone() }));
+        let tasks = &self.solution.tasks;
+        let (parent, mut live) = (tasks.nodes[node].parent, Live::default());
+        match parent.map(|parent| tasks.nodes[parent].work) {
+            Some(Work::Kept(kept, _)) => {
+                let live = self.earlier?.tasks[kept].live.as_deref().cloned().unwrap_or_default();
+                return Some(Box::new(Live { guard: None, is_entered: true, ..live }));
+            }
+            Some(Work::Reopened(old, _)) if self.earlier?.tasks[old].way(self.solution.domain).is_some() => {
+                let (old, number) = (
+                    &self.earlier?.tasks[old],
+                    self.solution.log[self.solution.entry_of(parent?)?].alternative,
+                );
+                let Live { calls, failed, .. } = old.live.as_deref().cloned().unwrap_or_default();
+                live = Live { is_entered: true, failed, ..live };
+                if self.solution.may_postpone() && !Ways::is_voluntary(number as usize) {
+                    live.failed.push([i64::from(old.alternative).into()].into_iter().chain(calls).collect());
+                }
+            }
+            _ => {}
         }
-        let (first, has_while, is_variable) =
-            (self.solution.log[open.entry?].next?, !way.invariants.is_empty(), way.is_variable());
+        let way = open.way(self.solution.domain)?;
+        let (first, has_while, is_variable) = (
+            self.solution.log[open.entry?].next.unwrap_or(node),
+            !way.invariants.is_empty(),
+            way.is_variable(),
+        );
         let frame = if has_while { tasks.args(first).to_vec() } else { Vec::new() };
         let calls = if is_variable { tasks.args_of_parts(node, first).collect() } else { Vec::new() };
-        (has_while || is_variable).then(|| Box::new(Live { frame, calls, guard: None }))
+        (has_while || is_variable || live.is_entered).then(|| Box::new(Live { frame, calls, ..live }))
     }
 }
 
@@ -190,7 +210,7 @@ impl<'d> Remainder<'d> {
                 }
                 Token::Todo(task, _) => open.parts.push(Part::Todo(task)),
                 Token::Part(part) => open.parts.push(part),
-                Token::Abandoned(_) => {}
+                Token::Abandoned(_) | Token::Stopped(_) => {}
             }
         }
         tree.tasks.push(open);
@@ -242,7 +262,7 @@ pub(super) fn are_begun(tokens: &[Token], is_read: impl Fn(&Open) -> bool) -> Ve
     let (mut is_begun, mut forks) = (false, Vec::new());
     let mut look = |token: &Token| {
         match token {
-            Token::Part(Part::Past(_)) | Token::Abandoned(_) => is_begun = true,
+            Token::Part(Part::Past(_)) | Token::Abandoned(_) | Token::Stopped(_) => is_begun = true,
             Token::Begin(open, _) => is_begun |= is_read(open),
             Token::Part(Part::Join) => forks.push((is_begun, is_begun)),
             Token::Part(Part::Branch(_)) => forks

@@ -133,6 +133,10 @@ impl Ways {
         number_of(if task.may_keep { Way::Keep } else { Way::Change }, Leeway::Repeat)
     }
 
+    pub(super) fn is_voluntary(number: usize) -> bool {
+        number.checked_sub(WAYS.len()).is_some_and(|switch| switch & 2 != 0)
+    }
+
     /// What a number stands for. A trace that has been changed by hand may hold one that stands for nothing.
     pub(super) fn way(
         &self,
@@ -140,6 +144,7 @@ impl Ways {
         task: &Open,
         number: usize,
     ) -> Option<(Way, Leeway, Option<Switch>)> {
+        let is_voluntary = Self::is_voluntary(number);
         let Some(number) = number.checked_sub(WAYS.len()) else {
             return Some((WAYS[number].0, WAYS[number].1, None));
         };
@@ -147,13 +152,8 @@ impl Ways {
         let is_same =
             matches!(task.work(), Some(Work::Method(_))) && task.may_keep && alternative == task.alternative;
         let must_differ = is_same && !self.policy.as_ref()?.halted.contains(&id);
-        let switch = Switch {
-            task: id,
-            alternative,
-            is_voluntary: number & 2 != 0,
-            must_differ,
-            had_fork: self.contents[id].fork,
-        };
+        let switch =
+            Switch { task: id, alternative, is_voluntary, must_differ, had_fork: self.contents[id].fork };
         self.policy.as_ref().map(|_| (way, Leeway::Continue, Some(switch)))
     }
 
