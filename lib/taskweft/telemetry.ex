@@ -37,9 +37,13 @@ defmodule Taskweft.Telemetry do
   def measure(call, plan) do
     :telemetry.span([:taskweft, :plan], %{call: call}, fn ->
       reply = plan.()
-      {reply, %{call: call, result: if(match?({:error, _}, reply), do: reply, else: :ok)}}
+      {reply, %{call: call, result: result(reply)}}
     end)
   end
+
+  defp result({:error, _reason} = error), do: error
+  defp result({:exhausted, _used}), do: {:error, Taskweft.Error.no_plan([])}
+  defp result(_plan_or_pause), do: :ok
 
   @doc false
   @spec emit(:start | :stop, map(), map()) :: :ok

@@ -17,7 +17,16 @@ world =
 
 failure = fn domain ->
   domain
-  |> Runner.new(notify: &with({:step_failed, _step, error} <- &1, do: raise(error)))
+  |> Runner.new(
+    notify:
+      &with(
+        {failed, _what, error} when failed in [:step_failed, :plan_failed] <- &1,
+        do: raise(error)
+      )
+  )
+  # A short plan with no news would not need its steps' names.
+  |> Runner.tick(budget: 1)
+  |> Runner.put("/copy", 1)
   |> Runner.tick(budget: 1_000_000)
 end
 

@@ -467,6 +467,22 @@ defmodule Taskweft.RulesTest do
              ]
     end
 
+    test "no other branch is given up to make room for a repaired one" do
+      ways = method([:s], [[[:deploy, "{s}"], [:verify, "{s}"]], [[:verify, "new {s}"]]])
+
+      scene =
+        site(for(s <- ~w(a b c d), do: [:try, s]), %{methods: %{try: ways}, resources: %{slot: 3}})
+
+      slow = for s <- ~w(a b c d), do: "deploy #{s}"
+
+      for first <- ~w(a b c), second <- ~w(a b c d) -- [first] do
+        began =
+          play(scene, slow, [{"deploy #{first}", :ok}, {"deploy #{second}", {:error, :down}}])
+
+        assert List.last(began) == "verify new #{second}"
+      end
+    end
+
     test "a deferred task holds up only what must follow it" do
       react = method([way([is(:alarm)], [[:hide]])])
       branches = %{scout: [:scout], pack: [:pack], report: [:note]}
@@ -496,6 +512,20 @@ defmodule Taskweft.RulesTest do
     day = method(for first <- [:pay, :card], do: [[first], %{defer: [:stuck]}])
     assert [began] = play(world(%{stuck: stuck, day: day}, [[:day]]), [], [])
     assert began == "pay, card"
+  end
+
+  test "a task that defers itself for ever stays small, and is still preempted" do
+    watch = method([way([is(:alarm)], [[:hide]]), [[:pay], %{defer: [:watch]}]])
+    runner = Runner.new(Taskweft.compile!(world(%{watch: watch}, [[:watch]])))
+
+    [young, old] =
+      runner |> Stream.iterate(&Runner.tick/1) |> Stream.take_every(300) |> Enum.slice(1..2)
+
+    assert Runner.get(old, "/gold") == 100 - 10 * 600
+    assert byte_size(Runner.dump(old)) < 1.5 * byte_size(Runner.dump(young))
+
+    assert old |> Runner.put("/alarm", true) |> Runner.tick() |> Runner.progress() |> List.last() ==
+             {["hide"], :done}
   end
 
   test "random choices repeat for a seed" do

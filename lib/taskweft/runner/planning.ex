@@ -9,6 +9,8 @@ defmodule Taskweft.Runner.Planning do
   alias Taskweft.{Error, NIF, Predicates, Telemetry}
   alias Taskweft.Runner.{Board, Dispatch, Sketch, State, Steps}
 
+  @remembered 256
+
   @spec due?(State.t()) :: boolean()
   def due?(%{wanted: [], search: nil}), do: false
   def due?(%{status: {:failed, _error}}), do: false
@@ -243,7 +245,8 @@ defmodule Taskweft.Runner.Planning do
         running:
           Map.new(runner.running, fn {id, {step, since}} -> {id, {move.(step), since}} end),
         finished: finished,
-        past: for(step <- past, do: step(step, begun: "", ended: "")) ++ runner.past,
+        past:
+          recent(runner, for(step <- past, do: step(step, begun: "", ended: "")) ++ runner.past),
         stopped: [],
         kept: 0,
         is_checked: runner.wanted == []
@@ -259,6 +262,10 @@ defmodule Taskweft.Runner.Planning do
     do: %{Steps.abort(runner, id) | wanted: runner.wanted, news: runner.news}
 
   defp drop(runner, _id), do: State.want(runner, :recheck_failed)
+
+  # A job must undo every step, but an agent's plan may never end.
+  defp recent(%{setup: %{gives_up: true}}, past), do: past
+  defp recent(_agent, past), do: Enum.take(past, @remembered)
 
   defp announce(runner, _event, true = _only_confirms_goals), do: runner
 

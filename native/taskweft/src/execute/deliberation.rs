@@ -101,7 +101,8 @@ impl<'d> Deliberation<'d> {
             standing.lift_bans();
         }
         let (halted, aborted) = standing.test_invariants(solution)?;
-        let is_broken = !halted.is_empty() || !standing.can_go_on(solution)?;
+        let (can_go_on, blamed) = standing.replay(solution, &failed)?;
+        let is_broken = !halted.is_empty() || !can_go_on;
         let check = match aborted.is_empty() {
             false => Check::Halts(aborted),
             true if is_broken => Check::Broken,
@@ -111,7 +112,9 @@ impl<'d> Deliberation<'d> {
             manner.reconsiders && solution.objective().is_none() && !solution.problem.traits.unranked;
         without_news.extend(standing.hopes());
         without_news.retain(|_| manner.needs_news);
-        let policy = Policy { reconsiders, halted, may_redo_tasks: is_broken, ..Policy::default() };
+        // A cheaper plan may lie in any branch.
+        let blamed = (!manner.reconsiders || solution.objective().is_none()).then_some(blamed);
+        let policy = Policy { reconsiders, halted, blamed, may_redo_tasks: is_broken, ..Policy::default() };
         let is_first = situation.course.is_none();
         // With no defer, a first plan needs no control.
         let is_ready =
@@ -144,7 +147,7 @@ impl<'d> Deliberation<'d> {
             let allowed = until.min(limit).saturating_sub(search.decompositions());
             let status = match &self.stage {
                 Stage::Following(..) => {
-                    let left = self.standing.left.iter().map(|(call, _)| call.clone());
+                    let left = self.standing.left.iter().map(|step| step.call.clone());
                     search.follow(
                         &Vec::from_iter(self.standing.running(search.found()).into_iter().chain(left)),
                         allowed,

@@ -117,7 +117,7 @@ impl<'d> Candidate<'d> {
         self.dropped.is_empty()
             && self.record == standing.record
             && print(&mut self.steps[self.running..].iter())
-                == print(&mut standing.left.iter().map(|(call, _)| call))
+                == print(&mut standing.left.iter().map(|step| &step.call))
     }
 
     pub(super) fn into_plan(
@@ -126,7 +126,8 @@ impl<'d> Candidate<'d> {
         standing: &Standing,
         has_no_repair: bool,
     ) -> Result<Box<NewPlan>> {
-        let Self { course, steps, dropped, record, .. } = self;
+        let Self { mut course, steps, dropped, record, .. } = self;
+        course.take_history(search.found(), standing);
         let (solution, repairer) = (search.found(), search.repairer());
         let (dispatch, is_partial) = repair::dispatch(solution, repairer);
 

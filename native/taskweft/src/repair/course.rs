@@ -14,12 +14,13 @@ use super::record_reader::Reader;
 use super::record_writer::{self, StoredPart, Writer};
 use super::remainder::{Part, Remainder, Task};
 use super::repairer::Repairer;
-use super::standing::Standing;
+use super::standing::{Left, Standing};
+use super::tails;
 use super::tokens::{Flattener, Token, are_begun};
 use crate::error::Result;
-use crate::ids::{Id, PastId, StepId, Table};
+use crate::ids::{Id, OpenId, PastId, StepId, Table};
 use crate::json::Json;
-use crate::model::Form;
+use crate::model::{Call, Form};
 use crate::replay::foreign;
 use crate::solution::{Solution, Work};
 use crate::state::Patch;
@@ -77,20 +78,23 @@ impl<'d> Course<'d> {
             .map(|place| Named::of(&solution.call(solution.step_at(place)), solution.domain))
             .collect();
         let banned = repairer.map(|repairer| repairer.history.banned.clone()).unwrap_or_default();
-        let history = History { banned, is_live: true, ..History::default() };
-        let mut course = Self {
+        let history = History { banned, finished, is_live: true, ..History::default() };
+        Ok(Self {
             history,
             tree,
             planned,
             waits: precedence.waits,
             finished_tasks: standing.finished_tasks.clone(),
-        };
-        course.keep_counted(&(*standing.history.steps)[..finished]);
-        Ok(course)
+        })
     }
 
-    /// Takes into the history those of the finished steps that the tree has, and numbers all steps anew.
-    fn keep_counted(&mut self, finished: &[PastStep]) {
+    /// Takes into the history those of the finished steps that the tree needs, and numbers all steps anew. It must come
+    /// before the course is written.
+    pub(crate) fn take_history(&mut self, solution: &Solution, standing: &Standing) {
+        let finished = &(*standing.history.steps)[..self.history.finished];
+        if solution.may_postpone() {
+            tails::shorten(&mut self.tree, finished.len());
+        }
         let (mut numbers, is_counted) = (Vec::new(), self.counted(finished.len()));
         for (step, is_counted) in finished.iter().zip(is_counted) {
             numbers.push(self.history.steps.next_id());
@@ -253,30 +257,46 @@ impl<'d> Course<'d> {
             finished_tasks.push(task);
         }
         finished_tasks.drain(..finished_tasks.len().saturating_sub(REMEMBERED_TASKS));
-        // Of the steps that are left: whether each is only there to do finished work again.
-        let mut left: Table<StepId, Option<bool>> = vec![None; planned.len()].into();
-        for (id, open) in tree.tasks.entries() {
-            let own = open
-                .parts
-                .iter()
-                .filter_map(|part| if let Part::Past(step) = part { place_of(*step) } else { None });
-            own.filter(|place| pasts[*place].is_none())
-                .for_each(|place| left[StepId::new(place)] = Some(false));
-            let redone = if matches!(open.work(), Some(Work::Redo)) { tree.steps_of(id) } else { Vec::new() };
-            if redone.iter().all(|step| place_of(*step).is_some_and(|place| pasts[place].is_none())) {
-                redone
-                    .into_iter()
-                    .filter_map(place_of)
-                    .for_each(|place| left[StepId::new(place)] = Some(true));
+        let (left, parents) = steps_left(
+            &tree,
+            |step| place_of(step).filter(|place| pasts[*place].is_none()),
+            |place| planned[place].call(domain),
+        );
+        Ok(Standing {
+            history,
+            remainder: built.remainder,
+            finished_tasks,
+            record: built.record,
+            left,
+            parents,
+        })
+    }
+}
+
+/// The steps that have not begun, in their order, and the parent of each task. `unbegun` gives the place of such a step.
+fn steps_left(
+    tree: &Remainder,
+    unbegun: impl Fn(PastId) -> Option<usize>,
+    call: impl Fn(usize) -> Option<Call>,
+) -> (Vec<Left>, Table<OpenId, Option<OpenId>>) {
+    let (mut left, mut parents): (_, Table<OpenId, _>) = (Vec::new(), vec![None; tree.tasks.len()].into());
+    let mut is_redone: Table<OpenId, _> = vec![false; tree.tasks.len()].into();
+    for (task, open) in tree.tasks.entries().rev() {
+        is_redone[task] = parents[task].is_some_and(|parent| is_redone[parent])
+            || (matches!(open.work(), Some(Work::Redo))
+                && tree.steps_of(task).into_iter().all(|step| unbegun(step).is_some()));
+        for part in &open.parts {
+            match *part {
+                Part::Open(inner) => parents[inner] = Some(task),
+                Part::Past(step) => left.extend(unbegun(step).and_then(|place| {
+                    Some((place, Left { call: call(place)?, task, is_redone: is_redone[task] }))
+                })),
+                _ => {}
             }
         }
-        let left = planned
-            .iter()
-            .zip(left.iter())
-            .filter_map(|(named, is_redone)| Some((named.call(domain)?, (*is_redone)?)))
-            .collect();
-        Ok(Standing { history, remainder: built.remainder, finished_tasks, record: built.record, left })
     }
+    left.sort_unstable_by_key(|(place, _)| *place);
+    (left.into_iter().map(|(_, step)| step).collect(), parents)
 }
 
 /// The nodes that are no steps, and that one of these steps has had to wait for.

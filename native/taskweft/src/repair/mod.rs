@@ -20,6 +20,7 @@ mod redo;
 mod remainder;
 mod repairer;
 mod standing;
+mod tails;
 mod tokens;
 mod ways;
 

@@ -43,6 +43,8 @@ pub(super) struct Open<'d> {
     /// Its entry in the log that it was cut from and, in a converted plan, what its guards read.
     pub(super) entry: Option<EntryId>,
     pub(super) reads: Vec<(Cell, Access)>,
+    /// Its place in the stored tree that it was cut from.
+    pub(super) origin: Option<OpenId>,
     /// Only in a runner's plan, and only if it has any of this.
     pub(super) live: Option<Box<Live>>,
 }

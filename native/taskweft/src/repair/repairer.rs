@@ -80,11 +80,7 @@ impl<'d> Repairer<'d> {
 
     /// More leeway than this would change nothing.
     pub(crate) fn most_leeway(&self) -> Leeway {
-        if self.ways.has_use_for_leeway(&self.remainder) && !self.history.steps.is_empty() {
-            Leeway::Repeat
-        } else {
-            Leeway::Continue
-        }
+        self.ways.most_leeway(&self.history, &self.remainder)
     }
 
     pub(crate) fn in_hand(&self) -> Option<Blueprint> {
@@ -388,7 +384,12 @@ impl<'d> Control<'d> for Repairer<'d> {
             };
             return self.try_way(solution, node, id, number).map(|is_taken| Some(is_taken.into()));
         }
-        let numbers = self.ways.of(id, &self.remainder, leeway, self.domain);
+        let numbers = self.ways.of(
+            id,
+            &self.remainder,
+            if self.history.is_live { self.leeway } else { leeway },
+            self.domain,
+        );
         for (at, number) in numbers.iter().enumerate().skip(cursor.next as usize) {
             if self.try_way(solution, node, id, *number)? {
                 return Ok(Some(if at + 1 < numbers.len() {

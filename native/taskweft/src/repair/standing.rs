@@ -9,8 +9,8 @@ use super::ways::Policy;
 use crate::diagnostics::Place;
 use crate::error::{Result, unless_faulty};
 use crate::eval::World;
-use crate::ids::{Id, OpenId, PastId};
-use crate::model::{Call, Expr, Phase};
+use crate::ids::{Id, OpenId, PastId, Table};
+use crate::model::{Call, Calls, Expr, Phase};
 use crate::schedule::Dispatch;
 use crate::search::{Machine, run_call};
 use crate::solution::{Mark, Solution};
@@ -22,8 +22,18 @@ pub(crate) struct Standing<'d> {
     pub(super) finished_tasks: Vec<Task<'d>>,
     /// The traversal record of the tasks that are not over.
     pub(crate) record: Vec<u32>,
-    /// The steps that have not begun, each with whether it is only there to do finished work again.
-    pub(crate) left: Vec<(Call, bool)>,
+    pub(crate) left: Vec<Left>,
+    /// Of each task in the course's tree.
+    pub(super) parents: Table<OpenId, Option<OpenId>>,
+}
+
+/// A step that has not begun.
+pub(crate) struct Left {
+    pub(crate) call: Call,
+    /// In the course's tree.
+    pub(super) task: OpenId,
+    /// It is only there to do finished work again.
+    pub(super) is_redone: bool,
 }
 
 impl<'d> Standing<'d> {
@@ -31,7 +41,14 @@ impl<'d> Standing<'d> {
     pub(crate) fn at_start() -> Self {
         let remainder = Remainder { tasks: vec![Open::default()].into(), in_hand: None };
         let history = History { is_live: true, ..History::default() };
-        Self { history, remainder, finished_tasks: Vec::new(), record: Vec::new(), left: Vec::new() }
+        Self {
+            history,
+            remainder,
+            finished_tasks: Vec::new(),
+            record: Vec::new(),
+            left: Vec::new(),
+            parents: Table::default(),
+        }
     }
 
     pub(crate) fn set_time(&mut self, now: i64) {
@@ -92,18 +109,39 @@ impl<'d> Standing<'d> {
         Ok((halted, places))
     }
 
-    /// Whether the steps that are left can run, once the running ones have ended and with nothing done again.
-    pub(crate) fn can_go_on(&self, solution: &mut Solution<'d>) -> Result<bool> {
-        let (mark, mut can) = (solution.mark(), self.remainder.tasks.iter().all(|open| open.may_keep));
+    /// Runs the steps that are left, once the running ones have ended and with nothing done again. Says whether they
+    /// all can, and gives the half-done tasks that have one which cannot or which has `failed`.
+    pub(crate) fn replay(
+        &self,
+        solution: &mut Solution<'d>,
+        failed: &[Call],
+    ) -> Result<(bool, HashSet<OpenId>)> {
+        let (mark, mut can_go_on) = (solution.mark(), self.remainder.tasks.iter().all(|open| open.may_keep));
         for step in self.history.running() {
             self.history.suppose(step, Phase::AT_END, &mut solution.world, solution.domain)?;
         }
-        let left = self.left.iter().filter(|(_, is_redone)| !is_redone);
-        for (number, (call, _)) in (self.history.steps.len()..).zip(left) {
-            can = can && unless_faulty(run_call(solution, number, call))? == Some(true);
+        let failed = Calls(
+            failed
+                .iter()
+                .map(|call| Call::identity(call.action, &call.args, &solution.world.state))
+                .collect(),
+        );
+        let mut blamed = HashSet::new();
+        for (number, Left { call, task, .. }) in
+            (self.history.steps.len()..).zip(self.left.iter().filter(|step| !step.is_redone))
+        {
+            let runs = unless_faulty(run_call(solution, number, call))? == Some(true);
+            can_go_on &= runs;
+            if !runs || failed.contains(call.action, &call.args, &solution.world.state) {
+                std::iter::successors(Some(*task), |task| self.parents[*task])
+                    .take_while(|task| blamed.insert(*task))
+                    .for_each(drop);
+            }
         }
         solution.rewind(mark);
-        Ok(can)
+        let is_blamed =
+            |task: &OpenId| self.remainder.tasks[*task].origin.is_some_and(|origin| blamed.contains(&origin));
+        Ok((can_go_on, self.remainder.tasks.ids().filter(is_blamed).collect()))
     }
 
     /// What the finished steps were only planned to bring about, and had not.

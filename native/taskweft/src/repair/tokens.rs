@@ -250,6 +250,7 @@ impl<'d> Remainder<'d> {
             terms: terms.clone(),
             may_keep: *may_keep,
             live: live.clone(),
+            origin: Some(id),
             ..Open::default()
         }
     }

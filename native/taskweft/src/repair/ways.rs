@@ -45,6 +45,9 @@ pub(crate) struct Policy {
     /// The tasks whose `while` has failed.
     pub(crate) halted: HashSet<OpenId>,
 
+    /// The tasks with a step that cannot run. Until that has failed, the other tasks in branches keep their ways, or one
+    /// might be given up only because the branches were tried in the wrong order.
+    pub(crate) blamed: Option<HashSet<OpenId>>,
     pub(crate) may_redo_tasks: bool,
 }
 
@@ -76,6 +79,8 @@ pub(super) type Numbers = SmallVec<usize, 8>;
 pub(super) struct Ways {
     contents: Table<OpenId, Contents>,
     policy: Option<Policy>,
+    /// The tasks that keep their ways at first.
+    spared: HashSet<OpenId>,
 }
 
 fn number_of(way: Way, leeway: Leeway) -> usize {
@@ -84,6 +89,32 @@ fn number_of(way: Way, leeway: Leeway) -> usize {
 
 fn switch_number(alternative: u32, is_voluntary: bool, way: Way) -> usize {
     WAYS.len() + 4 * alternative as usize + 2 * usize::from(is_voluntary) + usize::from(way == Way::Leave)
+}
+
+/// The tasks in branches that could keep their ways, as far as their own steps and those around them go.
+fn spared(remainder: &Remainder, policy: &Policy) -> HashSet<OpenId> {
+    let (mut in_branches, mut troubled) = (HashSet::new(), HashSet::new());
+    let Some(blamed) = policy.blamed.as_ref().filter(|_| !policy.keeps_ways) else { return in_branches };
+    for (id, task) in remainder.tasks.entries().rev() {
+        let mut forks = usize::from(in_branches.contains(&id));
+        for part in &task.parts {
+            match part {
+                Part::Fork { .. } => forks += 1,
+                Part::Join => forks -= 1,
+                Part::Open(inner) if forks > 0 => _ = in_branches.insert(*inner),
+                _ => {}
+            }
+        }
+    }
+    for (id, task) in remainder.tasks.entries().take_while(|_| !in_branches.is_empty()) {
+        let has_trouble =
+            task.parts.iter().any(|part| matches!(part, Part::Open(inner) if troubled.contains(inner)));
+        troubled.extend(
+            (has_trouble || !task.may_keep || blamed.contains(&id) || policy.halted.contains(&id))
+                .then_some(id),
+        );
+    }
+    &in_branches - &troubled
 }
 
 impl Ways {
@@ -115,17 +146,22 @@ impl Ways {
             }
             contents.push(own);
         }
-        Self { contents, policy }
+        let spared = policy.as_ref().map(|policy| spared(remainder, policy)).unwrap_or_default();
+        Self { contents, policy, spared }
     }
 
-    /// Whether more leeway than none could change anything.
-    pub(super) fn has_use_for_leeway(&self, remainder: &Remainder) -> bool {
+    /// More leeway than this would change nothing.
+    pub(super) fn most_leeway(&self, history: &History, remainder: &Remainder) -> Leeway {
         let is_free = |root: OpenId| {
             self.contents[root].inner_choices
                 || self.contents[root].abandoned_steps
                 || !remainder.tasks[root].may_keep
         };
-        self.policy.is_none() && remainder.root().is_some_and(is_free)
+        match self.policy {
+            Some(_) if !self.spared.is_empty() => Leeway::Retry,
+            None if remainder.root().is_some_and(is_free) && !history.steps.is_empty() => Leeway::Repeat,
+            _ => Leeway::Continue,
+        }
     }
 
     /// The number of the way in which a task goes on as it stands.
@@ -160,7 +196,7 @@ impl Ways {
     /// The numbers of the ways to try for a task.
     pub(super) fn of(&self, id: OpenId, remainder: &Remainder, leeway: Leeway, domain: &Domain) -> Numbers {
         match &self.policy {
-            Some(policy) => self.of_runner(id, &remainder.tasks[id], policy, domain),
+            Some(policy) => self.of_runner(id, &remainder.tasks[id], policy, leeway, domain),
             None => self.on_paper(id, remainder, leeway),
         }
     }
@@ -199,7 +235,14 @@ impl Ways {
             .collect()
     }
 
-    fn of_runner(&self, id: OpenId, task: &Open, policy: &Policy, domain: &Domain) -> Numbers {
+    fn of_runner(
+        &self,
+        id: OpenId,
+        task: &Open,
+        policy: &Policy,
+        leeway: Leeway,
+        domain: &Domain,
+    ) -> Numbers {
         let (is_halted, mut numbers) = (policy.halted.contains(&id), Numbers::new());
         let keep = (task.may_keep && !is_halted).then(|| number_of(Way::Keep, Leeway::Continue));
         let (count, present) = match task.work() {
@@ -221,6 +264,9 @@ impl Ways {
         };
         numbers.extend((0..count).filter(is_better).flat_map(|alternative| both(alternative, true)));
         numbers.extend(keep);
+        if leeway == Leeway::Continue && self.spared.contains(&id) {
+            return numbers;
+        }
         // After an edit of the domain, the finished steps count wherever they can.
         if !task.may_keep || matches!(task.work(), Some(Work::Form(Form::Goal(_)))) {
             numbers.push(number_of(Way::Change, Leeway::Continue));
