@@ -28,6 +28,21 @@ defmodule Bench.Agents do
     end
   end
 
+  @doc "Jobs of 10 ms steps, beside the same sleeps with no planner."
+  def jobs(_options) do
+    domain = Taskweft.compile!(%{actions: %{work: %{params: [:n]}}})
+    tasks = Enum.map(1..100, &[:work, &1])
+    work = fn _args -> Process.sleep(10) end
+    time = &elem(:timer.tc(&1), 0)
+    journal = Path.join(System.tmp_dir!(), "bench-#{System.os_time()}.journal")
+    run = &Taskweft.run!(domain, [tasks: tasks, operators: %{work: work}] ++ &1)
+
+    row("100 sleeps of 10 ms", time.(fn -> Enum.each(tasks, work) end))
+    row("as a job", time.(fn -> run.([]) end))
+    row("as a job with a journal", time.(fn -> run.(journal: journal) end))
+    Enum.each([journal, journal <> ".lock"], &File.rm!/1)
+  end
+
   defp crowd(fresh, count) do
     tick = &Runner.tick_all(&1, budget: 10 * count)
 

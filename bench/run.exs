@@ -22,6 +22,7 @@ sections = [
   {"best", &Bench.Best.all/1},
   {"engine", &Bench.Agents.engine/1},
   {"agents", &Bench.Agents.frames/1},
+  {"run", &Bench.Agents.jobs/1},
   {"latency", &Bench.VM.latency/1},
   {"memory", &Bench.VM.memory/1},
   {"soak", &Bench.VM.soak/1}

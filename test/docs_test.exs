@@ -3,6 +3,7 @@ defmodule Taskweft.DocsTest do
 
   for module <- [
         Taskweft,
+        Taskweft.Agent,
         Taskweft.Diagnostic,
         Taskweft.Domain,
         Taskweft.JSONLD.Loader,
@@ -10,7 +11,8 @@ defmodule Taskweft.DocsTest do
         Taskweft.MCExecutor,
         Taskweft.NIF,
         Taskweft.Plan,
-        Taskweft.Runner
+        Taskweft.Runner,
+        Taskweft.Step
       ] do
     doctest module
   end
