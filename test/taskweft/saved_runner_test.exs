@@ -89,4 +89,25 @@ defmodule Taskweft.SavedRunnerTest do
       assert message =~ said
     end
   end
+
+  test "a dump opens in a VM that has not run anything yet" do
+    wanted = ~s("wanted": ["operator_failed", "recheck_failed", "world_changed", "deferred"])
+
+    dump =
+      Regex.replace(
+        ~r/"wanted": \[.*?\]/,
+        File.read!("test/fixtures/running/runner_1.json"),
+        wanted
+      )
+
+    script = """
+    Application.ensure_all_started(:taskweft_nif)
+    domain = Taskweft.compile!(File.read!("test/fixtures/running/inn.jsonld"))
+    {:ok, runner} = Taskweft.Runner.load(System.fetch_env!("DUMP"), domain)
+    IO.write(Taskweft.Runner.get(runner, "/gold"))
+    """
+
+    arguments = ["-pa", Application.app_dir(:taskweft_nif, "ebin"), "-e", script]
+    assert System.cmd("elixir", arguments, env: [{"DUMP", dump}]) == {"90", 0}
+  end
 end

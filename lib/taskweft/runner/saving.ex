@@ -158,15 +158,16 @@ defmodule Taskweft.Runner.Saving do
          %{clock: [now, epoch], counters: [revision, serial, draws, setbacks]} = saved,
          setup
        ) do
+    # `Saved` lets only its own few words through. A new VM may not have them as atoms yet.
     status =
-      with :failed <- String.to_existing_atom(saved.status),
+      with :failed <- String.to_atom(saved.status),
            do: {:failed, %Error{reason: :failed, message: saved.failure || ""}}
 
     runner = %State{
       setup: setup,
       board: %Board{},
       status: status,
-      wanted: Enum.map(saved.wanted, &String.to_existing_atom/1),
+      wanted: Enum.map(saved.wanted, &String.to_atom/1),
       wake: now,
       now: now,
       epoch: min(epoch, now),
