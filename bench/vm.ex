@@ -35,16 +35,16 @@ defmodule Bench.VM do
             do: {:plan, text(kitchen(orders)), "PT0S", "", :explain}
 
     lamps = Taskweft.compile!(lamps(1)).handle
-    writes = for lamp <- 1..100_000, do: [["lit", "#{lamp}"], true]
+    writes = for lamp <- 1..100_000, do: ~s([["lit", "#{lamp}"], true])
 
     requests =
       requests ++
         for count <- [100, 1000, 100_000],
-            board = Taskweft.Problem.on_board(nil, Enum.take(writes, count)),
+            json = "[#{Enum.join(Enum.take(writes, count), ",")}]",
+            board = {nil, json, 0},
             request <- [
-              {:put, lamps, board, "/lit/1", [false]},
-              {:settle, lamps, nil, Enum.take(writes, count)},
-              {:solve_within, domain.handle, nil, count}
+              {:put, lamps, nil, board, "/lit/1", [false]},
+              {:settle, lamps, nil, nil, [json], nil}
             ],
             do: request
 

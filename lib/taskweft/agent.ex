@@ -122,7 +122,7 @@ defmodule Taskweft.Agent do
     {:ok, Shell.open(apply(Runner, function, [Shell.close(runner) | args]))}
   rescue
     error in Error -> {{:error, error}, runner}
-    error in ArgumentError -> {Error.result(:invalid_argument, error.message), runner}
+    error -> {Error.result(:invalid_argument, Exception.message(error)), runner}
   end
 
   @impl true

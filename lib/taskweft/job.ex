@@ -9,7 +9,7 @@ defmodule Taskweft.Job do
   alias Taskweft.{Domain, Error, Operator, Plan}
   alias Taskweft.Agent.{Driver, Worker}
   alias Taskweft.Journal.Log
-  alias Taskweft.Runner.{Board, Progress, Saving, Writing}
+  alias Taskweft.Runner.{Acting, Board, Progress, Saving, Writing}
 
   @enforce_keys [:steps, :state]
   defstruct @enforce_keys
@@ -37,6 +37,8 @@ defmodule Taskweft.Job do
       {:DOWN, ^monitor, :process, _job, {:shutdown, {__MODULE__, result}}} -> result
       {:DOWN, ^monitor, :process, _job, reason} -> exit(reason)
     end
+  rescue
+    error in Error -> {:error, error}
   end
 
   defp carry_out(driver, undo, caller) do
@@ -85,15 +87,18 @@ defmodule Taskweft.Job do
     causes =
       for {call, reason} <- runner.failed, do: "#{label(call)} failed: #{Saving.describe(reason)}"
 
-    causes =
-      if causes == [], do: ["the plan could not be repaired: #{error.message}"], else: causes
+    stuck = "the rest of the plan can no longer run, and has no repair (#{error.message})"
+    causes = if causes == [], do: [stuck], else: causes
 
     {Error.result(:failed, Enum.join(causes ++ faults, "; ")), driver}
   end
 
   defp undo(driver, {step(id: id, call: call) = step, operator}, caller) do
     view = Driver.view(driver)
-    keeper = Driver.start(driver, operator, step, &Writing.get(view, &1))
+    done = Acting.describe(driver.runner, step, &Writing.get(view, &1))
+
+    # With the step's own id as its idempotency key, the undo would be taken for a repeat of the step.
+    keeper = Driver.start(driver, operator, %{done | id: done.id <> "-undo", attempt: 1})
 
     receive do
       {:DOWN, ^caller, _, _, _} ->

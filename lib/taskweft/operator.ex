@@ -87,6 +87,9 @@ defmodule Taskweft.Operator do
   @doc false
   @spec table(Enumerable.t() | nil, Taskweft.Domain.t()) :: %{optional(String.t()) => resolved()}
   def table(operators, domain) do
+    unless is_nil(operators) or is_map(operators) or is_list(operators),
+      do: raise(ArgumentError, "operators must be a map, got: #{inspect(operators)}")
+
     table =
       Map.new(operators || [], fn {name, operator} ->
         {to_string(name), resolve(name, operator)}

@@ -73,12 +73,14 @@ defmodule Taskweft.Runner do
   | `:step_limit` | decomposition steps for one search, over all its ticks; past it, planning fails |
   | `:notify` | a function that is called with each `t:event/0` |
 
-  The options of `Taskweft.solve/2` apply too; `:state` starts the blackboard.
+  The options of `Taskweft.solve/2` apply too; `:state` starts the blackboard. It raises
+  `Taskweft.Error` if that or `:tasks` is wrong.
   """
   @spec new(Domain.t(), keyword()) :: t()
   def new(%Domain{} = domain, options \\ []) do
     {state, options} = Keyword.pop(options, :state)
     runner = %State{setup: Setup.new(domain, options), board: %Board{}}
+    if options[:tasks], do: Setup.check!(runner.setup, runner.setup.problem)
 
     Shell.close(
       if state,
@@ -148,7 +150,7 @@ defmodule Taskweft.Runner do
   @spec assign(t(), list()) :: t()
   def assign(%Shell{state: %{setup: setup}} = runner, tasks) when is_list(tasks) do
     problem = Problem.with_tasks(setup.problem, tasks)
-    Error.unwrap!(Setup.usage(setup, problem))
+    Setup.check!(setup, problem)
 
     rouse(
       %{Writing.flush(Shell.open(stop(runner))) | setup: Setup.with_problem(setup, problem)},

@@ -9,7 +9,8 @@ defmodule Taskweft.Step do
   | `call` | the action's name and its arguments |
 
   A step that was running when its VM died is run again. Give its `id` to a payment or a deployment
-  service as the idempotency key, and the service will do the work only once.
+  service as the idempotency key, and the service will do the work only once. An undo
+  gets the `id` of its step, with `-undo` after it.
   """
 
   @derive {Inspect, except: [:reader]}

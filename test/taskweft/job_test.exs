@@ -126,7 +126,22 @@ defmodule Taskweft.JobTest do
       Taskweft.run(trip(), undo: %{bok: fn _ -> :ok end})
     end
 
-    assert_raise ArgumentError, ~r/unknown option/, fn -> Taskweft.run(trip(), jurnal: "log") end
+    for {option, message} <- [
+          {[jurnal: "log"], ~r/unknown option.*:journal/},
+          {[journal: 5], ~r/journal must be a path/},
+          {[journal: {Enum, 1}], ~r/Enum is no Taskweft.Journal/},
+          {[subscribers: self()], ~r/a list of processes/},
+          {[subscribers: [:nobody]], ~r/:nobody is no process/},
+          {[operators: 3], ~r/operators must be a map/}
+        ],
+        do: assert_raise(ArgumentError, message, fn -> Taskweft.run(trip(), option) end)
+
+    assert {:error, %{message: "tasks[0]: unknown task `nope`" <> _}} =
+             Taskweft.run(trip(), tasks: [[:nope]])
+
+    assert_raise Taskweft.Error, ~r/unknown task/, fn ->
+      Taskweft.Runner.new(trip(), tasks: [[:nope]])
+    end
 
     assert {:error, %{message: message}} =
              Taskweft.run(trip(), interval: 1, operators: %{pay: fn [] -> {:ok, %{boked: 1}} end})
@@ -151,11 +166,11 @@ defmodule Taskweft.JobTest do
 
       job = start(trip(), options)
       assert answer(:book, ["seat"], :ok).id == seat.id
-      assert answer(:undo, ["seat"], :ok).id == seat.id
+      assert answer(:undo, ["seat"], :ok).id == seat.id <> "-undo"
       kill(job, :undo, ["room"])
 
       job = start(trip(), options)
-      assert answer(:undo, ["room"], :ok).id == room.id
+      assert answer(:undo, ["room"], :ok).id == room.id <> "-undo"
       assert {:error, %{reason: :failed}} = failure = Task.await(job)
       assert {Taskweft.run(trip(), options), received()} == {failure, []}
       assert room.id != seat.id
@@ -198,6 +213,28 @@ defmodule Taskweft.JobTest do
     end
 
     assert refusal.(trip(), journal: Path.join(folder, "no/log")) =~ "no such file"
+  end
+
+  test "a reloaded agent starts again with its first domain or its last", %{tmp_dir: folder} do
+    options = [operators: %{pay: asking(:pay)}, journal: Path.join(folder, "log")]
+    edited = trip(%{actions: %{pay: %{attempts: 5}}})
+    {:ok, agent} = Taskweft.Agent.start_link([domain: trip()] ++ options)
+    assert_receive {:pay, [], _step, _worker}
+
+    assert {:error, %{reason: :invalid_argument}} =
+             Taskweft.Agent.reload(agent, edited, operators: [3])
+
+    :ok = Taskweft.Agent.reload(agent, edited)
+    GenServer.stop(agent)
+
+    for domain <- [edited, trip()] do
+      {:ok, agent} = Taskweft.Agent.start_link([domain: domain] ++ options)
+      assert Taskweft.Agent.get(agent, "/booked") == 2
+      GenServer.stop(agent)
+    end
+
+    other = trip(%{actions: %{pay: %{attempts: 9}}})
+    assert {:error, %{reason: :journal}} = Taskweft.Agent.start_link([domain: other] ++ options)
   end
 
   test "a journal that is cut off anywhere loses only its torn record", %{tmp_dir: folder} do

@@ -5,7 +5,7 @@ defmodule Taskweft.Agent.Driver do
 
   import Taskweft.Runner.State, only: [step: 2]
 
-  alias Taskweft.{Domain, Error, Runner}
+  alias Taskweft.{Domain, Error, Runner, Solving}
   alias Taskweft.Agent.Worker
   alias Taskweft.Journal.Log
 
@@ -37,30 +37,53 @@ defmodule Taskweft.Agent.Driver do
 
   @type t :: %__MODULE__{}
   @longest_timer 3_600_000
+  @options [:interval, :subscribers, :journal]
 
   @doc "Raises for a wrong option, so it is for the caller's process."
   @spec new(Domain.t(), keyword(), boolean()) :: t()
   def new(domain, options, gives_up) do
-    {own, options} = Keyword.split(options, [:interval, :subscribers, :journal])
+    Solving.job(options, Setup.options() ++ @options ++ if(gives_up, do: [:undo], else: []))
+    {own, options} = Keyword.split(options, @options)
 
-    {runner, interval} =
-      {Shell.open(Runner.new(domain, options)), Keyword.get(own, :interval, 20)}
+    own =
+      Map.new([interval: 20, subscribers: [], journal: nil], fn {key, default} ->
+        {key, option(key, own[key] || default)}
+      end)
 
-    unless is_integer(interval) and interval >= 0,
-      do:
-        raise(
-          ArgumentError,
-          "interval must be a number of milliseconds, got: #{inspect(interval)}"
-        )
-
-    setup = %{runner.setup | interval: max(interval, 1), gives_up: gives_up}
+    runner = Shell.open(Runner.new(domain, options))
+    setup = %{runner.setup | interval: own.interval, gives_up: gives_up}
 
     %__MODULE__{
       runner: %{runner | setup: setup},
-      journal: own[:journal],
-      subscribers: own[:subscribers] || []
+      journal: own.journal,
+      subscribers: own.subscribers
     }
   end
+
+  defp option(:interval, millis) when is_integer(millis) and millis >= 0, do: max(millis, 1)
+  defp option(:subscribers, list) when is_list(list), do: Enum.map(list, &subscriber/1)
+  defp option(:journal, path) when is_nil(path) or is_binary(path) or is_list(path), do: path
+
+  defp option(:journal, {module, _argument} = journal) when is_atom(module) do
+    if Code.ensure_loaded?(module) and function_exported?(module, :append, 2),
+      do: journal,
+      else: raise(ArgumentError, "#{inspect(module)} is no Taskweft.Journal")
+  end
+
+  defp option(key, value) do
+    wanted = [
+      interval: "a number of milliseconds",
+      subscribers: "a list of processes",
+      journal: "a path or {module, argument}"
+    ]
+
+    raise ArgumentError, "#{key} must be #{wanted[key]}, got: #{inspect(value)}"
+  end
+
+  defp subscriber(process),
+    do:
+      GenServer.whereis(process) ||
+        raise(ArgumentError, "the subscriber #{inspect(process)} is no process")
 
   @spec open(t()) :: {:ok, t()} | {:error, Error.t()}
   def open(%{runner: runner} = driver) do
@@ -114,7 +137,7 @@ defmodule Taskweft.Agent.Driver do
   end
 
   defp carry_out(driver, {:start, step, operator}) do
-    keeper = start(driver, operator, step, reader(self()))
+    keeper = start(driver, operator, Acting.describe(driver.runner, step, reader(self())))
     %{driver | workers: Map.put(driver.workers, keeper, step(step, :id))}
   end
 
@@ -133,12 +156,12 @@ defmodule Taskweft.Agent.Driver do
 
   defp carry_out(driver, {:event, event}), do: publish(driver, event)
 
-  @spec start(t(), Taskweft.Operator.resolved(), State.step(), function()) :: pid()
-  def start(%{runner: runner} = driver, operator, step, reader),
+  @spec start(t(), Taskweft.Operator.resolved(), Taskweft.Step.t()) :: pid()
+  def start(%{runner: runner} = driver, operator, step),
     do:
       Worker.start(
         operator,
-        Acting.describe(runner, step, reader),
+        step,
         Map.take(runner.setup, [:context, :interval]),
         driver.aborting
       )

@@ -9,7 +9,8 @@ defmodule Taskweft.Journal.Log do
     :module,
     :argument,
     :handle,
-    # Tells this job from another, and when it began by the system's clock.
+    # Digests of the domain that the job began with, and of what it was asked; and when it began by the system's clock.
+    :domain,
     :digest,
     :began,
     # The runner as the journal has it.
@@ -30,6 +31,7 @@ defmodule Taskweft.Journal.Log do
     log = %__MODULE__{
       module: module,
       argument: argument,
+      domain: Domain.digest(runner.setup.domain),
       digest: digest(runner),
       began: System.os_time(:millisecond)
     }
@@ -56,12 +58,8 @@ defmodule Taskweft.Journal.Log do
       |> Problem.to_fields()
       |> Keyword.take([:tasks, :minimize, :fast, :origin, :reference_date])
 
-    job = [
-      Domain.digest(setup.domain),
-      "#{setup.seed}",
-      Map.new(problem),
-      Board.read(Writing.flush(runner), :contents, [])
-    ]
+    writes = runner |> Writing.flush() |> Map.fetch!(:board) |> Board.writes()
+    job = ["#{setup.seed}", Map.new(problem), IO.iodata_to_binary(writes)]
 
     Base.encode16(:erlang.md5(Error.unwrap!(Saved.json(job, limits()))), case: :lower)
   end
@@ -93,10 +91,14 @@ defmodule Taskweft.Journal.Log do
         end
       end)
 
-    with {:ok, %{journal: [^digest, began]} = saved} <- read,
+    # An agent that has been reloaded may be started again with its first domain or its last.
+    with {:ok, %{journal: [first, ^digest, began]} = saved}
+         when log.domain in [first, saved.domain] <- read,
          {:ok, runner} <- Saving.restore(saved, runner.setup) do
       now = max(runner.now, log.began - began)
-      {:ok, %{log | began: began, undone: saved.undone || []}, %{runner | now: now}}
+
+      {:ok, %{log | domain: first, began: began, undone: saved.undone || []},
+       %{runner | now: now}}
     else
       {:ok, _other} -> {:error, "it is another job's: the domain, the tasks or the state differ"}
       error -> error
@@ -117,7 +119,11 @@ defmodule Taskweft.Journal.Log do
   end
 
   defp whole(log, runner),
-    do: Map.merge(Saving.whole(runner), %{journal: [log.digest, log.began], undone: log.undone})
+    do:
+      Map.merge(Saving.whole(runner), %{
+        journal: [log.domain, log.digest, log.began],
+        undone: log.undone
+      })
 
   @spec note_undone(t(), pos_integer()) :: t()
   def note_undone(log, id),

@@ -45,7 +45,7 @@ defmodule Taskweft.Runner.Saved do
     more: {:maybe, :flag},
     stopped: {:maybe, {:list, :count}},
     undone: {:maybe, {:list, :count}},
-    journal: {:maybe, {:tuple, [:text, :integer]}}
+    journal: {:maybe, {:tuple, [:text, :text, :integer]}}
   ]
 
   @doc "One line of JSON."

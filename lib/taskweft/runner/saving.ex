@@ -104,6 +104,10 @@ defmodule Taskweft.Runner.Saving do
   @spec describe(term()) :: String.t()
   def describe({:described, text}), do: text
   def describe(%Error{message: message}), do: message
+
+  def describe({:crashed, {%{__exception__: true} = exception, _stack}}),
+    do: "#{inspect(exception.__struct__)}: #{Exception.message(exception)}"
+
   def describe(reason), do: inspect(reason, limit: 20, printable_limit: 500)
 
   defp texts(list), do: Enum.map(list, &IO.iodata_to_binary/1)

@@ -30,6 +30,9 @@ defmodule Taskweft.Runner.Setup do
 
   @options [:operators, :context, :continuous, :notify, :step_limit]
 
+  @spec options() :: [atom()]
+  def options, do: @options
+
   @spec new(Domain.t(), keyword()) :: t()
   def new(domain, options) do
     domain = Error.unwrap!(Domain.localize(domain))
@@ -59,8 +62,11 @@ defmodule Taskweft.Runner.Setup do
     %{setup | problem: problem, seed: Problem.seed(problem), usage: elem(usage, 1)}
   end
 
-  @spec usage(t(), Problem.t()) :: {:ok, map()} | {:error, Error.t()}
-  def usage(%{domain: domain} = setup, problem) do
+  @doc "Raises if the tasks are wrong."
+  @spec check!(t(), Problem.t()) :: term()
+  def check!(setup, problem), do: Error.unwrap!(usage(setup, problem))
+
+  defp usage(%{domain: domain} = setup, problem) do
     with {:ok, usage} <- Domain.call(domain, {:usage, domain.handle, problem}, setup.limits),
          do: {:ok, Map.new(usage, &{elem(&1, 0), Tuple.delete_at(&1, 0)})}
   end
