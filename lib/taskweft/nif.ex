@@ -6,7 +6,7 @@ defmodule Taskweft.NIF do
   had when it started.
   """
 
-  alias Taskweft.{Error, Limits}
+  alias Taskweft.{Error, Limits, Structs}
 
   # While it is being compiled, the module has no file beside which to find the library.
   @compile {:autoload, false}
@@ -85,11 +85,22 @@ defmodule Taskweft.NIF do
   @doc false
   @spec call(tuple(), Limits.t()) :: term()
   def call(request, limits) do
-    case briefly(request, limits) do
-      {:ok, _value} = ok -> ok
-      :slice_spent -> request |> fully(limits) |> result()
-      {:slice_spent, rest} -> rest |> fully(limits) |> result()
-      reply -> result(reply)
+    reply =
+      case briefly(request, limits) do
+        :slice_spent -> fully(request, limits)
+        {:slice_spent, rest} -> fully(rest, limits)
+        reply -> reply
+      end
+
+    case reply do
+      {:ok, _value} ->
+        reply
+
+      :needs_plain_data ->
+        with {:ok, plain} <- Structs.replace(request, limits), do: call(plain, limits)
+
+      _other ->
+        result(reply)
     end
   end
 

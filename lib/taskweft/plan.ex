@@ -48,9 +48,11 @@ defmodule Taskweft.Plan do
 
   @typedoc """
   Times are milliseconds, and include the origin. `latest_start` is `nil`, and the two lists are
-  empty, unless the document has a temporal network.
+  empty, unless the document has a temporal network. With a reference date, a slot also has
+  `starts_at` and `ends_at`, in UTC.
   """
   @type slot :: %{
+          optional(:starts_at | :ends_at) => DateTime.t() | nil,
           step: step(),
           start: integer(),
           end: integer(),
@@ -80,7 +82,27 @@ defmodule Taskweft.Plan do
       [{0, 2000}, {2000, 4000}]
   """
   @spec schedule(t()) :: [slot()]
-  def schedule(plan), do: view(plan, :schedule)
+  def schedule(plan) do
+    case view(plan, :schedule) do
+      {slots, nil} ->
+        slots
+
+      {slots, zero} ->
+        for slot <- slots,
+            do:
+              Map.merge(slot, %{
+                starts_at: date(zero + slot.start),
+                ends_at: date(zero + slot.end)
+              })
+    end
+  end
+
+  defp date(millis) do
+    case DateTime.from_unix(millis, :millisecond) do
+      {:ok, date} -> date
+      {:error, _past_the_year_9999} -> nil
+    end
+  end
 
   @doc "The decomposition: the tasks, the alternative that each took, and the steps under them."
   @spec tree(t()) :: tree()

@@ -51,7 +51,7 @@ defmodule Taskweft.Problem do
 
   defp put({:reference_date, %struct{} = time}, problem, _)
        when struct in [NaiveDateTime, DateTime],
-       do: asked(problem, reference_date: NaiveDateTime.to_iso8601(time))
+       do: asked(problem, reference_date: struct.to_iso8601(time))
 
   defp put({key, value}, _problem, _)
        when key in [:minimize, :seed, :fast, :origin, :reference_date],

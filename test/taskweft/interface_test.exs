@@ -56,7 +56,8 @@ defmodule Taskweft.InterfaceTest do
           {[state: %{clear: %{a: 1}}], "`/clear/a` must be a bool"},
           {[state: %{pos: %{a: self()}}], "state/pos/a: a process"},
           {[state: %{pos: %{"a" => 1, a: 2}}], "duplicate key `a`"},
-          {[state: %{pos: ~D[2020-01-01]}], "a struct has no place"},
+          {[state: %{pos: [a: {1, self()}]}],
+           "state/pos/a/1: a process, a port or a reference has no place"},
           {[tasks: [[:move, <<255>>, 2 ** 64]]], "not UTF-8"},
           {[tasks: [%{multigoal: %{holding: %{hnad: nil}}}]], "did you mean `hand`?"}
         ] do

@@ -7,12 +7,14 @@ defmodule Taskweft.Runner.Writing do
   # nothing reads the variable, or if it is only compared with numbers and has crossed none of them. Such
   # a value is sure to fit, and is just held here until someone asks for it.
 
-  alias Taskweft.Error
+  alias Taskweft.{Error, Value}
   alias Taskweft.Runner.{Board, Sketch, State}
 
   @type written :: {:ok, State.t()} | {:error, Error.t()}
 
   @spec merge(State.t(), term()) :: written()
+  def merge(runner, %_{} = struct), do: merge(runner, Value.plain(struct))
+
   def merge(runner, %{} = state) do
     case absorb(runner.sensors, state) do
       {sensors, []} ->
@@ -23,7 +25,11 @@ defmodule Taskweft.Runner.Writing do
     end
   end
 
-  def merge(runner, other), do: write(runner, :merge, [other], [], [])
+  def merge(runner, other) do
+    if other != [] and Keyword.keyword?(other),
+      do: merge(runner, Map.new(other)),
+      else: write(runner, :merge, [other], [], [])
+  end
 
   @doc "Sets a key to the value in the list or, with none, clears it."
   @spec put(State.t(), term(), [term()]) :: written()
@@ -34,6 +40,8 @@ defmodule Taskweft.Runner.Writing do
 
   @doc "The same write as a map, if there is one."
   @spec as_merge(term(), [term()]) :: map() | nil
+  def as_merge(_pointer, [[{_key, _value} | _keywords]]), do: nil
+
   def as_merge(pointer, [value]) when not is_map(value),
     do: with({name, true} <- variable(pointer), do: %{name => value}, else: (_part -> nil))
 
@@ -90,11 +98,12 @@ defmodule Taskweft.Runner.Writing do
   defp alike?(last, value) when is_binary(last),
     do: is_binary(value) and byte_size(value) <= 256 and String.valid?(value)
 
-  defp alike?(%{} = last, %{} = value) when map_size(last) == map_size(value),
-    do:
-      Enum.all?(:maps.to_list(last), fn {key, last} ->
-        is_map_key(value, key) and alike?(last, value[key])
-      end)
+  defp alike?(%{} = last, %{} = value)
+       when map_size(last) == map_size(value) and not is_struct(last),
+       do:
+         Enum.all?(:maps.to_list(last), fn {key, last} ->
+           is_map_key(value, key) and alike?(last, value[key])
+         end)
 
   defp alike?(last, value), do: last === value
 
@@ -119,8 +128,8 @@ defmodule Taskweft.Runner.Writing do
   defp name(key) when is_atom(key) or is_integer(key), do: to_string(key)
   defp name(key), do: key
 
-  # A large map is a table that is being filled, and no sensor.
-  defp remember({_key, value}, _usage) when map_size(value) > 16, do: []
+  # A large map is a table that is being filled, and no sensor. What a struct stands for is not known here.
+  defp remember({_key, value}, _usage) when map_size(value) > 16 or is_struct(value), do: []
 
   defp remember({key, value}, usage) do
     name = name(key)

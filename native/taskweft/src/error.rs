@@ -57,6 +57,9 @@ pub enum Suspension {
     /// The host must read this file and call again.
     #[error("`{0}` is a file, and files are read only by load_file, compile_file or with base_dir")]
     NeedsFile(String),
+    /// The host must turn a value of its own into plain data, and call again.
+    #[error("a value is not plain data")]
+    NeedsPlainData,
 }
 
 impl From<Suspension> for Error {

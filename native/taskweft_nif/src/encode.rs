@@ -4,7 +4,7 @@ use rustler::{Atom, Encoder, Env, NewBinary, NifStruct, Term};
 use taskweft::{Cause, Diagnostic, Result, Severity, Suspension};
 
 rustler::atoms! {
-    slice_spent, needs_file, no_plan, time_limit, memory_limit, step_limit, invalid_document, invalid_argument, invalid_plan, warning,
+    slice_spent, needs_file, needs_plain_data, no_plan, time_limit, memory_limit, step_limit, invalid_document, invalid_argument, invalid_plan, warning,
 }
 
 pub fn binary<'a>(env: Env<'a>, bytes: &[u8]) -> Term<'a> {
@@ -44,6 +44,7 @@ pub fn result<'a>(env: Env<'a>, result: Result<Term<'a>>) -> Term<'a> {
             ),
             Cause::Suspended(Suspension::SliceSpent) => return slice_spent().to_term(env),
             Cause::Suspended(Suspension::NeedsFile(path)) => return (needs_file(), path).encode(env),
+            Cause::Suspended(Suspension::NeedsPlainData) => return needs_plain_data().to_term(env),
             Cause::NoPlan => (no_plan(), &[][..]),
             Cause::TimeBudget | Cause::Cancelled => (time_limit(), &[][..]),
             Cause::MemoryBudget => (memory_limit(), &[][..]),
@@ -71,7 +72,7 @@ struct Located {
 }
 
 pub fn diagnostics<'a>(env: Env<'a>, diagnostics: &[Diagnostic]) -> Term<'a> {
-    let located = |Diagnostic { severity, message, help, file, pointer, position }: Diagnostic| {
+    let located = |Diagnostic { severity, message, help, file, pointer, position, .. }: Diagnostic| {
         let (line, column) = position.as_ref().map(|at| (at.line, at.column)).unzip();
         let severity = if severity == Severity::Error { crate::error() } else { warning() };
         Located {

@@ -1,11 +1,12 @@
-//! Terms as JSON would be: atoms as strings, and a map's keys in sorted order.
+//! Terms as JSON would be: atoms as strings, tuples as lists, keyword lists as objects, and a map's keys in sorted order.
 
+use rustler::types::tuple::get_tuple;
 use rustler::{Atom, MapIterator, Term, TermType};
 use std::borrow::Cow;
 use taskweft::json::{self, Node, Tape};
-use taskweft::{Cause, Error, Meter, Result, printable};
+use taskweft::{Cause, Error, Meter, Result, Suspension, printable};
 
-use crate::decode::{Args, bytes, integer, kind};
+use crate::decode::{Args, bytes, kind};
 
 rustler::atoms! { true_ = "true", false_ = "false", float, struct_ = "__struct__", taskweft_json }
 
@@ -43,20 +44,24 @@ impl<'a> Builder<'a, '_> {
     fn add(&mut self, term: Term<'a>, depth: usize) -> Result<()> {
         self.count(2, 3)?;
         match term.get_type() {
-            TermType::List | TermType::Map if depth >= self.meter.limits().depth => {
+            TermType::Tuple if let Some(node) = special_float(term) => {
+                self.tape.push(node);
+                Ok(())
+            }
+            TermType::Tuple if let Some(text) = json_text(term) => {
+                self.count(text.len(), 0)?;
+                Tape::parse_argument("the text", text, self.meter).map(|value| self.tape.append(value))
+            }
+            TermType::List | TermType::Map | TermType::Tuple if depth >= self.meter.limits().depth => {
                 Err(Error::argument(self.meter.too_deep()))
             }
+            TermType::List if let Some(entries) = self.keywords(term)? => self.object(entries, depth + 1),
             TermType::List => self.list(term, depth + 1),
-            TermType::Map => self.map(term, depth + 1),
-            // A part of a dump stays text until it is used.
-            TermType::Tuple => match term.decode::<(Atom, rustler::Binary)>() {
-                Ok((tag, text)) if tag == taskweft_json() => {
-                    self.count(text.len(), 0)?;
-                    Tape::parse_argument("the text", text.as_slice(), self.meter)
-                        .map(|value| self.tape.append(value))
-                }
-                _ => self.scalar(term, TermType::Tuple).map(|node| self.tape.push(node)),
-            },
+            TermType::Map => {
+                let entries = self.sorted_entries(term)?;
+                self.object(entries, depth + 1)
+            }
+            TermType::Tuple => self.tuple(term, depth + 1),
             kind => self.scalar(term, kind).map(|node| self.tape.push(node)),
         }
     }
@@ -69,7 +74,12 @@ impl<'a> Builder<'a, '_> {
 
     #[inline(never)]
     fn scalar(&mut self, term: Term<'a>, of_type: TermType) -> Result<Node<'a>> {
-        let refused = || Error::argument(format!("{} has no place in a document or a state", kind(term)));
+        let refused = || {
+            Error::argument(format!(
+                "{} has no place in a document or a state; leave it out, or give a name for it",
+                kind(term)
+            ))
+        };
         Ok(match of_type {
             TermType::Binary => {
                 let bytes = bytes(term, "a bitstring")?;
@@ -78,20 +88,14 @@ impl<'a> Builder<'a, '_> {
                     str::from_utf8(bytes).map_err(|_| Error::argument("the string is not UTF-8"))?.into(),
                 )
             }
-            TermType::Integer => Node::Int(integer(term, "a number")?),
+            TermType::Integer => Node::Int(term.decode().map_err(|_| {
+                Error::argument("the integer has more than 64 bits; give it as a string or a float")
+            })?),
             TermType::Float => Node::Float(term.decode().map_err(|_| refused())?),
             TermType::Atom if true_() == term || false_() == term => Node::Bool(true_() == term),
             TermType::Atom if crate::nil() == term => Node::Null,
             TermType::Atom => Node::Text(atom_text(term).ok_or_else(refused)?.into()),
-            // The VM has no infinity or NaN, so `encode` gives those a form of their own.
-            _ => match term.decode::<(Atom, Term)>().ok().filter(|(tag, _)| *tag == float()) {
-                Some((_, name)) => Node::Float(
-                    atom_text(name)
-                        .and_then(|name| name.replace("neg_", "-").parse().ok())
-                        .ok_or_else(refused)?,
-                ),
-                None => return Err(refused()),
-            },
+            _ => return Err(refused()),
         })
     }
 
@@ -105,9 +109,35 @@ impl<'a> Builder<'a, '_> {
         if rest.is_empty_list() { Ok(()) } else { Err(Error::argument("the list is improper")) }
     }
 
-    fn map(&mut self, map: Term<'a>, depth: usize) -> Result<()> {
-        let (entries, start) = (self.sorted_entries(map)?, self.tape.open());
-        let len = entries.len();
+    #[inline(never)]
+    fn tuple(&mut self, tuple: Term<'a>, depth: usize) -> Result<()> {
+        let (items, start) = (get_tuple(tuple).unwrap_or_default(), self.tape.open());
+        for (index, item) in items.iter().enumerate() {
+            self.add(*item, depth).inspect_err(|_| self.path.push(index.to_string()))?;
+        }
+        self.tape.close_list(start, items.len());
+        Ok(())
+    }
+
+    /// The entries of a keyword list, in its own order; none for any other list.
+    #[inline(never)]
+    fn keywords(&mut self, mut rest: Term<'a>) -> Result<Option<Entries<'a>>> {
+        let mut entries = Vec::new();
+        while let Ok((item, tail)) = rest.list_get_cell() {
+            let is_pair = item.is_tuple() && special_float(item).is_none() && json_text(item).is_none();
+            let Some((key, value)) = is_pair.then(|| item.decode::<(Term, Term)>().ok()).flatten() else {
+                return Ok(None);
+            };
+            let Some(key) = atom_text(key) else { return Ok(None) };
+            self.count(key.len(), 12)?;
+            entries.push((0, key.into(), value));
+            rest = tail;
+        }
+        (rest.is_empty_list() && !entries.is_empty()).then(|| distinct(entries)).transpose()
+    }
+
+    fn object(&mut self, entries: Entries<'a>, depth: usize) -> Result<()> {
+        let (len, start) = (entries.len(), self.tape.open());
         for (_, key, value) in entries {
             self.tape.push(Node::Text(key.clone()));
             self.add(value, depth).inspect_err(|_| self.path.push(key.into_owned()))?;
@@ -118,7 +148,7 @@ impl<'a> Builder<'a, '_> {
 
     /// Integer keys come first, by value, as in Erlang's own order.
     #[inline(never)]
-    fn sorted_entries(&mut self, map: Term<'a>) -> Result<Vec<(i128, Cow<'a, str>, Term<'a>)>> {
+    fn sorted_entries(&mut self, map: Term<'a>) -> Result<Entries<'a>> {
         let len = map.map_size().unwrap_or(0);
         self.count(2 * len, 12 * len)?;
         let (mut entries, mut is_all_text) = (Vec::with_capacity(len), true);
@@ -126,11 +156,7 @@ impl<'a> Builder<'a, '_> {
             let kind = key.get_type();
             is_all_text &= kind == TermType::Binary;
             entries.push(match self.scalar(key, kind) {
-                _ if struct_() == key => {
-                    return Err(Error::argument(
-                        "a struct has no place in a document or a state; give a plain map",
-                    ));
-                }
+                _ if struct_() == key => return Err(Suspension::NeedsPlainData.into()),
                 Ok(Node::Text(text)) => (i128::MAX, text, value),
                 Ok(Node::Int(int)) => (int.into(), int.to_string().into(), value),
                 Ok(Node::Bool(_) | Node::Null) => {
@@ -141,12 +167,34 @@ impl<'a> Builder<'a, '_> {
             });
         }
         entries.sort_unstable_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
-        let mut seen = std::collections::HashSet::new();
-        match entries.iter().find(|(_, key, _)| !is_all_text && !seen.insert(key)) {
-            Some((_, key, _)) => Err(Error::argument(format!("duplicate key `{key}`"))),
-            None => Ok(entries),
-        }
+        if is_all_text { Ok(entries) } else { distinct(entries) }
     }
+}
+
+/// Each key's rank in the order, the key, and its value.
+type Entries<'a> = Vec<(i128, Cow<'a, str>, Term<'a>)>;
+
+fn distinct(entries: Entries) -> Result<Entries> {
+    let mut seen = std::collections::HashSet::new();
+    match entries.iter().find(|(_, key, _)| !seen.insert(key)) {
+        Some((_, key, _)) => Err(Error::argument(format!("duplicate key `{key}`"))),
+        None => Ok(entries),
+    }
+}
+
+/// The VM has no infinity or NaN, so `encode` gives those a form of their own.
+#[inline(never)]
+fn special_float(term: Term) -> Option<Node<'static>> {
+    let (_, name) = term.decode::<(Atom, Term)>().ok().filter(|(tag, _)| *tag == float())?;
+    atom_text(name)?.replace("neg_", "-").parse().ok().map(Node::Float)
+}
+
+/// A part of a dump stays text until it is used.
+#[inline(never)]
+fn json_text(term: Term<'_>) -> Option<&[u8]> {
+    let (_, text) =
+        term.decode::<(Atom, rustler::Binary)>().ok().filter(|(tag, _)| *tag == taskweft_json())?;
+    Some(text.as_slice())
 }
 
 /// Before NIF version 2.17, only the external term format gives an atom that is not Latin-1.

@@ -35,7 +35,7 @@ pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
         let solution = search.found();
         Ok(match pictures.into_iter().find(|(name, _)| *name == what) {
             Some((_, picture)) => taskweft::draw(solution, picture, quality)?.encode(env),
-            None if what == schedule_() => schedule(env, solution)?,
+            None if what == schedule_() => (schedule(env, solution)?, solution.unix_zero()).encode(env),
             None if what == tree_() => tree(env, solution)?,
             None if what == record() => values::record(env, solution),
             None if what == history() => binary(env, &search.record()?),

@@ -28,22 +28,36 @@ pub enum Severity {
 /// A reader stops after this many errors.
 pub(crate) const MOST_FINDINGS: usize = 200;
 
+/// Some bytes of an expression's text.
+pub(crate) type Token = std::ops::Range<usize>;
+
 /// A fault whose place has not been looked up yet.
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub(crate) severity: Severity,
     pub(crate) place: Place,
+    pub(crate) token: Option<Token>,
     pub(crate) message: String,
     pub(crate) help: Option<String>,
 }
 
 impl Finding {
     pub(crate) fn error(place: Place, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, place, message: printable(&message.into()), help: None }
+        Self {
+            severity: Severity::Error,
+            place,
+            token: None,
+            message: printable(&message.into()),
+            help: None,
+        }
     }
 
     pub(crate) fn warning(place: Place, message: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(place, message) }
+    }
+
+    pub(crate) fn within(self, token: Token) -> Self {
+        Self { token: Some(token), ..self }
     }
 
     pub(crate) fn help(self, help: impl Into<Option<String>>) -> Self {
@@ -60,6 +74,8 @@ pub struct Diagnostic {
     /// The JSON pointer of the faulty part.
     pub pointer: Option<String>,
     pub position: Option<Position>,
+    /// The condition at that place, if it is written as text.
+    pub written: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -74,7 +90,7 @@ pub struct Position {
 impl Diagnostic {
     pub(crate) fn new(Finding { severity, message, help, .. }: Finding) -> Self {
         let (message, help) = (printable(&message), help.as_deref().map(printable));
-        Self { severity, message, help, file: None, pointer: None, position: None }
+        Self { severity, message, help, file: None, pointer: None, position: None, written: None }
     }
 
     pub(crate) fn located(self, file: Option<&str>, text: &str, span: std::ops::Range<usize>) -> Self {

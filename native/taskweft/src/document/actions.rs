@@ -1,15 +1,13 @@
 //! Actions.
 
-use super::guards::EVAL_EXAMPLE;
 use super::keys;
 use super::lookalikes::is_node;
 use super::reader::{Mode, Reader};
-use super::templates::Use;
+
 use crate::json::Json;
-use crate::model::{Action, Conduct, Effect, Expr, Guard, Measures, Operation, Phase, Step, Timing};
-use crate::nodes::find_node;
-use crate::state::{Cell, Symbol};
-use crate::time::Span;
+use crate::model::{Action, Conduct, Expr, Guard, Measures, Phase, Step, Timing};
+use crate::state::Symbol;
+use crate::time::{Clock, Span};
 
 impl<'j> Reader<'j, '_> {
     pub(super) fn action(&mut self, name: Symbol, written_name: &'j str, json: Json<'j>) -> Action {
@@ -28,7 +26,7 @@ impl<'j> Reader<'j, '_> {
             invariants,
             attempts,
         ] = self.fields(json, "an action", keys::ACTION).unwrap_or_default();
-        let arity = self.open_frame(written_name, params);
+        let (arity, text_nodes) = (self.open_frame(written_name, params), self.text_nodes);
         let (binds, steps) = (self.list(bind, "bind"), self.list(body, "body"));
         let mut body = Vec::with_capacity(binds.len() + steps.len());
         for entry in binds {
@@ -47,18 +45,8 @@ impl<'j> Reader<'j, '_> {
             on_abort: Vec::new(),
         };
         body.extend(conduct.invariants.iter().map(|(expr, place)| Step::Check(expr.clone(), *place)));
-        for step in steps {
-            match self.step(step) {
-                Some(Step::Effect(effect)) if effect.phase == Phase::OnAbort => {
-                    conduct.on_abort.extend(self.list_for(&effect).into_iter().chain([effect]))
-                }
-                Some(Step::Effect(effect)) => {
-                    body.extend(self.list_for(&effect).map(Step::Effect));
-                    body.push(Step::Effect(effect));
-                }
-                step => body.extend(step),
-            }
-        }
+        self.steps(steps, None, &mut body);
+        conduct.on_abort.extend(body.extract_if(.., |step| step.phase() == Some(Phase::OnAbort)));
         put_off_reads(&mut body);
 
         let (duration, computed) = match duration.and_then(|json| self.timing(json, "duration")) {
@@ -79,14 +67,13 @@ impl<'j> Reader<'j, '_> {
             let measures = Measures {
                 cost: cost.map(|json| (self.cost(json), json.place)),
                 duration: computed,
-                earliest: earliest.and_then(|json| self.timing(json, "earliest")),
-                deadline: deadline.and_then(|json| self.timing(json, "deadline")),
-                due: due.and_then(|json| self.timing(json, "due")),
+                earliest: earliest.and_then(|json| self.moment(json, "earliest")),
+                deadline: deadline.and_then(|json| self.moment(json, "deadline")),
+                due: due.and_then(|json| self.moment(json, "due")),
                 late_cost: late_cost.map(|json| (self.cost(json), json.place)),
                 resources: self.demands(resources, "resources"),
             };
-            let first_effect =
-                body.iter().position(|step| matches!(step, Step::Effect(_))).unwrap_or(body.len());
+            let first_effect = body.iter().position(|step| step.phase().is_some()).unwrap_or(body.len());
             body.insert(first_effect, Step::Measure(Box::new(measures)));
         }
         let ranges = self.ranges(ranges, arity, &body);
@@ -96,7 +83,7 @@ impl<'j> Reader<'j, '_> {
             body,
             duration,
             ranges,
-            weight: 2 + json.size() as u32 / 8,
+            weight: self.weight(json, text_nodes),
             place: json.key_place(),
             conduct,
         }
@@ -110,73 +97,21 @@ impl<'j> Reader<'j, '_> {
         count.map_or(1, |count| count as u32)
     }
 
-    fn step(&mut self, json: Json<'j>) -> Option<Step> {
-        if json.entries().next().is_none_or(|(first, _)| first != "eval" && first != "pointer/set") {
-            for (key, example) in
-                [("set", r#"{"pointer/set": "/path", "value": ...}"#), ("check", EVAL_EXAMPLE)]
-            {
-                if json.get(key).is_some() {
-                    self.error(
-                        json.place,
-                        format!("legacy `{key}` step is no longer supported; use {example}"),
-                    );
-                    return None;
-                }
-            }
-        }
-        let [eval, set, value, add, sub, clear, phase] =
-            self.fields(json, "a step", keys::STEP).filter(|_| self.pace(4))?;
-        let (target, arithmetic) = match (eval, set, add, sub, clear, value) {
-            (Some(eval), None, None, None, None, None) if phase.is_none() => {
-                return Some(Step::Check(self.condition(eval), eval.place));
-            }
-            (None, Some(target), None, None, None, Some(_))
-            | (None, None, None, None, Some(target), None) => (target, None),
-            (None, None, Some(target), None, None, Some(_)) => (target, find_node("math/add")),
-            (None, None, None, Some(target), None, Some(_)) => (target, find_node("math/sub")),
-            _ => {
-                let message = r#"a step is one "eval", or one effect: "pointer/set", "pointer/add" or "pointer/sub" with a "value", or "pointer/clear""#;
-                self.error(json.place, message);
-                return None;
-            }
-        };
-        let pointer = self.pointer(target, Use::Write);
-        let operation = match (value.map(|value| self.expr(value)), arithmetic) {
-            (Some(value), Some(node)) => Operation::Set(Expr::Call {
-                node,
-                inputs: [Expr::Read(Box::new(pointer.clone())), value].into(),
-                place: json.place,
-            }),
-            (Some(value), None) => Operation::Set(value),
-            (None, _) => Operation::Clear,
-        };
-        if let (Operation::Set(value), true) = (&operation, pointer.start != Cell::ROOT) {
-            self.names.to_mut().variables[self.state.origin(pointer.start).variable as usize]
-                .writes
-                .add(value);
-        }
-        let phase = phase.and_then(|phase| self.choice(phase, "phase", &keys::PHASES));
-        let phase = phase.map_or(Phase::OnSuccess, |at| {
-            [Phase::PlanOnly, Phase::OnStart, Phase::OnSuccess, Phase::OnAbort][at]
-        });
-        Some(Step::Effect(Effect { pointer, operation, phase }))
-    }
-
-    /// Before an item is written, its list is set to what it reads as, in case its key is unset.
-    fn list_for(&mut self, effect: &Effect) -> Option<Effect> {
-        let is_set = matches!(effect.operation, Operation::Set(_)) && effect.pointer.start != Cell::ROOT;
-        let (mut pointer, _) = is_set.then(|| self.names.list_of(&effect.pointer, &self.state))??;
-        pointer.default = self.first_list(&pointer);
-        let operation = Operation::Set(Expr::Read(Box::new(pointer.clone())));
-        Some(Effect { pointer, operation, phase: effect.phase })
-    }
-
     fn cost(&mut self, json: Json<'j>) -> Expr {
         let cost = self.expr(json);
         if matches!(cost, Expr::Literal(value) if !value.number().is_some_and(|number| number >= 0.0)) {
             self.error(json.place, format!("a cost must be a number that is not negative, got {json}"));
         }
         cost
+    }
+
+    /// As `timing`, or else a timestamp or null.
+    fn moment(&mut self, json: Json<'j>, key: &str) -> Option<Timing> {
+        match json.text() {
+            _ if json.is_null() => None,
+            Some(text) if Clock::is_timestamp(text) => Some(Timing::Computed(self.expr(json), json.place)),
+            _ => self.timing(json, key),
+        }
     }
 
     /// A duration, or a time that is written like one.

@@ -6,14 +6,15 @@ use super::inputs::{Inputs, case_of, option};
 use super::lookalikes::{looks_like_node, short_read};
 use super::reader::Reader;
 use super::templates::Use;
-use crate::diagnostics::Finding;
+use super::text;
+use crate::diagnostics::{Finding, Place};
 use crate::json::{self, Json};
 use crate::model::Expr;
 use crate::nodes::{Node, Reading, Rule};
 use crate::rebac::Formula;
-use crate::state::{Kind, Value};
+use crate::state::Kind;
 
-const FAULTY: Expr = Expr::Literal(Value::NULL);
+const FAULTY: Expr = Expr::FAULTY;
 
 impl<'j> Reader<'j, '_> {
     pub(super) fn expr(&mut self, json: Json<'j>) -> Expr {
@@ -32,6 +33,8 @@ impl<'j> Reader<'j, '_> {
     fn untyped(&mut self, json: Json<'j>) -> Expr {
         if let Some(pointer) = short_read(json) {
             return Expr::Read(Box::new(self.pointer(pointer, Use::Read)));
+        } else if let Some(written) = text::in_expr(json) {
+            return text::expression(self, written);
         } else if looks_like_node(json) {
             let help = r#"a node has a "type", as in {"type": "math/add", "a": …, "b": …}, and a read is {"pointer/get": "/x"}; data of this shape goes in a variable's "init""#;
             self.report(
@@ -45,12 +48,11 @@ impl<'j> Reader<'j, '_> {
 
     /// An expression that must give a boolean.
     pub(super) fn condition(&mut self, json: Json<'j>) -> Expr {
-        let expr = self.expr(json);
-        let is_boolean = match &expr {
-            Expr::Literal(value) => value.truth().is_some(),
-            other => !matches!(other, Expr::List(_) | Expr::Object(_) | Expr::Text(_)),
+        let expr = match text::in_condition(json) {
+            Some(written) => text::expression(self, written),
+            None => self.expr(json),
         };
-        if !is_boolean {
+        if !expr.may_be_boolean() {
             let finding = Finding::error(
                 json.place,
                 format!("a guard must be a node or a boolean, got {}", json.kind()),
@@ -74,14 +76,19 @@ impl<'j> Reader<'j, '_> {
                 if self.pace(2) { self.expr(value) } else { FAULTY },
             ]);
         }
+        self.compound(if json.is_list() { Kind::List } else { Kind::Object }, items, json.place)
+    }
+
+    /// A list or an object, which is made at once if its parts are all literals.
+    pub(super) fn compound(&mut self, kind: Kind, items: Vec<Expr>, place: Place) -> Expr {
         let literal = |item: &Expr| if let Expr::Literal(value) = item { Some(*value) } else { None };
-        match (items.iter().map(literal).collect::<Option<Vec<_>>>(), json.is_list()) {
-            (Some(values), is_list) => {
-                let value = self.state.compound(if is_list { Kind::List } else { Kind::Object }, &values);
-                self.attempt(value, json.place).map_or(FAULTY, Expr::Literal)
+        match items.iter().map(literal).collect::<Option<Vec<_>>>() {
+            Some(values) => {
+                let value = self.state.compound(kind, &values);
+                self.attempt(value, place).map_or(FAULTY, Expr::Literal)
             }
-            (None, true) => Expr::List(items.into()),
-            (None, false) => Expr::Object(items.into()),
+            None if kind == Kind::List => Expr::List(items.into()),
+            None => Expr::Object(items.into()),
         }
     }
 
@@ -94,7 +101,7 @@ impl<'j> Reader<'j, '_> {
             Rule::Read(Reading::Equal(wanted)) => {
                 let (a, b) = (self.expr(given[0].1), self.expr(given[1].1));
                 self.compare(&a, &b, true, json.place);
-                equality(a, b, wanted)
+                Expr::equality(a, b, wanted)
             }
             Rule::Read(Reading::Switch) => self.switch(json, &given),
             Rule::Read(Reading::Host) => self.host(json, given[0].1),
@@ -132,22 +139,20 @@ impl<'j> Reader<'j, '_> {
                     FAULTY
                 }
             },
-            Reading::IsSet => {
-                let pointer = self.pointer(given[0].1, Use::Probe);
-                let default = Expr::Literal(pointer.default);
-                Expr::Is(Box::new((pointer, default)), false)
-            }
+            Reading::IsSet => Expr::is_set(self.pointer(given[0].1, Use::Probe)),
             Reading::Variable => match self.text(given[0].1, "variable") {
                 Some(name) => Expr::Read(Box::new(self.variable_pointer(name, given[0].1.place, Use::Read))),
                 None => FAULTY,
             },
-            _ => {
-                self.traits.random = true;
-                self.owner.1 += 1;
-                self.used_slots.extend(0..self.next_slot);
-                Expr::Random { site: (self.state.intern(self.owner.0), self.owner.1), slots: self.next_slot }
-            }
+            _ => self.random(),
         }
+    }
+
+    pub(super) fn random(&mut self) -> Expr {
+        self.traits.random = true;
+        self.owner.1 += 1;
+        self.used_slots.extend(0..self.next_slot);
+        Expr::Random { site: (self.state.intern(self.owner.0), self.owner.1), slots: self.next_slot }
     }
 
     #[inline(never)]
@@ -156,18 +161,18 @@ impl<'j> Reader<'j, '_> {
         for (case, value) in json.entries().filter_map(|(key, value)| Some((case_of(key)?, value))) {
             cases.push((case, self.expr(value)));
         }
-        self.check_cases(json, &cases);
+        self.check_cases(json, cases.iter().map(|(case, _)| *case));
         let inputs = Box::new([self.expr(given[0].1), self.expr(given[1].1)]);
         Expr::Switch { inputs, cases: cases.into(), place: json.place }
     }
 
     #[inline(never)]
-    fn check_cases(&mut self, json: Json<'j>, sockets: &[(i64, Expr)]) {
+    pub(super) fn check_cases(&mut self, json: Json<'j>, sockets: impl Iterator<Item = i64>) {
         let Some(listed) = option(json, "cases") else { return };
         let cases: BTreeSet<_> =
             self.list(Some(listed), "cases").map(|case| self.import(case).simplified().int()).collect();
-        if cases != sockets.iter().map(|(case, _)| Some(*case)).collect() {
-            self.error(listed.place, "the cases of math/switch must be the integers for which it has inputs");
+        if cases != sockets.map(Some).collect() {
+            self.error(listed.place, "the cases of a switch must be the integers that it has as keys");
         }
     }
 
@@ -186,13 +191,5 @@ impl<'j> Reader<'j, '_> {
         self.term(given[0].1, false, &mut terms);
         let ends = Box::new([self.expr(given[1].1), self.expr(given[2].1)]);
         Expr::Related { formula: Box::new(Formula::new(&terms)), ends, place: json.place }
-    }
-}
-
-#[inline(never)]
-fn equality(a: Expr, b: Expr, wanted: bool) -> Expr {
-    match a {
-        Expr::Read(pointer) => Expr::Is(Box::new((*pointer, b)), wanted),
-        a => Expr::Equal(Box::new([a, b]), wanted),
     }
 }

@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::keys;
 use super::lookalikes::{is_node, is_plainly_node, looks_like_node, short_read};
 use super::reader::{Mode, Reader};
 use super::tasks::{Level, OBJECT_TASKS};
 use super::templates::Use;
+use super::{keys, text};
 use crate::diagnostics::{Finding, Place, did_you_mean};
 use crate::json::Json;
 use crate::model::{Achieve, Binding, Callee, Expr, Form, Goal, Key, Target};
@@ -29,15 +29,17 @@ impl<'j> Reader<'j, '_> {
             }
             Some("achieve") => {
                 let [bindings, fast] = self.fields(json, "a task", keys::ACHIEVE)?;
-                let (bindings, fast) =
-                    (self.keyed_bindings(bindings?, "achieve", level), self.flag(fast, "fast"));
+                let (goal, fast) = (bindings?, self.flag(fast, "fast"));
                 self.achieves = true;
-                return Some(Box::new(Form::Achieve(Achieve {
-                    bindings,
-                    conditions: Vec::new(),
-                    fast,
-                    place: json.place,
-                })));
+                let achieve = match goal.text().map(|_| goal).or_else(|| text::in_expr(goal)) {
+                    Some(written) => self.achieve_condition(written),
+                    None => Achieve {
+                        bindings: self.keyed_bindings(goal, "achieve", level),
+                        place: json.place,
+                        ..Achieve::default()
+                    },
+                };
+                return Some(Box::new(Form::Achieve(Achieve { fast, ..achieve })));
             }
             Some(_) if json.get("goal").is_some_and(Json::is_list) => {
                 let bindings = self.fields(json, "a task", keys::GOAL)?[0]?;
@@ -58,6 +60,19 @@ impl<'j> Reader<'j, '_> {
             }
         }
         None
+    }
+
+    fn achieve_condition(&mut self, json: Json<'j>) -> Achieve {
+        let first_use = self.used_slots.len();
+        let conditions = text::conjuncts(self, json).into_iter().collect();
+        let text = json.text().map(|text| self.state.intern(text));
+        Achieve {
+            conditions,
+            captures: self.captures(first_use),
+            text,
+            place: json.place,
+            ..Achieve::default()
+        }
     }
 
     /// `[{"pointer": …, "eq": …}, …]`
@@ -92,7 +107,9 @@ impl<'j> Reader<'j, '_> {
         }
         let mut bindings = Vec::new();
         for (variable, keys) in json.entries() {
-            if (node_in(keys).is_some() || short_read(keys).is_some()) && self.is_scalar(variable) {
+            if (node_in(keys).is_some() || short_read(keys).or(text::in_expr(keys)).is_some())
+                && self.is_scalar(variable)
+            {
                 bindings.extend(self.binding(variable, SmallVec::new(), keys, keys.key_place(), level));
                 continue;
             } else if !keys.is_object() && (form == "achieve" || self.is_scalar(variable)) {

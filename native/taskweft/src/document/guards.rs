@@ -1,8 +1,10 @@
 //! `bind` and `check` lists.
 
-use super::keys;
+use smallvec::SmallVec;
+
 use super::reader::Reader;
 use super::templates::Use;
+use super::{keys, text};
 use crate::diagnostics::Place;
 use crate::json::Json;
 use crate::model::{Expr, Guard};
@@ -32,7 +34,20 @@ impl<'j> Reader<'j, '_> {
         json: Option<Json<'j>>,
         key: &str,
     ) -> impl Iterator<Item = (Expr, Place)> {
-        self.list(json, key).filter_map(|clause| self.check(clause))
+        let text = json.filter(|json| json.text().is_some());
+        let clauses = self.list(json.filter(|_| text.is_none()), key);
+        text.into_iter().chain(clauses).flat_map(move |clause| {
+            text.or_else(|| self.check(clause)).map(|eval| self.conditions(eval)).unwrap_or_default()
+        })
+    }
+
+    /// What must all hold for a guard to hold.
+    #[inline]
+    pub(super) fn conditions(&mut self, json: Json<'j>) -> SmallVec<(Expr, Place), 1> {
+        match text::in_condition(json) {
+            Some(written) => text::conjuncts(self, written),
+            None => SmallVec::from([(self.condition(json), json.place)]),
+        }
     }
 
     pub(super) fn bind(&mut self, json: Json<'j>) -> Option<Guard> {
@@ -64,7 +79,8 @@ impl<'j> Reader<'j, '_> {
         Some(Guard::Bind(slot, value))
     }
 
-    fn check(&mut self, json: Json<'j>) -> Option<(Expr, Place)> {
+    /// The value of a clause's `eval`.
+    fn check(&mut self, json: Json<'j>) -> Option<Json<'j>> {
         if json.get("eval").is_none() && json.get("pointer").is_some() {
             let message = format!(
                 r#"legacy `{{"pointer": "/x", "<op>": v}}` check clause is no longer supported; use {EVAL_EXAMPLE}"#
@@ -76,7 +92,7 @@ impl<'j> Reader<'j, '_> {
         if eval.is_none() {
             self.error(json.place, format!("a check clause must be {EVAL_EXAMPLE}"));
         }
-        eval.map(|eval| (self.condition(eval), eval.place))
+        eval
     }
 }
 

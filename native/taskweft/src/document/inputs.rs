@@ -111,7 +111,7 @@ impl<'j> Reader<'j, '_> {
                 order.and_then(|order| self.choice(order, "order", &ROTATION_ORDERS.map(|(name, _)| name))),
             ));
         }
-        if !node.options().contains(&"b") {
+        if !node.has_selector() {
             return None;
         }
         let by_letter = json.get("b").filter(|_| given.iter().all(|(key, _)| *key != "b"));

@@ -33,12 +33,17 @@ pub(super) const ACTION: [&str; 13] = [
     "while",
     "attempts",
 ];
-pub(super) const STEP: [&str; 7] =
-    ["eval", "pointer/set", "value", "pointer/add", "pointer/sub", "pointer/clear", "phase"];
+pub(super) const STEP: [&str; 8] =
+    ["eval", "pointer/set", "value", "pointer/add", "pointer/sub", "pointer/clear", "phase", "do"];
+pub(super) const FLOWS: [&str; 5] = ["flow/sequence", "flow/branch", "flow/switch", "flow/for", "flow/while"];
+pub(super) const BRANCH: [&str; 3] = ["condition", "true", "false"];
+pub(super) const SWITCH: [&str; 4] = ["selection", "default", "cases", "configuration"];
+pub(super) const FOR: [&str; 4] = ["startIndex", "endIndex", "loopBody", "completed"];
+pub(super) const WHILE: [&str; 3] = ["condition", "loopBody", "completed"];
 pub(super) const PHASES: [&str; 4] = ["plan_only", "on_start", "on_success", "on_abort"];
 pub(super) const CHECK: [&str; 1] = ["eval"];
 pub(super) const BIND: [&str; 4] = ["name", "pointer", "value", "each"];
-pub(super) const METHOD: [&str; 3] = ["params", "alternatives", "scan"];
+pub(super) const METHOD: [&str; 4] = ["params", "check", "alternatives", "scan"];
 pub(super) const ALTERNATIVE: [&str; 7] = ["name", "subtasks", "check", "bind", "max_span", "holds", "while"];
 pub(super) const SCAN: [&str; 5] = ["over", "branches", "recurse", "done", "done_subtasks"];
 pub(super) const GOAL_BINDING: [&str; 2] = ["pointer", "eq"];

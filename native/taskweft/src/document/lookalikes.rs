@@ -1,6 +1,7 @@
 //! Objects that are meant as nodes but are not written as one. Taken as data, such an object equals nothing,
 //! so a `neq` with it would always hold.
 
+use super::text;
 use crate::json::Json;
 use crate::nodes::find_node;
 
@@ -13,7 +14,7 @@ pub(super) fn short_read(json: Json<'_>) -> Option<Json<'_>> {
 
 /// Whether an expression is worked out, and not taken as a list or an object.
 pub(super) fn is_node(json: Json) -> bool {
-    json.get("type").is_some() || short_read(json).is_some()
+    json.get("type").is_some() || short_read(json).is_some() || text::in_expr(json).is_some()
 }
 
 fn has_family(name: &str) -> bool {
@@ -28,9 +29,10 @@ pub(super) fn is_plainly_node(json: Json) -> bool {
             .is_some_and(|name| find_node(name).is_some() && (has_family(name) || json.get("a").is_some()))
     };
     let is_heading = |key: &str| ["type", "@type", "Type", "op", "operator", "node", "kind"].contains(&key);
-    json.entries().any(|(key, value)| {
-        (has_family(key) && find_node(key).is_some()) || (is_heading(key) && names_node(value))
-    })
+    text::in_expr(json).is_some()
+        || json.entries().any(|(key, value)| {
+            (has_family(key) && find_node(key).is_some()) || (is_heading(key) && names_node(value))
+        })
 }
 
 /// For an object with no `type`, in a place where a node may stand.

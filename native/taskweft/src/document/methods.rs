@@ -10,8 +10,10 @@ use crate::state::Symbol;
 impl<'j> Reader<'j, '_> {
     pub(super) fn method(&mut self, name: Symbol, written_name: &'j str, json: Json<'j>) -> Method {
         let fields = self.fields(json, "a method", keys::METHOD);
-        let [params, alternatives, scan] = fields.unwrap_or_default();
-        let arity = self.open_frame(written_name, params);
+        let [params, check, alternatives, scan] = fields.unwrap_or_default();
+        let (arity, text_nodes) = (self.open_frame(written_name, params), self.text_nodes);
+        let shared =
+            check.map(|check| (self.guards(Vec::new(), None, Some(check)), self.weight(check, text_nodes)));
         if fields.is_some() && alternatives.is_some() == scan.is_some() {
             self.error(json.place, "a method must have either \"alternatives\" or \"scan\"");
         }
@@ -22,12 +24,19 @@ impl<'j> Reader<'j, '_> {
         let mut alternatives: Vec<_> =
             listed.map(|json| self.scoped(|reader| reader.alternative(json, Vec::new()))).collect();
         alternatives.extend(scan.and_then(|scan| self.scan(scan, arity)).into_iter().flatten());
+        if let Some((guards, weight)) = shared {
+            for alternative in alternatives.iter_mut().take_while(|_| self.pace(weight as usize)) {
+                alternative.guards.splice(..0, guards.iter().cloned());
+                alternative.weight += weight;
+            }
+        }
         Method { commits: scan.is_some(), ..Method::new(name, arity, alternatives, json.key_place()) }
     }
 
     fn alternative(&mut self, json: Json<'j>, opening: Vec<Guard>) -> Alternative {
         let fields = self.fields(json, "an alternative", keys::ALTERNATIVE).filter(|_| self.pace(8));
         let [name, subtasks, check, bind, max_span, holds, invariants] = fields.unwrap_or_default();
+        let text_nodes = self.text_nodes;
         let binds = self.binds(opening, bind);
         let invariants: Vec<_> = self.checks(invariants, "while").collect();
         let guards = Guard::with_checks(binds, self.checks(check, "check").chain(invariants.iter().cloned()));
@@ -42,7 +51,7 @@ impl<'j> Reader<'j, '_> {
             invariants,
             frame: self.next_slot,
             subtasks: self.subtasks(subtasks, "subtasks"),
-            weight: 2 + json.size() as u32 / 8,
+            weight: self.weight(json, text_nodes),
         }
     }
 
@@ -64,9 +73,10 @@ impl<'j> Reader<'j, '_> {
             alternative.subtasks.extend(recurse.and_then(|recurse| self.recursion(recurse, arity)));
             alternatives.push(alternative);
         }
-        let (name, weight) = (Some(self.state.intern("done")), 2 + json.size() as u32 / 8);
+        let (name, text_nodes) = (Some(self.state.intern("done")), self.text_nodes);
         let (guards, subtasks) =
             (self.guards(Vec::new(), None, done), self.subtasks(done_subtasks, "done_subtasks"));
+        let weight = self.weight(json, text_nodes);
         alternatives.push(Alternative { name, guards, subtasks, weight, ..Alternative::default() });
         Some(alternatives)
     }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 
 use hashbrown::HashSet;
 
+use super::text::Mention;
 use super::types::Comparison;
 use crate::diagnostics::{Finding, MOST_FINDINGS, Place, Severity, did_you_mean};
 use crate::error::{Cause, Error, Result};
@@ -50,6 +51,9 @@ pub(super) struct Reader<'j, 'd> {
     pub(super) comparisons: Vec<Comparison>,
     pub(super) typed_slots: Vec<(Slot, Cell)>,
     pub(super) achieves: bool,
+    pub(super) mentions: Vec<Mention<'j>>,
+    /// How many nodes of JSON the expression texts so far are worth.
+    pub(super) text_nodes: usize,
     pub(super) findings: Vec<Finding>,
     errors: usize,
     halt: Option<Error>,
@@ -74,6 +78,8 @@ impl<'j, 'd> Reader<'j, 'd> {
             comparisons: Vec::new(),
             typed_slots: Vec::new(),
             achieves: false,
+            mentions: Vec::new(),
+            text_nodes: 0,
             findings: Vec::new(),
             errors: 0,
             halt: None,
@@ -248,6 +254,21 @@ impl<'j, 'd> Reader<'j, 'd> {
         self.next_slot += slots;
         self.traits.slots = self.traits.slots.max(self.next_slot);
         self.next_slot - slots
+    }
+
+    /// The slots in scope that have been named since that entry of `used_slots`.
+    pub(super) fn captures(&self, first_use: usize) -> Vec<Slot> {
+        let mut captures: Vec<_> =
+            self.used_slots[first_use..].iter().copied().filter(|slot| *slot < self.next_slot).collect();
+        captures.sort_unstable();
+        captures.dedup();
+        captures
+    }
+
+    /// Units of work in one use of `json`, which has just been read. `text_nodes` is what that count was before.
+    #[inline]
+    pub(super) fn weight(&self, json: Json, text_nodes: usize) -> u32 {
+        2 + (json.size() + self.text_nodes - text_nodes) as u32 / 8
     }
 
     /// Reads with names that go out of scope afterwards.

@@ -38,7 +38,8 @@ fn one_of_keys(mut schema: Value, keys: &[&str]) -> Value {
 pub fn schema() -> Value {
     let (text, flag, any) = (|| json!({ "type": "string" }), || json!({ "type": "boolean" }), || json!(true));
     let (pointer, expr, timing) = (|| of("pointer"), || of("expression"), || of("duration"));
-    let (tasks, binds, checks) = (|| list(of("task")), || list(of("bind")), || list(of("check")));
+    let (tasks, binds, checks) =
+        (|| list(of("task")), || list(of("bind")), || json!({ "anyOf": [text(), list(of("check"))] }));
     let relation_type = |range: std::ops::Range<usize>| json!({ "enum": keys::RELATION_TYPES[range] });
     let node_names: std::collections::BTreeSet<_> =
         NODES.iter().flat_map(|node| [node.name, node.short_name()]).collect();
@@ -59,7 +60,25 @@ pub fn schema() -> Value {
             .into_iter()
             .collect();
     properties.extend(keys::PLANNING.map(str::to_owned).into_iter().zip(sections));
-    let step = [expr(), pointer(), expr(), pointer(), pointer(), pointer(), json!({ "enum": keys::PHASES })];
+    let phase = || json!({ "enum": keys::PHASES });
+    let step = [expr(), pointer(), expr(), pointer(), pointer(), pointer(), phase(), text()];
+    let steps = || list(of("step"));
+    let mut switch = object(keys::SWITCH, [expr(), steps(), any(), any()], &["selection"]);
+    switch["patternProperties"]["^(0|-?[1-9][0-9]*)$"] = steps();
+    let sockets = [
+        json!({ "anyOf": [steps(), named("steps")] }),
+        object(keys::BRANCH, [expr(), steps(), steps()], &["condition"]),
+        switch,
+        object(keys::FOR, [expr(), expr(), steps(), steps()], &["endIndex"]),
+        object(keys::WHILE, [expr(), steps(), steps()], &["condition"]),
+    ];
+    let effects = ["eval", "do", "pointer/set", "pointer/add", "pointer/sub", "pointer/clear"];
+    let flows = keys::FLOWS
+        .into_iter()
+        .zip(sockets)
+        .map(|(name, sockets)| object([name, "phase"], [sockets, phase()], &[name]));
+    let kinds_of_step =
+        Vec::from_iter([one_of_keys(object(keys::STEP, step, &[]), &effects)].into_iter().chain(flows));
     let action = [
         list(text()),
         list(of("step")),
@@ -67,10 +86,10 @@ pub fn schema() -> Value {
         timing(),
         expr(),
         list(expr()),
-        timing(),
-        timing(),
+        of("moment"),
+        of("moment"),
         map(pointer()),
-        timing(),
+        of("moment"),
         expr(),
         checks(),
         json!({ "type": "integer", "minimum": 1 }),
@@ -84,15 +103,17 @@ pub fn schema() -> Value {
         "not": { "required": ["tasks", "todo_list"] },
         "$defs": {
             "pointer": { "type": "string", "pattern": "^/" },
-            "duration": { "anyOf": [{ "type": "string", "pattern": "^\\s*\\+?[Pp]|\\{" }, of("node"), { "type": "object", "required": ["pointer/get"] }] },
+            "duration": { "anyOf": [{ "type": "string", "pattern": "^\\s*\\+?[Pp]|\\{" }, of("node"), { "type": "object", "required": ["pointer/get"] }, { "type": "object", "required": ["expr"] }] },
+            "moment": { "anyOf": [timing(), { "type": ["string", "null"], "pattern": "^\\s*[0-9]{4}-" }] },
             "node": { "type": "object", "required": ["type"], "properties": { "type": { "enum": node_names }, "rel": of("relation") }, "additionalProperties": expr() },
             "expression": { "if": { "type": "object", "required": ["type"] }, "then": of("node") },
             "variable": object(keys::VARIABLE, [text(), json!({ "enum": Type::ALL.map(|(name, _)| name) }), any(), any()], &["name"]),
             "action": object(keys::ACTION, action, &[]),
-            "step": one_of_keys(object(keys::STEP, step, &[]), &["eval", "pointer/set", "pointer/add", "pointer/sub", "pointer/clear"]),
+            "step": { "anyOf": kinds_of_step },
+            "steps": steps(),
             "check": object(keys::CHECK, [expr()], &keys::CHECK),
             "bind": one_of_keys(object(keys::BIND, [text(), pointer(), expr(), pointer()], &["name"]), &keys::BIND[1..]),
-            "method": one_of_keys(object(keys::METHOD, [list(text()), list(of("alternative")), of("scan")], &[]), &keys::METHOD[1..]),
+            "method": one_of_keys(object(keys::METHOD, [list(text()), checks(), list(of("alternative")), of("scan")], &[]), &keys::METHOD[2..]),
             "alternative": object(keys::ALTERNATIVE, [any(), tasks(), checks(), binds(), timing(), list(expr()), checks()], &[]),
             "scan": object(keys::SCAN, [text(), list(of("alternative")), text(), checks(), tasks()], &["over"]),
             "binding": object(keys::GOAL_BINDING, [pointer(), any()], &keys::GOAL_BINDING),
@@ -102,7 +123,7 @@ pub fn schema() -> Value {
                 object(keys::GOAL, [json!({ "type": "array", "minItems": 1, "items": of("binding") })], &keys::GOAL),
                 object(keys::DEFER, [of("task")], &keys::DEFER),
                 object(keys::MULTIGOAL, [of("bindings")], &keys::MULTIGOAL),
-                object(keys::ACHIEVE, [of("bindings"), flag()], &["achieve"]),
+                object(keys::ACHIEVE, [json!({ "anyOf": [of("bindings"), text()] }), flag()], &["achieve"]),
                 object(keys::PARALLEL, [json!({ "anyOf": [tasks(), map(of("task"))] }), map(list(text())), flag()], &["parallel"]),
                 object(keys::FOR_EACH, [object(keys::LOOP, [text(), pointer()], &keys::LOOP), binds(), checks(), tasks(), flag(), expr(), flag()], &["for_each"]),
             ] },

@@ -1,6 +1,6 @@
 //! The texts that a domain is read from: parsing them, and finding places in them.
 
-use crate::diagnostics::{Diagnostic, Finding, Place, Severity, Source};
+use crate::diagnostics::{Diagnostic, Finding, Place, Severity, Source, printable};
 use crate::error::Result;
 use crate::json::{self, Json, Tape};
 use crate::limits::Meter;
@@ -54,10 +54,18 @@ pub(super) fn locate(findings: Vec<Finding>, parsed: &[Parsed], meter: &Meter) -
             (holder.root().path_to(finding.place), (finding.place.0 - holder.start.0) as usize);
 
         finding.message.insert_str(0, &context(&path, &finding));
-        let diagnostic = Diagnostic { pointer: Some(json::pointer(&path)), ..Diagnostic::new(finding) };
+        let is_condition = path.last().is_some_and(|key| ["eval", "expr", "achieve"].contains(&key.as_str()));
+        let written =
+            holder.root().text_at(finding.place).filter(|text| is_condition && !text.starts_with('{'));
+        let (token, written) = (finding.token.clone(), written.map(printable));
+        let diagnostic =
+            Diagnostic { pointer: Some(json::pointer(&path)), written, ..Diagnostic::new(finding) };
         let text = holder.source.and_then(|source| source.text().ok());
         match text.and_then(|text| Some((text, json::spans(text).nth(node)?))) {
-            Some((text, span)) => diagnostic.located(holder.file(), text, span),
+            Some((text, span)) => {
+                let span = token.map_or(span.clone(), |token| json::span_within(text, span.start, token));
+                diagnostic.located(holder.file(), text, span)
+            }
             None => diagnostic,
         }
     };

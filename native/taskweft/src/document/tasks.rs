@@ -119,14 +119,11 @@ impl<'j> Reader<'j, '_> {
     /// Reads a loop, and notes which names from outside it uses.
     #[inline(never)]
     fn capturing(&mut self, read: impl FnOnce(&mut Self) -> Option<Box<Form>>) -> Option<Box<Form>> {
-        let (outer_slots, first_use) = (self.next_slot, self.used_slots.len());
+        let (first_use, text_nodes) = (self.used_slots.len(), self.text_nodes);
         let mut for_each = self.scoped(read)?;
-        let mut captures: Vec<_> =
-            self.used_slots[first_use..].iter().copied().filter(|slot| *slot < outer_slots).collect();
-        captures.sort_unstable();
-        captures.dedup();
         if let Form::ForEach(for_each) = &mut *for_each {
-            (for_each.captures, for_each.key) = (captures, outer_slots);
+            (for_each.captures, for_each.key) = (self.captures(first_use), self.next_slot);
+            for_each.weight += (self.text_nodes - text_nodes) as u32 / 8;
         }
         Some(for_each)
     }

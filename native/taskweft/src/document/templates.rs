@@ -19,6 +19,10 @@ pub(super) enum Use {
     Write,
 }
 
+fn nowhere(place: Place) -> Pointer {
+    Pointer { start: Cell::ROOT, keys: Default::default(), default: Value::NULL, place }
+}
+
 #[inline]
 fn has_braces(text: &str) -> bool {
     text.bytes().any(|byte| byte == b'{' || byte == b'}')
@@ -55,7 +59,7 @@ impl<'j> Reader<'j, '_> {
     }
 
     #[inline]
-    fn slot(&mut self, name: &str) -> Option<Slot> {
+    pub(super) fn slot(&mut self, name: &str) -> Option<Slot> {
         let slot = self.scope.iter().rev().find(|(known, _)| *known == name)?.1;
         self.used_slots.push(slot);
         Some(slot)
@@ -134,6 +138,15 @@ impl<'j> Reader<'j, '_> {
         json: Json<'j>,
     ) -> Option<(Cow<'j, str>, impl Iterator<Item = Cow<'j, str>> + use<'j>)> {
         let text = self.text(json, "a pointer")?;
+        self.split(text, json.place)
+    }
+
+    #[inline]
+    fn split(
+        &mut self,
+        text: &'j str,
+        place: Place,
+    ) -> Option<(Cow<'j, str>, impl Iterator<Item = Cow<'j, str>> + use<'j>)> {
         let is_escaped = text.bytes().any(|byte| byte == b'~');
         let fault = if !text.starts_with('/') {
             "a pointer starts with \"/\" and a variable's name"
@@ -151,27 +164,35 @@ impl<'j> Reader<'j, '_> {
             let mut segments = text[1..].split(['/']).map(unescape);
             return Some((segments.next()?, segments));
         };
-        self.error(json.place, format!("invalid pointer \"{text}\": {fault}"));
+        self.error(place, format!("invalid pointer \"{text}\": {fault}"));
         None
     }
 
+    #[inline]
     pub(super) fn pointer(&mut self, json: Json<'j>, usage: Use) -> Pointer {
-        let nowhere = || Pointer {
-            start: Cell::ROOT,
-            keys: Default::default(),
-            default: Value::NULL,
-            place: json.place,
-        };
-        let Some((variable, keys)) = self.segments(json) else { return nowhere() };
-        if has_braces(&variable) {
-            self.error(json.place, format!("a pointer's variable cannot be a template: `{variable}`"));
-            return nowhere();
+        match self.text(json, "a pointer") {
+            Some(text) => self.pointer_at(text, json.place, usage),
+            None => nowhere(json.place),
         }
-        let mut pointer = self.variable_pointer(&variable, json.place, usage);
+    }
+
+    pub(super) fn pointer_at(&mut self, text: &'j str, place: Place, usage: Use) -> Pointer {
+        let Some((variable, keys)) = self.split(text, place) else { return nowhere(place) };
+        if has_braces(&variable) {
+            self.error(place, format!("a pointer's variable cannot be a template: `{variable}`"));
+            return nowhere(place);
+        }
+        let mut pointer = self.variable_pointer(&variable, place, usage);
         for key in keys {
-            let key = self.key(&key, json.place);
+            let key = self.key(&key, place);
             pointer.push(key, &mut self.state);
         }
+        self.completed(pointer, usage)
+    }
+
+    /// For a pointer that has all its keys.
+    #[inline]
+    pub(super) fn completed(&mut self, mut pointer: Pointer, usage: Use) -> Pointer {
         if matches!(usage, Use::Read | Use::Order) {
             self.note_read(&pointer);
         }

@@ -9,10 +9,23 @@ use crate::state::{Cell, Kind, State, Symbol};
 
 impl Reader<'_, '_> {
     pub(super) fn check_variables(&mut self) {
+        let mut mentions = std::mem::take(&mut self.mentions).into_iter().peekable();
         for index in 0..self.names.variables.len() {
-            let variable = &self.names.variables[index];
-            if !variable.declared && !variable.written {
-                self.unknown_variable(variable.name, variable.place);
+            let (variable, mention) =
+                (&self.names.variables[index], mentions.next_if(|mention| mention.variable == index));
+            let (name, place) = (variable.name, variable.place);
+            match mention {
+                _ if variable.declared || variable.written => {}
+                Some(mention) if self.is_listening() && self.pace(index.min(1000)) => {
+                    let known = self
+                        .names
+                        .variables
+                        .iter()
+                        .filter(|known| known.declared || known.written)
+                        .take(1000);
+                    self.report(mention.unknown(known.map(|known| self.state.text(known.name))));
+                }
+                _ => self.unknown_variable(name, place),
             }
         }
     }

@@ -1,11 +1,12 @@
 //! Runs the body of an action.
 
+use super::flow::Checks;
 use super::{Access, Demand, World};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
 use crate::model::{Action, Clause, Effect, Expr, Measures, Operation, Phase, Step, Timing};
 use crate::state::{Kind, Value, View};
-use crate::time::Span;
+use crate::time::{Clock, Span};
 
 /// What the last action that ran costs and needs.
 #[derive(Default)]
@@ -56,6 +57,11 @@ impl World<'_> {
                 Step::Bind(slot, expr) => self.slots[*slot as usize] = self.evaluate(expr)?,
                 Step::Measure(measures) => self.measure(measures)?,
                 Step::Together(clauses) => self.affect_together(clauses)?,
+                Step::Flow(flow) => {
+                    if !self.flow(flow, Checks::Tested)? {
+                        return Ok(false);
+                    }
+                }
             }
         }
         Ok(true)
@@ -65,9 +71,10 @@ impl World<'_> {
     pub(crate) fn force(&mut self, action: &Action) -> Result<()> {
         let mark = self.state.mark();
         for step in action.body.chunks(1) {
-            match self.run_body(step) {
-                outcome if matches!(step, [Step::Check(..)]) => _ = crate::error::unless_faulty(outcome)?,
-                outcome => _ = outcome?,
+            match step {
+                [Step::Check(..)] => _ = crate::error::unless_faulty(self.run_body(step))?,
+                [Step::Flow(flow)] => _ = self.flow(flow, Checks::Skipped)?,
+                _ => _ = self.run_body(step)?,
             }
         }
         self.note_changes(mark);
@@ -77,17 +84,14 @@ impl World<'_> {
     /// Applies the effects of some phases, with the frame as `apply` left it.
     pub(crate) fn apply_phases(&mut self, action: &Action, phases: &[Phase]) -> Result<()> {
         self.state.spend(action.weight as usize)?;
-        for step in &action.body {
+        let steps = action.body.iter().chain(&action.conduct.on_abort);
+        for step in steps.filter(|step| step.phase().is_some_and(|phase| phases.contains(&phase))) {
             match step {
-                Step::Effect(effect) if phases.contains(&effect.phase) => self.affect(effect)?,
-                Step::Together(clauses) if phases.contains(&Phase::OnSuccess) => {
-                    self.affect_together(clauses)?
-                }
-                _ => {}
-            }
+                Step::Flow(flow) => self.flow(flow, Checks::Skipped)?,
+                _ => self.run_body(std::slice::from_ref(step))?,
+            };
         }
-        let mut on_abort = action.conduct.on_abort.iter().filter(|effect| phases.contains(&effect.phase));
-        on_abort.try_for_each(|effect| self.affect(effect))
+        Ok(())
     }
 
     #[inline]
@@ -146,13 +150,15 @@ impl World<'_> {
         }
         if let Some(due) = &measures.due {
             let rate = measures.late_cost.as_ref().map_or(Ok(1.0), |rate| self.price("late_cost", rate))?;
-            self.measured.due = Some((self.span(due)?.0, rate));
+            self.measured.due = self.moment(due)?.map(|(due, _)| (due, rate));
         }
-        let mut span = |timing: &Option<Timing>| timing.as_ref().map(|timing| self.span(timing)).transpose();
-        let (duration, earliest, deadline) =
-            (span(&measures.duration)?, span(&measures.earliest)?, span(&measures.deadline)?);
+        let duration = measures.duration.as_ref().map(|timing| self.span(timing)).transpose()?;
+        let mut moment =
+            |timing: &Option<Timing>| timing.as_ref().map_or(Ok(None), |timing| self.moment(timing));
+        let (earliest, deadline) = (moment(&measures.earliest)?, moment(&measures.deadline)?);
         self.measured.duration = duration.map(|(span, _)| span);
-        self.measured.earliest = earliest.map(|(span, _)| span);
+        // What was ready in the past can start at once.
+        self.measured.earliest = earliest.map(|(span, _)| span).filter(|span| span.fixed() >= 0);
         self.measured.deadline = deadline;
         let mut demands = std::mem::take(&mut self.measured.resources);
         self.demands(&measures.resources, &mut demands)?;
@@ -169,11 +175,29 @@ impl World<'_> {
     }
 
     pub(crate) fn span(&mut self, timing: &Timing) -> Result<(Span, Place)> {
-        let (expr, place) = match timing {
-            Timing::Fixed(span, place) => return Ok((*span, *place)),
-            Timing::Computed(expr, place) => (expr, *place),
-        };
+        match timing {
+            Timing::Fixed(span, place) => Ok((*span, *place)),
+            Timing::Computed(expr, place) => {
+                self.evaluate(expr).and_then(|value| self.as_span(value, expr, *place))
+            }
+        }
+    }
+
+    /// A time from the origin, which may be written as a timestamp. Null says that there is none.
+    pub(crate) fn moment(&mut self, timing: &Timing) -> Result<Option<(Span, Place)>> {
+        let Timing::Computed(expr, place) = timing else { return self.span(timing).map(Some) };
         let value = self.evaluate(expr)?;
+        match self.state.view(value) {
+            View::Null => Ok(None),
+            View::Text(text) if Clock::is_timestamp(text) => {
+                self.state.meter.spend(16 + text.len() / 8)?;
+                Ok(Some((self.clock.until(text).map_err(|why| Error::at(*place, why))?, *place)))
+            }
+            _ => self.as_span(value, expr, *place).map(Some),
+        }
+    }
+
+    fn as_span(&mut self, value: Value, expr: &Expr, place: Place) -> Result<(Span, Place)> {
         self.state.spend(self.state.weight(value) / 8)?;
         let span = match (self.state.view(value), value.number().and_then(Span::from_seconds)) {
             (_, Some(span)) => span,

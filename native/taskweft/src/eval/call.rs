@@ -101,6 +101,11 @@ impl World<'_> {
                     index(b).filter(|_| a.kind == Kind::List).and_then(|at| self.state.items(a).get(at));
                 ("a list and an index inside it", item.copied())
             }
+            Rule::Item if a.is_compound() || a == Value::NULL => {
+                let key = self.as_key(b, place)?;
+                return Ok(self.state.position(a, key).map_or(Value::NULL, |at| self.state.items(a)[at]));
+            }
+            Rule::Item => ("a list or an object, and a key", None),
             Rule::Algebra(wants, function) => (*wants, self.algebra(node, *function, values)?),
             Rule::Lazy(..) | Rule::Select | Rule::Read(_) => ("two booleans or two integers", None),
         };

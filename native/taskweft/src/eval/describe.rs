@@ -2,7 +2,7 @@
 
 use super::World;
 use crate::diagnostics::Place;
-use crate::model::{Expr, Key, Pointer};
+use crate::model::{Expr, Key, Pointer, Reduction};
 use crate::nodes::Rule;
 use crate::state::Value;
 
@@ -103,9 +103,15 @@ impl World<'_> {
         );
 
         let mut reads = Vec::new();
+        let mut has_fold = false;
         for side in [a, b].into_iter().filter(|side| !matches!(side, Expr::Read(_))) {
-            side.visit(&mut |inner| reads.extend(matches!(inner, Expr::Read(_)).then_some(inner)));
+            side.visit(&mut |inner| {
+                has_fold |= matches!(inner, Expr::Fold(_));
+                reads.extend(matches!(inner, Expr::Read(_)).then_some(inner));
+            });
         }
+        // What a fold reads has no one value.
+        reads.retain(|_| !has_fold);
         for (index, read) in reads.into_iter().take(DEEPEST).enumerate() {
             let (name, value) = (self.render(read), self.peek(read));
             text += &format!(
@@ -130,6 +136,15 @@ impl World<'_> {
     fn render_to(&mut self, expr: &Expr, depth: usize) -> String {
         let (name, inputs) = match expr {
             Expr::Read(pointer) => return self.render_pointer(pointer),
+            Expr::Fold(fold) if depth > 0 => {
+                let source = self.render_to(&fold.source, depth - 1);
+                return match fold.reduction {
+                    Reduction::Contains => {
+                        format!("{} in {source}", self.render_to(&fold.element, depth - 1))
+                    }
+                    reduction => format!("{} over {source}", reduction.name()),
+                };
+            }
             Expr::Call { node, inputs, .. } if depth > 0 => (node.short_name().to_owned(), inputs),
             Expr::Host { name, args, .. } if depth > 0 => (self.state.text(*name).to_owned(), args),
             _ => {

@@ -58,6 +58,7 @@ impl World<'_> {
             Expr::Related { formula, ends, place } => self.related(formula, ends, *place),
             Expr::Host { name, args, place } => self.ask(*name, args, *place),
             Expr::Any(guards, wanted) => Ok((self.matches_quietly(guards)? == *wanted).into()),
+            Expr::Fold(fold) => self.fold(fold),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Whether the bindings of a goal hold.
 
 use super::World;
+use super::expr::Values;
 use crate::error::Result;
 use crate::model::{Achieve, Binding, Target};
 use crate::rebac::Formula;
@@ -52,11 +53,29 @@ impl World<'_> {
                 return Ok(false);
             }
         }
-        for (condition, place) in &achieve.conditions {
-            if !self.holds(condition, *place)? {
-                return Ok(false);
-            }
+        if achieve.conditions.is_empty() { Ok(true) } else { self.meets_conditions(achieve, args) }
+    }
+
+    /// Leaves the frame as it was.
+    pub(crate) fn meets_conditions(&mut self, achieve: &Achieve, args: &[Value]) -> Result<bool> {
+        let frame: Values = achieve.captures.iter().map(|slot| self.slots[*slot as usize]).collect();
+        self.state.spend(achieve.text.map_or(0, |text| self.state.text(text).len() / 24))?;
+        self.load_captures(achieve, args);
+        // A condition that fails on the way to the goal is no reason for a failure.
+        let doubts = self.doubts.take();
+        let unmet = achieve
+            .conditions
+            .iter()
+            .map(|(condition, place)| self.holds(condition, *place))
+            .find(|holds| !matches!(holds, Ok(true)));
+        self.doubts = doubts;
+        self.load_captures(achieve, &frame);
+        unmet.unwrap_or(Ok(true))
+    }
+
+    pub(crate) fn load_captures(&mut self, achieve: &Achieve, args: &[Value]) {
+        for (slot, value) in achieve.captures.iter().rev().zip(args.iter().rev()) {
+            self.slots[*slot as usize] = *value;
         }
-        Ok(true)
     }
 }

@@ -79,7 +79,7 @@ impl World<'_> {
     }
 
     /// Moves from the first key or item to the given one.
-    fn stand_on(&mut self, slot: Slot, key: Value, times: impl Fn() -> usize) -> Result<bool> {
+    pub(super) fn stand_on(&mut self, slot: Slot, key: Value, times: impl Fn() -> usize) -> Result<bool> {
         let (items, first) = (self.slots[slot as usize + 1], Cell(self.slots[slot as usize + 2].bits as u32));
         if items.is_branch() {
             let cell = key.symbol().and_then(|key| self.state.child(self.state.origin(first).parent, key));
@@ -122,7 +122,7 @@ impl World<'_> {
     /// A position is kept in two slots, as a list and an index, or as `BRANCH` and a cell.
     /// The index and the cell are tagged as branches too, so that `math/random` takes no notice of them.
     #[inline(never)]
-    fn begin(&mut self, slot: Slot, pointer: &Pointer) -> Result<bool> {
+    pub(super) fn begin(&mut self, slot: Slot, pointer: &Pointer) -> Result<bool> {
         if self.accesses.is_some() {
             let cell = self.cell(pointer)?;
             self.note(cell, Access::Read);
@@ -155,7 +155,7 @@ impl World<'_> {
 
     /// `rest` are the guards after the choice.
     #[inline(always)]
-    fn advance(&mut self, slot: Slot, rest: &[Guard]) -> Result<bool> {
+    pub(super) fn advance(&mut self, slot: Slot, rest: &[Guard]) -> Result<bool> {
         let (items, position) = (self.slots[slot as usize + 1], self.slots[slot as usize + 2].bits);
         if items.kind != Kind::Branch {
             return Ok(self.stand_on_item(slot, items, position + items.kind.stride() as u64));
@@ -174,7 +174,7 @@ impl World<'_> {
             .is_some()
     }
 
-    fn stand_on_item(&mut self, slot: Slot, items: Value, index: u64) -> bool {
+    pub(super) fn stand_on_item(&mut self, slot: Slot, items: Value, index: u64) -> bool {
         let item = self.state.items(items).get(index as usize).copied();
         item.map(|item| self.stand(slot, item, items, index)).is_some()
     }

@@ -5,6 +5,8 @@ mod call;
 mod demands;
 mod describe;
 mod expr;
+mod flow;
+mod fold;
 mod goals;
 mod guards;
 mod host;
@@ -20,6 +22,7 @@ pub(crate) use random::{Random, stable_hash};
 use crate::model::{Domain, Problem, Variable};
 use crate::rebac::Graph;
 use crate::state::{Cell, FingerprintMap, State, Symbol, Value};
+use crate::time::Clock;
 
 /// How a step touches a cell, which decides the steps that it may run beside.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +53,7 @@ pub struct World<'d> {
     pub(crate) step: u32,
     pub(crate) seed: u64,
     pub(crate) has_drawn: bool,
+    clock: Clock,
     /// The step counts at which the world was observed anew. After each, predicates are asked again.
     pub(crate) observed_at: Vec<u32>,
     pub(crate) measured: Measured,
@@ -77,6 +81,7 @@ impl<'d> World<'d> {
             step: 0,
             seed: problem.seed,
             has_drawn: false,
+            clock: problem.clock,
             observed_at: Vec::new(),
             measured: Measured::default(),
             accesses: None,

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{Access, World};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
-use crate::model::{Key, Piece, Pointer, Template};
+use crate::model::{Expr, Key, Piece, Pointer, Template};
 use crate::state::{Cell, Fingerprint, Kind, Symbol, Value, View};
 
 impl World<'_> {
@@ -20,12 +20,13 @@ impl World<'_> {
     /// The value at a pointer, or `ABSENT`.
     #[inline(always)]
     pub(crate) fn stored(&mut self, pointer: &Pointer) -> Result<Value> {
-        let value = self.existing_cell(pointer)?.map_or(Value::ABSENT, |cell| self.state.raw(cell));
+        let cell = self.existing_cell(pointer)?;
+        let value = cell.map_or(Value::ABSENT, |cell| self.state.raw(cell));
         if value.kind == Kind::Branch
             || (self.accesses.is_some() && self.may_change(pointer))
             || (value.is_absent() && self.state.has_lists())
         {
-            return self.read_with_care(pointer);
+            return self.read_with_care(pointer, cell);
         }
         Ok(value)
     }
@@ -39,8 +40,8 @@ impl World<'_> {
     }
 
     #[inline(never)]
-    fn read_with_care(&mut self, pointer: &Pointer) -> Result<Value> {
-        let cell = self.cell(pointer)?;
+    fn read_with_care(&mut self, pointer: &Pointer, found: Option<Cell>) -> Result<Value> {
+        let cell = found.map_or_else(|| self.cell(pointer), Ok)?;
         self.read(cell).map_err(|error| error.placed(pointer.place))
     }
 
@@ -116,7 +117,16 @@ impl World<'_> {
             Key::Slot(slot) => self.as_key(self.slots[*slot as usize], place),
             Key::Name(name) => Ok(*name),
             Key::Text(template) => self.fill(template),
+            Key::Computed(expr) => self.computed_key(expr, place),
         }
+    }
+
+    /// A read of a new key follows its keys twice, so keys within keys can take long, and are counted.
+    #[inline(never)]
+    fn computed_key(&mut self, expr: &Expr, place: Place) -> Result<Symbol> {
+        self.state.spend(1)?;
+        let value = self.evaluate(expr)?;
+        self.as_key(value, place)
     }
 
     /// A string is its own key; any other scalar is the key that spells it.

@@ -124,7 +124,9 @@ pub(crate) fn locate(solution: &Solution, reasons: &[Reason]) -> Result<Vec<Diag
         } else {
             format!("{}{}: ", tasks.join(" → "), alternative.unwrap_or_default())
         };
-        Diagnostic { message: printable(&(chain + &reason.doubt.text)), ..place }
+        let guard =
+            place.written.as_ref().map(|text| format!("`{text}` does not hold: ")).unwrap_or_default();
+        Diagnostic { message: printable(&(chain + &guard + &reason.doubt.text)), ..place }
     };
     Ok(reasons.iter().zip(places).map(described).collect())
 }

@@ -15,7 +15,9 @@ use super::Quest;
 use super::estimate::{Estimator, Fact, Operator};
 use crate::error::{Result, unless_faulty};
 use crate::eval::World;
-use crate::model::{Action, Binding, Call, Domain, Expr, Guard, Key, Operation, Pointer, Slot, Step, Target};
+use crate::model::{
+    Action, Binding, Call, Domain, Expr, FlowKind, Guard, Key, Operation, Pointer, Slot, Step, Target,
+};
 use crate::nodes::Rule;
 use crate::state::{Cell, Value};
 
@@ -83,6 +85,7 @@ pub(super) fn relax(quest: &mut Quest) -> Result<Option<Estimator>> {
             goal.needs.extend(relaxer.fact(cell, wanted, default));
         }
     }
+    relaxer.world.load_captures(quest.goal, quest.args);
     for (condition, _) in &quest.goal.conditions {
         relaxer.require(condition, &mut goal)?;
     }
@@ -129,6 +132,7 @@ impl Relaxer<'_, '_> {
             Key::Name(_) => true,
             Key::Slot(slot) => !self.unknown.contains(slot),
             Key::Text(template) => self.is_constant(&Expr::Text(template.clone())),
+            Key::Computed(expr) => self.is_constant(expr),
         }
     }
 
@@ -173,8 +177,15 @@ impl Relaxer<'_, '_> {
     fn operator(&mut self, action: &Action) -> Result<Option<Operator>> {
         let (mut operator, mut has_changed) = (Operator { cost: 1.0, ..Operator::default() }, false);
         self.unknown.clear();
-        for step in &action.body {
+        // A flow is taken to have all of its effects, and none of its checks.
+        for step in Step::within(&action.body) {
             match step {
+                Step::Flow(flow) => {
+                    has_changed = true;
+                    if let FlowKind::For(index) = flow.kind {
+                        self.unknown.push(index);
+                    }
+                }
                 Step::Bind(slot, expr) => match self.constant(expr)? {
                     Some(value) => self.world.slots[*slot as usize] = value,
                     None => self.unknown.push(*slot),

@@ -9,7 +9,7 @@ use serde::ser::{Serialize, Serializer};
 
 use crate::diagnostics::Place;
 
-pub(crate) use spans::spans;
+pub(crate) use spans::{span_within, spans};
 
 /// An object is followed by its keys and values in turn, a list by its items; `size` counts all those nodes.
 #[derive(Clone, Debug, PartialEq)]
@@ -168,6 +168,18 @@ impl<'a> Json<'a> {
 
     pub(crate) fn holds(self, place: Place) -> bool {
         (self.place.0..self.place.0 + self.size() as u32).contains(&place.0)
+    }
+
+    /// Only a tape that was made from terms can have such a number.
+    pub(crate) fn first_non_finite(self) -> Option<Place> {
+        let at =
+            self.nodes.iter().position(|node| matches!(node, Node::Float(float) if !float.is_finite()))?;
+        Some(Place(self.place.0 + at as u32))
+    }
+
+    /// The string at a place inside this value.
+    pub(crate) fn text_at(self, place: Place) -> Option<&'a str> {
+        Self { nodes: self.nodes.get(place.0.checked_sub(self.place.0)? as usize..)?, place }.text()
     }
 
     /// The keys and indices that lead from this value to `place`.

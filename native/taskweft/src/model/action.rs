@@ -1,7 +1,8 @@
 //! Actions: the steps of their bodies, and what they cost and need.
 
-use super::{Expr, Guard, Pointer, Slot};
+use super::{Expr, Flow, Guard, Pointer, Slot};
 use crate::diagnostics::Place;
+use crate::nodes::Node;
 use crate::state::Symbol;
 use crate::time::Span;
 
@@ -24,7 +25,7 @@ pub(crate) struct Action {
 pub(crate) struct Conduct {
     /// The `while` conditions. For planning, they are among the checks too.
     pub(crate) invariants: Vec<(Expr, Place)>,
-    pub(crate) on_abort: Vec<Effect>,
+    pub(crate) on_abort: Vec<Step>,
     /// How often a call is tried again after its first failure.
     pub(crate) retries: u32,
 }
@@ -46,6 +47,38 @@ pub(crate) enum Step {
     Effect(Effect),
     /// Effects whose conditions all see the state before any of them; what they remove goes first.
     Together(Vec<Clause>),
+    Flow(Box<Flow>),
+}
+
+impl Step {
+    /// None if it changes nothing.
+    #[inline]
+    pub(crate) fn phase(&self) -> Option<Phase> {
+        match self {
+            Step::Effect(effect) => Some(effect.phase),
+            Step::Flow(flow) => Some(flow.phase),
+            Step::Together(_) => Some(Phase::OnSuccess),
+            Step::Bind(..) | Step::Check(..) | Step::Measure(_) => None,
+        }
+    }
+
+    /// These steps and all those inside them, in written order.
+    pub(crate) fn within(steps: &[Step]) -> impl Iterator<Item = &Step> {
+        let (mut present, mut pending) = (steps.iter(), Vec::new());
+        std::iter::from_fn(move || {
+            loop {
+                match present.next() {
+                    Some(step @ Step::Flow(flow)) => {
+                        pending.push(std::mem::take(&mut present));
+                        pending.extend(flow.blocks.iter().rev().map(|block| block.iter()));
+                        return Some(step);
+                    }
+                    Some(step) => return Some(step),
+                    None => present = pending.pop()?,
+                }
+            }
+        })
+    }
 }
 
 pub(crate) struct Clause {
@@ -65,6 +98,27 @@ pub(crate) enum Operation {
     Clear,
     /// Clears a fact, and with it the keys above that led only to it.
     Retract,
+}
+
+impl Operation {
+    /// With a node, it joins the value to the one that is there. With no value, it clears.
+    #[inline]
+    pub(crate) fn of(
+        pointer: &Pointer,
+        node: Option<&'static Node>,
+        value: Option<Expr>,
+        place: Place,
+    ) -> Self {
+        match (value, node) {
+            (Some(value), Some(node)) => Self::Set(Expr::Call {
+                node,
+                inputs: [Expr::Read(Box::new(pointer.clone())), value].into(),
+                place,
+            }),
+            (Some(value), None) => Self::Set(value),
+            (None, _) => Self::Clear,
+        }
+    }
 }
 
 /// When an effect reaches an agent's real state.
@@ -108,8 +162,10 @@ impl Measures {
 }
 
 impl Action {
+    /// With those that a flow may skip or repeat.
     pub(crate) fn effects(&self) -> impl Iterator<Item = &Effect> {
-        self.body.iter().filter_map(|step| if let Step::Effect(effect) = step { Some(effect) } else { None })
+        Step::within(&self.body)
+            .filter_map(|step| if let Step::Effect(effect) = step { Some(effect) } else { None })
     }
 
     /// Whether its effects reach a runner's blackboard just as they do a planned state.

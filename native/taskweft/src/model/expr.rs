@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::Guard;
+use super::{Fold, Guard};
 use crate::diagnostics::Place;
 use crate::nodes::{Node, Rule};
 use crate::rebac::Formula;
@@ -53,6 +53,7 @@ pub(crate) enum Expr {
     },
     /// Whether the guards have a match (or, with `false`, have none).
     Any(Box<[Guard]>, bool),
+    Fold(Box<Fold>),
 }
 
 #[derive(Clone)]
@@ -70,6 +71,7 @@ pub(crate) enum Key {
     Name(Symbol),
     Slot(Slot),
     Text(Box<Template>),
+    Computed(Box<Expr>),
 }
 
 #[derive(Clone)]
@@ -108,6 +110,16 @@ impl Pointer {
             && self.keys.iter().zip(&other.keys).all(is_same_key)
     }
 
+    /// Whether its keys are all names or slots.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.keys.iter().all(|key| matches!(key, Key::Name(_) | Key::Slot(_)))
+    }
+
+    pub(crate) fn computed_keys(&self) -> impl Iterator<Item = &Expr> {
+        self.keys.iter().filter_map(|key| if let Key::Computed(expr) = key { Some(&**expr) } else { None })
+    }
+
+    /// It leaves out the computed keys, which are visited as expressions.
     pub(crate) fn visit_slots(&self, visit: &mut impl FnMut(Slot)) {
         self.keys.iter().for_each(|key| key.visit_slots(visit));
     }
@@ -116,7 +128,7 @@ impl Pointer {
 impl Key {
     fn visit_slots(&self, visit: &mut impl FnMut(Slot)) {
         match self {
-            Key::Name(_) => {}
+            Key::Name(_) | Key::Computed(_) => {}
             Key::Slot(slot) => visit(*slot),
             Key::Text(template) => template.visit_slots(visit),
         }
@@ -142,12 +154,45 @@ impl Template {
 }
 
 impl Expr {
+    /// Stands in for what could not be read.
+    pub(crate) const FAULTY: Self = Self::Literal(Value::NULL);
+
+    #[inline(never)]
+    pub(crate) fn equality(a: Self, b: Self, wanted: bool) -> Self {
+        match a {
+            Expr::Read(pointer) => Expr::Is(Box::new((*pointer, b)), wanted),
+            a => Expr::Equal(Box::new([a, b]), wanted),
+        }
+    }
+
+    pub(crate) fn is_set(pointer: Pointer) -> Self {
+        let default = Expr::Literal(pointer.default);
+        Expr::Is(Box::new((pointer, default)), false)
+    }
+
+    pub(crate) fn may_be_boolean(&self) -> bool {
+        match self {
+            Expr::Literal(value) => value.truth().is_some(),
+            other => !matches!(other, Expr::List(_) | Expr::Object(_) | Expr::Text(_)),
+        }
+    }
+
     /// Calls `visit` on the expression and on each one inside it.
     pub(crate) fn visit<'e>(&'e self, visit: &mut impl FnMut(&'e Expr)) {
         visit(self);
         let mut all = |exprs: &'e [Expr]| exprs.iter().for_each(|expr| expr.visit(visit));
         match self {
-            Expr::Is(pair, _) => all(std::slice::from_ref(&pair.1)),
+            Expr::Read(pointer) | Expr::Exists(pointer) => {
+                pointer.computed_keys().map(std::slice::from_ref).for_each(all)
+            }
+            Expr::Is(pair, _) => {
+                pair.0.computed_keys().chain([&pair.1]).map(std::slice::from_ref).for_each(all)
+            }
+            Expr::Fold(fold) => [&fold.source, &fold.element]
+                .into_iter()
+                .chain(&fold.filter)
+                .map(std::slice::from_ref)
+                .for_each(all),
             Expr::Equal(pair, _) | Expr::Related { ends: pair, .. } => all(&pair[..]),
             Expr::List(inputs)
             | Expr::Object(inputs)
@@ -162,12 +207,7 @@ impl Expr {
             Expr::Any(guards, _) => {
                 guards.iter().filter_map(Guard::expr).for_each(|expr| all(std::slice::from_ref(expr)))
             }
-            Expr::Literal(_)
-            | Expr::Slot(_)
-            | Expr::Read(_)
-            | Expr::Exists(_)
-            | Expr::Text(_)
-            | Expr::Random { .. } => {}
+            Expr::Literal(_) | Expr::Slot(_) | Expr::Text(_) | Expr::Random { .. } => {}
         }
     }
 
@@ -198,13 +238,24 @@ impl Expr {
     pub(crate) fn may_pass_on_values(&self) -> bool {
         match self {
             Expr::Slot(_) | Expr::Read(_) | Expr::List(_) | Expr::Object(_) | Expr::Switch { .. } => true,
-            Expr::Call { node, .. } => matches!(node.rule, Rule::Select | Rule::Extract),
+            Expr::Call { node, .. } => matches!(node.rule, Rule::Select | Rule::Extract | Rule::Item),
             _ => false,
         }
     }
 
-    /// Calls `visit` on every slot that the expression may read.
+    /// Calls `visit` on every slot of its frame that the expression may read. A fold's own slots come after those.
     pub(crate) fn visit_slots(&self, visit: &mut impl FnMut(Slot)) {
+        let mut end = Slot::MAX;
+        self.visit(&mut |expr| {
+            if let Expr::Fold(fold) = expr {
+                end = end.min(fold.slot)
+            }
+        });
+        let visit = &mut |slot| {
+            if slot < end {
+                visit(slot)
+            }
+        };
         self.visit_pointers(&mut |pointer| pointer.visit_slots(visit));
         self.visit(&mut |expr| match expr {
             Expr::Slot(slot) => visit(*slot),

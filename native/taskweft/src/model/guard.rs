@@ -69,7 +69,9 @@ impl Expr {
     fn may_fail(&self) -> bool {
         let mut may_fail =
             !matches!(self, Expr::Is(..) | Expr::Equal(..) | Expr::Exists(_) | Expr::Related { .. });
-        self.visit(&mut |inner| may_fail |= matches!(inner, Expr::Call { .. } | Expr::Switch { .. }));
+        self.visit(&mut |inner| {
+            may_fail |= matches!(inner, Expr::Call { .. } | Expr::Switch { .. } | Expr::Fold(_))
+        });
         may_fail
     }
 }

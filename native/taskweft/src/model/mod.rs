@@ -5,6 +5,8 @@ mod action;
 mod defaults;
 mod domain;
 mod expr;
+mod flow;
+mod fold;
 mod guard;
 mod loops;
 mod names;
@@ -15,6 +17,8 @@ pub(crate) use action::{Action, Clause, Conduct, Effect, Measures, Operation, Ph
 pub(crate) use domain::Traits;
 pub use domain::{Domain, Objective};
 pub(crate) use expr::{Expr, Key, Piece, Pointer, Slot, Template};
+pub(crate) use flow::{Flow, FlowKind};
+pub(crate) use fold::{Fold, Reduction};
 pub(crate) use guard::Guard;
 pub(crate) use names::{Callee, Names, Order, Type, Variable};
 pub use problem::{Call, Observation, Problem, cost_value};

@@ -128,10 +128,15 @@ pub(crate) enum Target {
     Relation(Symbol),
 }
 
+#[derive(Default)]
 pub(crate) struct Achieve {
     pub(crate) bindings: Vec<Binding>,
     /// Conditions that are more than a key and a value.
     pub(crate) conditions: Vec<(Expr, Place)>,
+    /// The slots of the enclosing frame that those read: its last arguments in the agenda.
+    pub(crate) captures: Vec<Slot>,
+    /// The conditions as they were written.
+    pub(crate) text: Option<Symbol>,
     pub(crate) fast: bool,
     pub(crate) place: Place,
 }
@@ -191,6 +196,13 @@ impl Form {
         match self {
             Form::Goal(Goal { bindings, .. }) | Form::Achieve(Achieve { bindings, .. }) => bindings,
             Form::ForEach(_) => &[],
+        }
+    }
+
+    pub(crate) fn captures(&self) -> &[Slot] {
+        match self {
+            Form::Achieve(Achieve { captures, .. }) | Form::ForEach(ForEach { captures, .. }) => captures,
+            Form::Goal(_) => &[],
         }
     }
 }

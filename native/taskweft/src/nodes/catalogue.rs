@@ -35,6 +35,8 @@ pub(crate) enum Rule {
     Select,
     Combine,
     Extract,
+    /// A key of an object or an index of a list, which gives null if there is none.
+    Item,
     /// Gets its inputs and the number of the output or of the configuration.
     Algebra(&'static str, fn(&[Numbers], usize) -> Option<Output>),
     /// The reader turns it into an expression of its own.
@@ -58,6 +60,11 @@ impl Node {
         self.name.split_once('/').map_or(self.name, |(_, short)| short)
     }
 
+    /// Whether an output, an index or an order of rotation follows its inputs.
+    pub(crate) fn has_selector(&self) -> bool {
+        self.options().iter().any(|option| matches!(*option, "b" | "order"))
+    }
+
     /// The keys that it takes beside its inputs, none of them required.
     pub fn options(&self) -> &'static [&'static str] {
         match (&self.rule, self.name) {
@@ -79,6 +86,9 @@ pub(crate) fn find_node(name: &str) -> Option<&'static Node> {
     });
     BY_NAME.get(name).copied()
 }
+
+/// `a[b]` of a value. Only text can say this, so it is not in the table.
+pub(crate) static ITEM: Node = node("[]", 2, Rule::Item);
 
 const LETTERS: [&str; 16] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l", "m", "n", "o", "p"];
 

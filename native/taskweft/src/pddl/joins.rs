@@ -50,6 +50,7 @@ impl Lowering<'_> {
             Key::Slot(slot) => Expr::Slot(slot),
             Key::Name(name) => Expr::Literal(name.into()),
             Key::Text(template) => Expr::Text(template),
+            Key::Computed(expr) => *expr,
         }
     }
 

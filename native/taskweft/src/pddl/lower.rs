@@ -34,10 +34,9 @@ pub(super) fn lower(lifted: &Lifted, meter: Meter) -> Result<Domain> {
                 .map(|condition| lowering.test(condition, &frame))
                 .collect::<Result<_>>()?;
             Some(vec![Task::Form(Box::new(Form::Achieve(Achieve {
-                bindings: Vec::new(),
                 conditions,
-                fast: false,
                 place: goal.place,
+                ..Achieve::default()
             })))])
         }
         _ => None,

@@ -195,7 +195,11 @@ impl<'a, 'j, 'd> Reader<'a, 'j, 'd> {
             ("form", Some(form @ Form::ForEach(for_each))) => (Work::Form(form), for_each.captures.len()),
             ("form" | "again", Some(form @ (Form::Goal(_) | Form::Achieve(_)))) => {
                 let work = if kind == "form" { Work::Form(form) } else { Work::Again(form) };
-                (work, form.bindings().iter().map(|binding| binding.keys.len() + 1).sum())
+                (
+                    work,
+                    form.bindings().iter().map(|binding| binding.keys.len() + 1).sum::<usize>()
+                        + form.captures().len(),
+                )
             }
             _ => return Ok(None),
         };

@@ -319,6 +319,7 @@ impl Ways {
                             .spend(alternative.weight as usize)
                             .and_then(|()| world.matches(&alternative.guards, false))
                     }
+                    (_, Some(Form::Achieve(achieve))) => world.has_achieved(achieve, args),
                     (_, form) => Binding::with_args(form.map_or(&[], Form::bindings), args)
                         .try_fold(true, |all, (binding, keys, wanted)| {
                             Ok(all && world.meets(binding, keys, wanted)?.1)

@@ -6,7 +6,7 @@ use super::{TreeNode, Writer, tree};
 use crate::error::Result;
 use crate::explain::{self, Reason};
 use crate::ids::NodeId;
-use crate::model::Binding;
+use crate::model::{Binding, Form};
 use crate::solution::{NodeKind, Solution, Work};
 
 impl Writer {
@@ -59,7 +59,7 @@ impl Writer {
                             .raw("}");
                     },
                 );
-                (if form.bindings().is_empty() { "for_each" } else { work.kind().name() }, &[][..])
+                (if matches!(form, Form::ForEach(_)) { "for_each" } else { work.kind().name() }, &[][..])
             }
             _ => return,
         };
@@ -95,7 +95,7 @@ impl Writer {
             let operands = reason.doubt.operands.iter().map(|operand| (state.weight(*operand) < 1 << 16).then(|| state.show(*operand)));
             let (line, column) = place.position.as_ref().map(|at| (at.line, at.column)).unzip();
             out.value(&json!({
-                "message": place.message, "chain": chain, "guard": reason.doubt.text, "operands": Vec::from_iter(operands),
+                "message": place.message, "chain": chain, "guard": place.written.as_ref().unwrap_or(&reason.doubt.text), "operands": Vec::from_iter(operands),
                 "pointer": place.pointer, "line": line, "column": column,
             }));
         });

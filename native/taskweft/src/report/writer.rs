@@ -5,8 +5,8 @@ use std::io::Write;
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 
-use crate::diagnostics::is_control;
-use crate::error::{Cause, Result};
+use crate::diagnostics::{is_control, printable};
+use crate::error::{Cause, Error, Result};
 use crate::json::Json;
 use crate::limits::Meter;
 use crate::solution::Solution;
@@ -155,6 +155,12 @@ impl Writer {
 /// The value as text with a line for each part. Indenting could make it many times larger than its input.
 pub fn in_lines(json: Json, meter: &Meter) -> Result<Vec<u8>> {
     meter.spend(4 * json.size())?;
+    if let Some(place) = json.first_non_finite() {
+        let at = crate::json::pointer(json.path_to(place));
+        let why =
+            "JSON has no infinity or NaN, so this cannot be stored; use a large number, such as 1.0e300";
+        return Err(Error::argument(printable(&format!("{at}: {why}"))));
+    }
     let mut out = Writer::new(meter);
     let _ = json
         .serialize(&mut serde_json::Serializer::with_formatter(&mut out, PrettyFormatter::with_indent(b"")));

@@ -157,6 +157,7 @@ pub(crate) fn put_steps<'d>(
         for (binding, keys, wanted) in Binding::with_args(&achieve.bindings, solution.tasks.args(node)) {
             solution.world.meets(binding, keys, wanted)?;
         }
+        solution.world.meets_conditions(achieve, solution.tasks.args(node))?;
     }
     solution.open_scope(node, None);
     for call in steps {

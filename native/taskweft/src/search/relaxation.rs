@@ -13,7 +13,7 @@ use crate::error::{Result, unless_faulty};
 use crate::eval::World;
 use crate::ids::{ActionId, BranchId, ForkId, MethodId, NodeId};
 use crate::model::{
-    Action, Domain, Effect, Expr, ForEach, Form, Guard, Key, Objective, Operation, Pointer, Slot, Step, Task,
+    Action, Domain, Effect, Expr, ForEach, Form, Guard, Objective, Operation, Pointer, Slot, Step, Task,
     Timing,
 };
 use crate::solution::{Solution, TaskNetwork, Work};
@@ -189,8 +189,8 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
                 && !state.has_lists();
             state.origin(effect.pointer.start).variable == state.origin(range.start).variable && !is_inside
         };
-        let mut may_drop = self.domain.actions.iter().flat_map(Action::effects).any(may_remove)
-            || range.keys.iter().any(|key| matches!(key, Key::Text(_)));
+        let mut may_drop =
+            self.domain.actions.iter().flat_map(Action::effects).any(may_remove) || !range.is_plain();
         let mut frame = vec![Vague::Is(Value::NULL); args.len()];
         for (slot, arg) in for_each.captures.iter().zip(args) {
             frame[*slot as usize] = *arg;
@@ -342,13 +342,14 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
                         span.and_then(|span| Some(clock.length(span, 0).ok()? as f64))
                     };
                     let start = time
-                        .max(from_origin(self.span(&measures.earliest, frame)?, self.clock).unwrap_or(0.0));
-                    let deadline = from_origin(self.span(&measures.deadline, frame)?, self.clock);
+                        .max(from_origin(self.moment(&measures.earliest, frame)?, self.clock).unwrap_or(0.0));
+                    let deadline = from_origin(self.moment(&measures.deadline, frame)?, self.clock);
                     end = end
                         .map(|_| start + length as f64)
                         .filter(|end| deadline.is_none_or(|deadline| *end <= deadline));
                 }
                 Step::Together(_) => {}
+                Step::Flow(_) => self.written.clear(),
             }
         }
         self.written.clear();
@@ -360,6 +361,15 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
             Some(Timing::Computed(expr, _)) if !self.load(expr, frame) => Ok(None),
             Some(timing) => Ok(unless_faulty(self.world.span(timing))?.map(|(span, _)| span)),
             None => Ok(None),
+        }
+    }
+
+    fn moment(&mut self, timing: &'d Option<Timing>, frame: &[Vague]) -> Result<Option<Span>> {
+        match timing {
+            Some(timing @ Timing::Computed(expr, _)) if self.load(expr, frame) => {
+                Ok(unless_faulty(self.world.moment(timing))?.flatten().map(|(span, _)| span))
+            }
+            _ => self.span(timing, frame),
         }
     }
 
@@ -402,7 +412,7 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
 
     /// Puts the keys of a pointer into the world's frame, if they are known.
     fn locate(&mut self, pointer: &Pointer, frame: &[Vague]) -> bool {
-        let mut is_known = pointer.keys.iter().all(|key| !matches!(key, Key::Text(_)));
+        let mut is_known = pointer.is_plain();
         pointer.visit_slots(&mut |slot| match frame[slot as usize] {
             Vague::Is(value) => self.world.slots[slot as usize] = value,
             _ => is_known = false,

@@ -3,7 +3,7 @@
 use super::{Solution, Work};
 use crate::diagnostics::printable;
 use crate::ids::NodeId;
-use crate::model::Binding;
+use crate::model::{Binding, Form};
 use crate::state::{State, Symbol, Value};
 
 pub(crate) fn call(state: &State, name: Symbol, args: &[Value]) -> String {
@@ -24,6 +24,9 @@ pub(crate) fn task(solution: &Solution, node: NodeId) -> String {
         format!("{} = {:#}", binding.path(keys, state), state.show(wanted))
     };
     let mut shown: Vec<_> = Binding::with_args(bindings, args).take(MOST_BINDINGS).map(shown).collect();
+    if let Some(Form::Achieve(achieve)) = work.form() {
+        shown.extend(achieve.text.map(|text| state.text(text).to_owned()));
+    }
     shown.extend((bindings.len() > MOST_BINDINGS).then(|| "…".to_owned()));
     printable(&format!("{}({})", work.kind().name(), shown.join(", ")))
 }

@@ -463,6 +463,11 @@ impl<'d> Solution<'d> {
         self.problem.clock.origin
     }
 
+    /// Time zero in milliseconds since 1970 in UTC, if there is a reference date.
+    pub fn unix_zero(&self) -> Option<i64> {
+        self.problem.clock.unix_zero()
+    }
+
     /// The method traversal record: the alternative taken at each method, in order. Lower is preferred.
     pub fn traversal_record(&self) -> impl DoubleEndedIterator<Item = u32> {
         self.log.iter().filter_map(|entry| match self.tasks.nodes[entry.node].work {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::eval::World;
 use crate::ids::{EntryId, Id, NodeId, Table};
 use crate::limits::Meter;
-use crate::model::{Form, Task};
+use crate::model::Task;
 use crate::state::{Fingerprint, Value};
 
 #[derive(Clone, Copy)]
@@ -155,9 +155,7 @@ impl<'d> TaskNetwork<'d> {
         }
         let Some(form) = task.form() else { return Ok(()) };
         world.binding_args(form.bindings(), &mut self.args)?;
-        if let Form::ForEach(for_each) = form {
-            self.args.extend(for_each.captures.iter().map(|slot| world.slots[*slot as usize]));
-        }
+        self.args.extend(form.captures().iter().map(|slot| world.slots[*slot as usize]));
         self.push_from(Work::Form(form), start, parent);
         Ok(())
     }

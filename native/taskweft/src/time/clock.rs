@@ -2,6 +2,7 @@
 
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
+use jiff::fmt::temporal::Pieces;
 
 use super::span::{LONGEST, Millis, Span};
 use crate::error::{Error, Result};
@@ -12,6 +13,8 @@ pub struct Clock {
     pub origin: Millis,
     /// The date of time zero.
     reference: Option<DateTime>,
+    /// The seconds by which that date is ahead of UTC.
+    offset: i32,
 }
 
 impl Clock {
@@ -25,8 +28,9 @@ impl Clock {
                 ))
             };
             // Months are measured on the clock that the date is written in, whatever its offset.
-            clock.reference =
-                Some(reference_date.trim().trim_end_matches(['Z', 'z']).parse().map_err(invalid)?);
+            let (date, offset) =
+                timestamp(reference_date.trim().trim_end_matches(['Z', 'z'])).map_err(invalid)?;
+            (clock.reference, clock.offset) = (Some(date), offset.unwrap_or(0));
         }
         if origin != "PT0S" {
             let span = Span::parse(origin).map_err(|why| Error::argument(format!("origin: {why}")))?;
@@ -38,6 +42,31 @@ impl Clock {
     /// The date of the origin, if there is a reference date.
     pub(crate) fn date(&self) -> Option<DateTime> {
         Some(self.reference?.saturating_add(SignedDuration::from_millis(self.origin.0)))
+    }
+
+    /// Time zero in milliseconds since 1970 in UTC, if there is a reference date.
+    pub(crate) fn unix_zero(&self) -> Option<i64> {
+        let epoch = jiff::civil::date(1970, 1, 1).at(0, 0, 0, 0);
+        Some(self.reference?.duration_since(epoch).as_millis() as i64 - 1000 * i64::from(self.offset))
+    }
+
+    /// Whether text is meant as a point in time, and not as a duration.
+    pub(crate) fn is_timestamp(text: &str) -> bool {
+        text.trim_start()
+            .split_once('-')
+            .is_some_and(|(year, _)| year.len() == 4 && year.parse::<u16>().is_ok())
+    }
+
+    /// From the origin to a timestamp, which is negative for one in the past. With no offset, it has the reference date's.
+    pub(crate) fn until(&self, text: &str) -> std::result::Result<Span, String> {
+        let (date, offset) = timestamp(text).map_err(|_| {
+            format!("invalid timestamp \"{text}\": write ISO 8601, such as \"2027-01-05T09:00:00Z\"")
+        })?;
+        let origin = self.date().ok_or_else(|| {
+            format!("the timestamp \"{text}\" needs a reference date, which says when the plan begins")
+        })?;
+        let shift = 1000 * i64::from(offset.map_or(0, |offset| offset - self.offset));
+        Ok(Span { millis: date.duration_since(origin).as_millis() as i64 - shift, ..Span::default() })
     }
 
     pub(crate) fn has_calendar(&self) -> bool {
@@ -54,6 +83,13 @@ impl Clock {
         let too_late = || Error::argument("the schedule runs past the end of the calendar");
         length.filter(|length| start.saturating_add(*length) <= LONGEST).ok_or_else(too_late)
     }
+}
+
+/// A date with its time of day, and any offset in seconds.
+fn timestamp(text: &str) -> std::result::Result<(DateTime, Option<i32>), jiff::Error> {
+    let pieces = Pieces::parse(text.trim())?;
+    let date = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+    Ok((date, pieces.to_numeric_offset().map(|offset| offset.seconds())))
 }
 
 fn on_calendar(reference: DateTime, start: i64, span: Span) -> Option<i64> {

@@ -207,6 +207,11 @@ impl<'d> Probe<'d> {
         for part in action.body.chunks(1) {
             let passes = match part {
                 [Step::Check(expr, place)] => self.check(world, expr, *place, script)?,
+                [Step::Flow(_)] => {
+                    let before = world.accesses.as_ref().map_or(0, Vec::len);
+                    world.run_body(part)?
+                        || (script.is_lenient && self.run.excuse(world, &self.nature, before))
+                }
                 _ => world.run_body(part)?,
             };
             if !passes {

@@ -90,6 +90,7 @@ impl Nature {
         for action in domain.actions.iter() {
             world.state.meter.spend(action.weight as usize)?;
             let varying = varying_slots(action, world);
+            let has_flow = action.body.iter().any(|step| matches!(step, Step::Flow(_)));
             for effect in action.effects() {
                 let changes = &mut changes[world.state.origin(effect.pointer.start).variable as usize];
                 match &effect.operation {
@@ -97,7 +98,8 @@ impl Nature {
                         if matches!(node.name, "math/add" | "math/sub") =>
                     {
                         changes[usize::from(node.name == "math/sub")] = true;
-                        changes[2] |= varies(&inputs[1], &varying, world)
+                        changes[2] |= has_flow
+                            || varies(&inputs[1], &varying, world)
                             || !matches!(&inputs[0], Expr::Read(read) if read.is_same(&effect.pointer))
                             || effect.pointer.default.number().is_some_and(|default| default != 0.0);
                     }
@@ -120,8 +122,12 @@ impl Nature {
                 *role = if *role == Role::Total { Role::Tally } else { *role };
             })
         };
-        for step in domain.actions.iter().flat_map(|action| &action.body) {
+        for step in domain.actions.iter().flat_map(|action| Step::within(&action.body)) {
+            if let Step::Effect(effect) = step {
+                effect.pointer.computed_keys().for_each(&mut demote);
+            }
             match step {
+                Step::Flow(flow) => flow.inputs.iter().for_each(&mut demote),
                 Step::Effect(Effect {
                     pointer,
                     operation: Operation::Set(Expr::Call { inputs, .. }),

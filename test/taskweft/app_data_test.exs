@@ -1,0 +1,104 @@
+defmodule Taskweft.AppDataTest do
+  use Taskweft.Test.Case, async: true
+
+  alias Taskweft.Test.Money
+  alias Taskweft.{Plan, Runner}
+
+  defp shop(more \\ %{}) do
+    ship = %{
+      params: [:id],
+      duration: "PT1H",
+      earliest: %{expr: "order[id].ready"},
+      deadline: %{expr: "order[id].by"}
+    }
+
+    Taskweft.compile!(%{
+      variables: vars(order: %{}),
+      actions: %{ship: Map.merge(ship, more)},
+      tasks: [[:ship, :a]]
+    })
+  end
+
+  defp ship(order, date, more \\ %{}),
+    do: Taskweft.solve(shop(more), state: [order: [a: order]], reference_date: date)
+
+  test "structs, keyword lists, tuples and sets go in as they are, and survive a dump" do
+    order = [
+      tags: MapSet.new([:frail, :cold]),
+      at: {1, {2}},
+      price: %Money{cents: 250},
+      on: ~D[2027-01-05],
+      span: 1..3
+    ]
+
+    {:ok, plan} = ship(order, "")
+    {:ok, loaded} = plan |> Plan.dump() |> Plan.load(shop())
+
+    for plan <- [plan, loaded] do
+      assert Plan.final_state(plan)["order"]["a"] ==
+               %{
+                 "tags" => ["cold", "frail"],
+                 "at" => [1, [2]],
+                 "price" => 2.5,
+                 "on" => "2027-01-05",
+                 "span" => %{"first" => 1, "last" => 3, "step" => 1}
+               }
+    end
+
+    assert {:error, %{message: "state/order/a: duplicate key `by`"}} = ship([by: 1, by: 2], "")
+
+    assert {:error, %{message: "state/order/a/n: the integer has more than 64 bits" <> _}} =
+             ship([on: ~D[2027-01-05], n: 2 ** 64], "")
+  end
+
+  test "a number that JSON lacks is refused, and never stored as null" do
+    {:ok, plan} = ship([km: [{:float, :infinity}]], "")
+    assert Plan.final_state(plan)["order"]["a"]["km"] == [{:float, :infinity}]
+
+    assert_raise Taskweft.Error, ~r"^/state/order/a/km/0: JSON has no infinity", fn ->
+      Plan.dump(plan)
+    end
+
+    assert {:error, %{message: "/variables/0/init: JSON has no" <> _}} =
+             Taskweft.compile(%{variables: vars(km: {:float, :nan})})
+  end
+
+  test "a struct beside many shared parts ends at the memory limit" do
+    shared = Enum.reduce(1..100, [], fn _level, inner -> [inner, inner] end)
+    state = [order: [a: ~D[2027-01-05], b: shared]]
+
+    assert {:error, %{reason: :memory_limit}} =
+             Taskweft.solve(shop(), state: state, memory_limit: 1_000_000)
+  end
+
+  test "a runner takes the same data" do
+    runner = Runner.new(shop(), state: [order: %Money{cents: 100}])
+    assert runner |> Runner.merge(%{order: %Money{cents: 150}}) |> Runner.get("/order") == 1.5
+    runner = runner |> Runner.merge(%{order: [a: 1]}) |> Runner.merge(order: [b: 2])
+    assert Runner.get(runner, "/order") == %{"a" => 1, "b" => 2}
+    assert runner |> Runner.put("/order", b: 2) |> Runner.get("/order") == %{"b" => 2}
+  end
+
+  test "times may be timestamps in any offset, or nil" do
+    for date <- [~U[2027-01-05 08:00:00Z], ~N[2027-01-05 08:00:00], "2027-01-05T10:00:00+02:00"],
+        {ready, start} <- [
+          {~U[2027-01-05 09:00:00Z], ~U[2027-01-05 09:00:00.000Z]},
+          {"2027-01-05T04:30:00-05:00", ~U[2027-01-05 09:30:00.000Z]},
+          {~U[2020-01-01 00:00:00Z], ~U[2027-01-05 08:00:00.000Z]},
+          {nil, ~U[2027-01-05 08:00:00.000Z]}
+        ] do
+      {:ok, plan} = ship([ready: ready, by: ~U[2027-01-05 10:30:00Z]], date)
+      assert [%{starts_at: ^start, ends_at: ends}] = Plan.schedule(plan)
+      assert DateTime.diff(ends, start) == 3600
+    end
+
+    now = ~U[2027-01-05 08:00:00Z]
+
+    for by <- [~U[2027-01-05 08:59:59Z], ~U[2027-01-01 00:00:00Z]],
+        do: assert({:error, %{reason: :no_plan}} = ship([by: by], now))
+
+    assert {:ok, %{cost: 3611}} = ship([], now, %{due: ~U[2027-01-05 07:59:50Z]})
+    assert {:error, %{message: message}} = ship([by: now], "")
+    assert message =~ "needs a reference date"
+  end
+end
