@@ -118,7 +118,7 @@ defmodule Taskweft.MixProject do
       licenses: ["MIT"],
       links: %{},
       files:
-        ~w(lib priv docs mix.exs README.md CHANGELOG.md LICENSE) ++
+        ~w(lib priv docs mix.exs .formatter.exs README.md CHANGELOG.md LICENSE) ++
           Mix.Tasks.Compile.TaskweftCrate.sources()
     ]
   end

@@ -6,13 +6,15 @@ defmodule Taskweft.DocsTest do
         Taskweft.Agent,
         Taskweft.Diagnostic,
         Taskweft.Domain,
+        Taskweft.Domain.Definitions,
         Taskweft.JSONLD.Loader,
         Taskweft.Limits,
         Taskweft.MCExecutor,
         Taskweft.NIF,
         Taskweft.Plan,
         Taskweft.Runner,
-        Taskweft.Step
+        Taskweft.Step,
+        Taskweft.Value
       ] do
     doctest module
   end

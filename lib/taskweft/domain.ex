@@ -7,6 +7,9 @@ defmodule Taskweft.Domain do
   compiled again when used. `localize/1` does that once and for all.
 
   `warnings` holds what the reader had to assume, such as a PDDL predicate that is never declared.
+
+  `use Taskweft.Domain` lets a module define a domain; see `Taskweft.Domain.Definitions`. Its options
+  are a document's other top-level keys, such as `:minimize`, `:resources` and `:imports`.
   """
 
   alias Taskweft.{Error, Limits, NIF, Sources}
@@ -20,6 +23,19 @@ defmodule Taskweft.Domain do
           stored: binary(),
           warnings: [Taskweft.Diagnostic.t()]
         }
+
+  @doc false
+  defmacro __using__(options) do
+    # That module calls the planner, which calls this one.
+    definitions = Module.concat(__MODULE__, "Definitions")
+
+    quote do
+      import unquote(definitions), only: :macros
+      Module.register_attribute(__MODULE__, :taskweft_definitions, accumulate: true)
+      @taskweft_options unquote(options)
+      @before_compile unquote(definitions)
+    end
+  end
 
   @doc """
   The names of the domain's actions.
