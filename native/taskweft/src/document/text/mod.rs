@@ -19,11 +19,13 @@ use resolve::Resolver;
 const LONGEST: usize = 10_000;
 
 /// The text of `{"expr": text}`.
+#[inline]
 pub(super) fn in_expr(json: Json<'_>) -> Option<Json<'_>> {
-    json.get("expr").filter(|text| json.entries().len() == 1 && text.text().is_some())
+    (json.entries().len() == 1).then(|| json.get("expr"))?.filter(|text| text.text().is_some())
 }
 
 /// The text of a condition: any string but one whole template.
+#[inline]
 pub(super) fn in_condition(json: Json<'_>) -> Option<Json<'_>> {
     let is_template = |text: &str| {
         text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).is_some_and(|name| !name.contains('}'))

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use winnow::ascii::{digit1, take_escaped};
-use winnow::combinator::{alt, dispatch, eof, fail, not, opt, peek, preceded, terminated};
+use winnow::combinator::{alt, dispatch, eof, fail, not, opt, peek, terminated};
 use winnow::error::ParserError;
 use winnow::stream::Location;
 use winnow::token::{any, one_of, take_till, take_while};
@@ -119,6 +119,7 @@ pub(super) fn assignment(text: &str) -> Result<Assignment<'_>> {
     expect(input, eof, "an operator").map(|_| assignment)
 }
 
+#[inline(always)]
 fn is_name_part(letter: char) -> bool {
     // Many scripts have marks within their words, which are neither letters nor digits.
     letter.is_ascii_alphanumeric()
@@ -135,13 +136,16 @@ fn word<'t>(word: &'static str) -> impl Parser<Input<'t>, &'t str, Fault> {
     name.verify(move |name: &str| name == word)
 }
 
+#[inline(always)]
 fn spaces(input: &mut Input) -> Result<()> {
     take_while(0.., char::is_whitespace).void().parse_next(input)
 }
 
 /// What `parser` matches after any spaces, if it does.
+#[inline(always)]
 fn next<'t, T>(input: &mut Input<'t>, parser: impl Parser<Input<'t>, T, Fault>) -> Result<Option<T>> {
-    preceded(spaces, opt(parser)).parse_next(input)
+    spaces(input)?;
+    opt(parser).parse_next(input)
 }
 
 fn expect<'t, T>(
@@ -158,6 +162,7 @@ fn refuse<T>(at: usize, why: &'static str) -> Result<T> {
 
 const TOO_DEEP: &str = "the expression is more than 100 levels deep; split it, or name its parts in \"bind\"";
 
+#[inline(always)]
 fn term(form: Syntax<'_>, token: Token) -> Result<Term<'_>> {
     let term = Term::new(form, token);
     if term.height > DEEPEST { refuse(term.token.start, TOO_DEEP) } else { Ok(term) }
@@ -204,11 +209,12 @@ fn operation<'t>(input: &mut Input<'t>, above: u8, depth: usize) -> Result<Term<
 }
 
 fn operand<'t>(input: &mut Input<'t>, depth: usize) -> Result<Term<'t>> {
-    let prefix = alt((
-        '-'.value(("math/neg", PREFIX)),
-        '!'.value(("math/not", PREFIX)),
-        word("not").value(("math/not", AND)),
-    ));
+    let prefix = dispatch! { peek(any);
+        '-' => any.value(("math/neg", PREFIX)),
+        '!' => any.value(("math/not", PREFIX)),
+        'n' => word("not").value(("math/not", AND)),
+        _ => fail,
+    };
     let prefix = next(input, prefix.with_span())?;
     if depth > DEEPEST {
         return refuse(input.current_token_start(), TOO_DEEP);

@@ -39,6 +39,7 @@ pub(super) struct Assignment<'t> {
 }
 
 impl<'t> Term<'t> {
+    #[inline]
     pub(super) fn new(form: Syntax<'t>, token: Token) -> Self {
         let parts = match &form {
             Syntax::List(parts) | Syntax::Call(_, parts) | Syntax::Comprehension { parts, .. } => &parts[..],
