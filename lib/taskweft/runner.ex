@@ -275,7 +275,7 @@ defmodule Taskweft.Runner do
 
   @doc "`:planning` with no plan yet, `:running`, `:waiting` after a failure to plan, or `:done`."
   @spec status(t()) :: :planning | :running | :waiting | :done
-  def status(%Shell{state: %{status: status}}), do: with({:failed, _error} <- status, do: :done)
+  def status(%Shell{state: runner}), do: State.status(runner)
 
   @doc "The steps that are left, the running ones first."
   @spec steps(t()) :: [Plan.step()]

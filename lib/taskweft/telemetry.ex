@@ -16,7 +16,9 @@ defmodule Taskweft.Telemetry do
   """
 
   @compile {:no_warn_undefined, :telemetry}
-  @dialyzer {:no_unknown, [measure: 2, emit: 3]}
+  # Elixir 1.14 does not know this option.
+  if Version.match?(System.version(), ">= 1.19.0"),
+    do: @dialyzer({:no_unknown, [measure: 2, emit: 3]})
 
   @doc false
   # The module is loaded once a handler has been attached.

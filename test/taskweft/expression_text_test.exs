@@ -116,6 +116,29 @@ defmodule Taskweft.ExpressionTextTest do
     end
   end
 
+  test "any jumble of tokens gives a plan or an error" do
+    :rand.seed(:exsss, 17)
+
+    tokens =
+      ~w|n x up needs size.a 1 -2.5 'é' ' \\ ( ) [ ] , . + - % == < = += not and in for if count( max( sum( get( switch( clear( “ 😀 ?|
+
+    for _case <- 1..String.to_integer(System.get_env("TEXT_CASES", "2000")) do
+      text =
+        Enum.map_join(1..Enum.random(1..7), Enum.random(["", " "]), fn _ ->
+          Enum.random(tokens)
+        end)
+
+      step = Enum.random([%{eval: text}, %{do: text}, %{do: "n = " <> text}])
+
+      with {:ok, domain} <- Taskweft.compile(document([step])),
+           {:ok, plan} <- Taskweft.solve(domain, tasks: [[:a, [1]]], explain: true) do
+        assert plan.steps == [["a", [1]]]
+      else
+        {:error, error} -> assert error.reason in [:invalid_document, :no_plan], text
+      end
+    end
+  end
+
   test "an error points at its token, and says how to mend it" do
     for {step, token, said} <- [
           {%{eval: "1 + sizee.a > 0"}, "sizee", "did you mean `size`?"},

@@ -6,7 +6,7 @@ defmodule Taskweft.Runner.Shell do
   # garbage collector copies what such a frame makes anew, and for a crowd that is most of its cost.
 
   alias Taskweft.Operator
-  alias Taskweft.Runner.{Acting, Planning, State, Writing}
+  alias Taskweft.Runner.{Acting, Planning, Progress, State, Writing}
 
   # `only` is the running operator if a tick has nothing to do but poll it, or `:nothing` if it has not even that.
   @enforce_keys [:state, :sensors, :revision, :now, :only]
@@ -77,8 +77,8 @@ defmodule Taskweft.Runner.Shell do
     def inspect(runner, options),
       do:
         Inspect.Algebra.concat([
-          "#Taskweft.Runner<#{Taskweft.Runner.status(runner)}, steps: ",
-          Inspect.Algebra.to_doc(Taskweft.Runner.steps(runner), options),
+          "#Taskweft.Runner<#{State.status(runner.state)}, steps: ",
+          Inspect.Algebra.to_doc(Progress.left(runner.state), options),
           ">"
         ])
   end

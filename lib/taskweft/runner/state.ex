@@ -116,6 +116,9 @@ defmodule Taskweft.Runner.State do
   def count(%{stats: stats} = runner, name, more \\ 1),
     do: %{runner | stats: %{stats | name => Map.fetch!(stats, name) + more}}
 
+  @spec status(t()) :: :planning | :running | :waiting | :done
+  def status(%{status: status}), do: with({:failed, _error} <- status, do: :done)
+
   @spec post(t(), tuple()) :: t()
   def post(runner, order), do: %{runner | outbox: [order | runner.outbox]}
 
