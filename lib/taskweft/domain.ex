@@ -32,6 +32,7 @@ defmodule Taskweft.Domain do
     quote do
       import unquote(definitions), only: :macros
       Module.register_attribute(__MODULE__, :taskweft_definitions, accumulate: true)
+      Module.register_attribute(__MODULE__, :taskweft_written, accumulate: true)
       @taskweft_options unquote(options)
       @before_compile unquote(definitions)
     end

@@ -29,6 +29,11 @@ defmodule Taskweft.Problem do
   def new([], _others), do: nil
   def new(options, others), do: List.foldr(options, asked(), &put(&1, &2, others))
 
+  # As data, a list of calls such as `{:walk, :gate}` would be a keyword list.
+  defp put({:tasks, [{_name, _arg} | _] = tasks}, problem, _),
+    do: asked(problem, tasks: Enum.map(tasks, &if(is_tuple(&1), do: Tuple.to_list(&1), else: &1)))
+
+  defp put({:state, []}, problem, _), do: problem
   defp put({:tasks, tasks}, problem, _), do: asked(problem, tasks: tasks)
   defp put({:state, state}, problem, _), do: asked(problem, state: state)
 

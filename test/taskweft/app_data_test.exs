@@ -79,6 +79,29 @@ defmodule Taskweft.AppDataTest do
     assert runner |> Runner.put("/order", b: 2) |> Runner.get("/order") == %{"b" => 2}
   end
 
+  test "a runner starts a step that has timestamps" do
+    options = [
+      state: [order: [a: [by: ~U[2030-01-01 00:00:00Z]]]],
+      reference_date: ~D[2027-01-05]
+    ]
+
+    assert shop() |> Runner.new(options) |> Runner.tick() |> Runner.progress() == [
+             {["ship", "a"], :done}
+           ]
+  end
+
+  test "timestamps are ordered in time, and calls may be tuples" do
+    domain =
+      Taskweft.compile!(%{
+        actions: %{later: %{params: [:t], body: [%{eval: "t > '2027-01-05T09:00:00Z'"}]}}
+      })
+
+    solve = &elem(Taskweft.solve(domain, tasks: [later: &1, later: &1], state: []), 0)
+
+    assert Enum.map([~U[2027-01-05 09:00:00.500Z], "2027-01-05T10:00:00+02:00", "soon"], solve) ==
+             [:ok, :error, :ok]
+  end
+
   test "times may be timestamps in any offset, or nil" do
     for date <- [~U[2027-01-05 08:00:00Z], ~N[2027-01-05 08:00:00], "2027-01-05T10:00:00+02:00"],
         {ready, start} <- [

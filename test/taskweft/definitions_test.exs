@@ -113,6 +113,9 @@ defmodule Taskweft.DefinitionsTest do
             {"variable :km, type: :integer", 4, "unknown type `integer`"},
             {"action go do\nfuel > 0\nend", 5, "`fuel > 0` is not a step"},
             {"action go do\ncheck Enum.empty?(fuel)\nend", 5, "cannot run while planning"},
+            {"action go do\ncheck fuel > 0\nfeul = fuel - 1\nend", 6, "`feul` is no `variable`"},
+            {"action go\nmethod trip do\nfor v <- [:a], do: go()\nend", 6,
+             "put it in a `variable`"},
             {"action go\naction go(far)", 5, "`go` is defined twice"}
           ]) do
       error = assert_raise CompileError, fn -> define("Faulty#{number}", body) end

@@ -1,6 +1,8 @@
 defmodule Taskweft.ExpressionTextTest do
   use Taskweft.Test.Case, async: true
 
+  alias Taskweft.Runner
+
   @state [
     n: 7,
     on: true,
@@ -304,12 +306,37 @@ defmodule Taskweft.ExpressionTextTest do
 
     runner =
       domain
-      |> Taskweft.Runner.new(operators: %{serve: fn [] -> :running end})
-      |> Taskweft.Runner.tick()
+      |> Runner.new(operators: %{serve: fn [] -> :running end})
+      |> Runner.tick()
 
-    assert Taskweft.Runner.get(runner, "/n") == 7
-    runner = runner |> Taskweft.Runner.put("/up/db", false) |> Taskweft.Runner.tick()
-    assert {Taskweft.Runner.status(runner), Taskweft.Runner.get(runner, "/n")} == {:waiting, 0}
+    assert Runner.get(runner, "/n") == 7
+    runner = runner |> Runner.put("/up/db", false) |> Runner.tick()
+    assert {Runner.status(runner), Runner.get(runner, "/n")} == {:waiting, 0}
+  end
+
+  test "a step runs again for a key that a collection has lost" do
+    for guard <- ["'a' in lit", "count(lit) == 1", "any(lit[k] for k in lit)"] do
+      actions = %{
+        start: %{body: [%{do: "lit.a = true"}]},
+        wait: %{},
+        go: %{body: [%{eval: guard}]}
+      }
+
+      domain =
+        Taskweft.compile!(%{
+          variables: [%{name: :lit, default: false}],
+          actions: actions,
+          tasks: [[:start], [:wait], [:go]]
+        })
+
+      runner = domain |> Runner.new(operators: %{wait: fn [] -> :running end}) |> Runner.tick()
+
+      assert runner |> Runner.clear("/lit/a") |> Runner.tick() |> Runner.steps() == [
+               ["wait"],
+               ["start"],
+               ["go"]
+             ]
+    end
   end
 
   test "achieve takes a condition with parameters, which survives a dump and a repair" do

@@ -27,8 +27,12 @@ defmodule Taskweft.Domain.Definitions do
       end)
 
   @doc "Defines an action. Its options are the keys that an action has in a document."
-  defmacro action(head, options \\ [], block \\ []),
-    do: callable(__CALLER__, :actions, head, &Forms.action(&1, [options, block]))
+  defmacro action(head, options \\ [], block \\ []) do
+    quote do
+      unquote(callable(__CALLER__, :actions, head, &Forms.action(&1, [options, block])))
+      @taskweft_written unquote(Forms.written(options[:do] || block[:do]))
+    end
+  end
 
   @doc "Defines a method, from `alternative`s or else from the subtasks of its only one."
   defmacro method(head, options \\ [], block),
@@ -54,8 +58,7 @@ defmodule Taskweft.Domain.Definitions do
               {unquote(section), unquote(name), unquote(env.line), unquote(part)}
             )
   catch
-    {Expression, ast, why} ->
-      fail(env, Lines.line(ast) || env.line, "`#{Macro.to_string(ast)}` #{why}")
+    {Expression, line, message} -> fail(env, line || env.line, message)
   end
 
   @spec fail(Macro.Env.t(), non_neg_integer(), String.t()) :: no_return()
@@ -73,6 +76,7 @@ defmodule Taskweft.Domain.Definitions do
     document = Lines.strip(marked)
 
     with {:error, error} <- Taskweft.compile(document), do: report(error, marked, env)
+    if options[:imports] == nil, do: check_declared(document, env)
 
     quote do
       @doc "The domain as a document, to merge with others or to write as JSON."
@@ -88,6 +92,17 @@ defmodule Taskweft.Domain.Definitions do
             unquote(:erlang.md5(:erlang.term_to_binary(document)))
           )
     end
+  end
+
+  # A document may write a variable that it does not declare, but in Elixir that looks like a local name.
+  defp check_declared(document, env) do
+    declared = for variable <- document[:variables] || [], do: "#{variable.name}"
+
+    for {name, line} <-
+          Enum.concat(Enum.reverse(Module.get_attribute(env.module, :taskweft_written))),
+        name not in declared,
+        do:
+          fail(env, line, "`#{name}` is no `variable`; declare it, or name a value with `bind:`")
   end
 
   defp add(document, {:variables, _name, _line, variable}, _env),

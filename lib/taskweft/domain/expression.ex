@@ -3,6 +3,8 @@ defmodule Taskweft.Domain.Expression do
   # Elixir's syntax for an expression, as the text that the planner reads. Names and functions are
   # judged there. Each function gives quoted code, since a `^value` is known only when the module runs.
 
+  alias Taskweft.Domain.Lines
+
   @infix %{
     or: 1,
     ||: 1,
@@ -26,7 +28,16 @@ defmodule Taskweft.Domain.Expression do
 
   @doc "Raises at the line of `ast`, or else at that of its definition."
   @spec refuse(Macro.t(), String.t()) :: no_return()
-  def refuse(ast, why), do: throw({__MODULE__, ast, why})
+  def refuse(ast, why),
+    do: throw({__MODULE__, Lines.line(ast), "`#{Macro.to_string(ast)}` #{why}"})
+
+  @doc "Marks what `build` gives with the line of `ast`, and any refusal too that has no line of its own."
+  @spec at(Macro.t(), (-> Macro.t())) :: Macro.t()
+  def at(ast, build) do
+    Lines.mark(build.(), ast)
+  catch
+    {__MODULE__, nil, message} -> throw({__MODULE__, Lines.line(ast), message})
+  end
 
   @spec text(Macro.t()) :: Macro.t()
   def text(ast), do: join(parts(ast, 0))
@@ -62,6 +73,10 @@ defmodule Taskweft.Domain.Expression do
 
   defp known({:^, _meta, [code]}), do: {:ok, code}
   defp known({:@, _meta, [_name]} = attribute), do: {:ok, attribute}
+
+  defp known({sigil, _meta, [_text, _modifiers]} = code)
+       when sigil in ~w(sigil_D sigil_N sigil_U sigil_w)a, do: {:ok, code}
+
   defp known({:-, _meta, [number]}) when is_number(number), do: {:ok, -number}
   defp known(ast) when is_atom(ast) or is_number(ast) or is_binary(ast), do: {:ok, ast}
   defp known(_computed), do: :error
@@ -73,7 +88,9 @@ defmodule Taskweft.Domain.Expression do
   defp segments({name, _meta, context}) when is_atom(name) and is_atom(context), do: "/#{name}"
   defp segments({{:., _, [Access, :get]}, _meta, [base, key]}), do: [segments(base), segment(key)]
   defp segments({{:., _, [base, key]}, _meta, []}), do: [segments(base), segment(key)]
-  defp segments(ast), do: refuse(ast, "is not a variable or one of its keys")
+
+  defp segments(ast),
+    do: refuse(ast, "is not a variable or one of its keys; put it in a `variable`")
 
   defp segment(key),
     do: [
@@ -170,6 +187,8 @@ defmodule Taskweft.Domain.Expression do
 
   def literal(text) when is_atom(text) or is_binary(text),
     do: "'#{String.replace(to_string(text), ["\\", "'"], &("\\" <> &1))}'"
+
+  def literal(%_{} = struct), do: literal(Taskweft.Value.plain(struct))
 
   def literal(other),
     do:

@@ -4,7 +4,7 @@ defmodule Taskweft.Domain.Forms do
   # A key that is not known here is passed on, so that the planner's reader judges it.
 
   import Taskweft.Domain.Expression,
-    only: [assignment: 3, pointer: 1, refuse: 2, text: 1, value: 1, value: 2]
+    only: [assignment: 3, at: 2, pointer: 1, refuse: 2, text: 1, value: 1, value: 2]
 
   import Taskweft.Domain.Lines, only: [mark: 2]
 
@@ -34,6 +34,20 @@ defmodule Taskweft.Domain.Forms do
         options(options ++ checks)
     )
   end
+
+  @doc "The names of the variables that an action's steps change, each with its line."
+  @spec written(Macro.t()) :: [{String.t(), pos_integer()}]
+  def written(ast) do
+    for {change, meta, [target | _]} when change in [:=, :add, :sub, :append, :clear] <-
+          Macro.prewalker(ast),
+        name = root(target),
+        do: {name, meta[:line]}
+  end
+
+  defp root({{:., _, [Access, :get]}, _meta, [base, _key]}), do: root(base)
+  defp root({{:., _, [base, _key]}, _meta, []}), do: root(base)
+  defp root({name, _meta, context}) when is_atom(name) and is_atom(context), do: "#{name}"
+  defp root(_other), do: nil
 
   @spec tasks(Macro.t(), :top | :inner) :: [Macro.t()]
   def tasks(block, level), do: Enum.map(statements(block), &task(&1, level))
@@ -112,7 +126,7 @@ defmodule Taskweft.Domain.Forms do
   defp step({phase, _meta, [[do: block]]}, _outer) when phase in @phases,
     do: steps(block, phase: phase)
 
-  defp step(ast, phase), do: [mark(object([effect(ast) | phase]), ast)]
+  defp step(ast, phase), do: [at(ast, fn -> object([effect(ast) | phase]) end)]
 
   defp effect({:=, _meta, [target, value]}), do: {:do, assignment(target, "=", value)}
   defp effect({:add, _meta, [target, value]}), do: {:do, assignment(target, "+=", value)}
@@ -139,7 +153,7 @@ defmodule Taskweft.Domain.Forms do
     do:
       refuse(
         ast,
-        "is not a step. The steps are check, =, add, sub, append, clear, if, for and while"
+        "is not a step. The steps are check, =, add, sub, append, clear, if, while, and for over a range"
       )
 
   defp alternative({:alternative, _meta, args} = ast) do
@@ -156,7 +170,7 @@ defmodule Taskweft.Domain.Forms do
 
   defp alternative(ast), do: refuse(ast, "stands beside an `alternative`; put it inside one")
 
-  defp task(ast, level), do: mark(form(ast, level), ast)
+  defp task(ast, level), do: at(ast, fn -> form(ast, level) end)
 
   defp form({:^, _meta, [code]}, _level), do: code
   defp form({:defer, _meta, [task]}, level), do: object(defer: task(task, level))

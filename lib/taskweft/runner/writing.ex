@@ -26,7 +26,7 @@ defmodule Taskweft.Runner.Writing do
   end
 
   def merge(runner, other) do
-    if other != [] and Keyword.keyword?(other),
+    if Keyword.keyword?(other),
       do: merge(runner, Map.new(other)),
       else: write(runner, :merge, [other], [], [])
   end

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::model::Expr;
 use crate::nodes::{Node, Numbers, Output, Rule, bits, int};
 use crate::state::{Kind, Value};
+use crate::time::Clock;
 
 impl World<'_> {
     /// Deals with scalars and with the nodes that skip inputs; all else goes to `call_generally`.
@@ -83,8 +84,8 @@ impl World<'_> {
             }
             Rule::Order(test, _) => {
                 self.state.spend(self.state.weight(a).min(self.state.weight(b)) / 64)?;
-                let texts =
-                    a.symbol().zip(b.symbol()).map(|(a, b)| test(self.state.text(a).cmp(self.state.text(b))));
+                let texts = a.symbol().zip(b.symbol()).map(|(a, b)| (self.state.text(a), self.state.text(b)));
+                let texts = texts.map(|(a, b)| test(Clock::order(a, b).unwrap_or_else(|| a.cmp(b))));
                 let with_nan = a.number().and(b.number()).map(|_| false);
                 ("two numbers or two strings", texts.or(with_nan).map(Value::from))
             }

@@ -81,7 +81,9 @@ impl World<'_> {
 
     fn integer(&mut self, flow: &Flow, input: usize) -> Result<i64> {
         let value = self.evaluate(&flow.inputs[input])?;
-        let misfit = || self.misfit("a flow step", "an integer", &flow.inputs[input..], &[value], flow.place);
+        let wants =
+            if value.symbol().is_some() { r#"an integer, such as {"expr": "n"}"# } else { "an integer" };
+        let misfit = || self.misfit("a flow step", wants, &flow.inputs[input..], &[value], flow.place);
         value.simplified().int().ok_or_else(misfit)
     }
 }

@@ -53,7 +53,7 @@ pub struct World<'d> {
     pub(crate) step: u32,
     pub(crate) seed: u64,
     pub(crate) has_drawn: bool,
-    clock: Clock,
+    pub(crate) clock: Clock,
     /// The step counts at which the world was observed anew. After each, predicates are asked again.
     pub(crate) observed_at: Vec<u32>,
     pub(crate) measured: Measured,

@@ -5,7 +5,7 @@ use crate::eval::World;
 use crate::model::{Action, Call, Phase, Step};
 use crate::repair::Effects;
 use crate::state::Value;
-use crate::time::Span;
+use crate::time::{Clock, Span};
 
 /// Tests a step's conditions and, if they hold, applies its `on_start` effects. Gives what it has done, and how long it
 /// should take. What it needs and touches is noted only where the plan `is_timed`.
@@ -18,6 +18,8 @@ pub(crate) fn begin(
     let mark = world.state.mark();
     world.state.spend(action.weight as usize)?;
     world.accesses = is_timed.then(Vec::new);
+    // The plan has settled when the step may run, so any date will do for reading its timestamps.
+    world.clock = Clock::at_unix_epoch();
     world.load(&call.args);
     if !world.apply(action)? {
         return Ok(None);

@@ -41,6 +41,8 @@ struct Need {
 #[derive(Default)]
 pub(super) struct Redo<'d> {
     cells: HashMap<Cell, Provenance>,
+    /// The keys that steps wrote and that are gone, by each object above them. To read an object is to read those too.
+    gone: HashMap<Cell, Vec<Cell>>,
     has_losses: bool,
     /// The finished tasks that may be planned again, last first.
     tasks: Vec<Task<'d>>,
@@ -69,6 +71,12 @@ impl<'d> Redo<'d> {
                     present,
                     earlier: Some(present),
                 });
+                if present.is_absent() && !is_running && known.writers.is_empty() {
+                    state
+                        .lineage(cell)
+                        .skip(1)
+                        .for_each(|above| redo.gone.entry(above).or_default().push(cell));
+                }
                 redo.has_losses |= !is_running && known.writers.is_empty() && present != new;
                 known.writers.extend((!is_running).then_some((id, new)));
                 known.earlier = (known.earlier == Some(new)).then_some(old);
@@ -101,7 +109,8 @@ impl<'d> Redo<'d> {
         {
             return Ok(false);
         }
-        let mut trial = Trial { domain: solution.domain, world: &mut solution.world, work, args };
+        let mut trial =
+            Trial { domain: solution.domain, world: &mut solution.world, gone: &self.gone, work, args };
         let Some(reads) = trial.run([], &[])?.map(|failure| failure.reads) else { return Ok(false) };
         let steps =
             if self.is_cause(&mut trial, candidates)? { self.fewest(&mut trial, candidates)? } else { None };
@@ -236,6 +245,7 @@ impl<'d> Redo<'d> {
 struct Trial<'a, 'd> {
     domain: &'d Domain,
     world: &'a mut World<'d>,
+    gone: &'a HashMap<Cell, Vec<Cell>>,
     work: Work<'d>,
     args: &'a [Value],
 }
@@ -264,7 +274,16 @@ impl<'d> Trial<'_, 'd> {
             if matches!(failure, Ok(None)) {
                 self.world.accesses = Some(Vec::new());
                 let passes = unless_faulty(self.passes(work, &args));
-                let reads = self.world.accesses.take().into_iter().flatten().map(|(cell, _)| cell).collect();
+                let mut reads: Vec<_> =
+                    self.world.accesses.take().into_iter().flatten().map(|(cell, _)| cell).collect();
+                let gone = Vec::from_iter(
+                    reads
+                        .iter()
+                        .filter_map(|cell| self.gone.get(cell))
+                        .flat_map(|gone| gone.iter().take(MOST_STEPS)),
+                );
+                self.world.state.meter.charge(gone.len());
+                reads.extend(gone);
                 failure = passes.map(|passes| (passes != Some(true)).then_some(Failure { step, reads }));
             }
         }

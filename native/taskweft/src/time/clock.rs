@@ -1,11 +1,15 @@
 //! Where a plan's time begins, and how long a month is from there.
 
+use std::cmp::Ordering;
+
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 
 use super::span::{LONGEST, Millis, Span};
 use crate::error::{Error, Result};
+
+const UNIX_EPOCH: DateTime = jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Clock {
@@ -44,17 +48,27 @@ impl Clock {
         Some(self.reference?.saturating_add(SignedDuration::from_millis(self.origin.0)))
     }
 
+    pub(crate) fn at_unix_epoch() -> Self {
+        Self { reference: Some(UNIX_EPOCH), ..Self::default() }
+    }
+
+    /// The order in time of two timestamps; none for any other text.
+    pub(crate) fn order(a: &str, b: &str) -> Option<Ordering> {
+        let instant = |text: &str| {
+            let (date, offset) = Self::is_timestamp(text).then(|| timestamp(text).ok())??;
+            Some(date.duration_since(UNIX_EPOCH) - SignedDuration::from_secs(offset.unwrap_or(0).into()))
+        };
+        Some(instant(a)?.cmp(&instant(b)?))
+    }
+
     /// Time zero in milliseconds since 1970 in UTC, if there is a reference date.
     pub(crate) fn unix_zero(&self) -> Option<i64> {
-        let epoch = jiff::civil::date(1970, 1, 1).at(0, 0, 0, 0);
-        Some(self.reference?.duration_since(epoch).as_millis() as i64 - 1000 * i64::from(self.offset))
+        Some(self.reference?.duration_since(UNIX_EPOCH).as_millis() as i64 - 1000 * i64::from(self.offset))
     }
 
     /// Whether text is meant as a point in time, and not as a duration.
     pub(crate) fn is_timestamp(text: &str) -> bool {
-        text.trim_start()
-            .split_once('-')
-            .is_some_and(|(year, _)| year.len() == 4 && year.parse::<u16>().is_ok())
+        matches!(text.trim_start().as_bytes(), [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'-', ..])
     }
 
     /// From the origin to a timestamp, which is negative for one in the past. With no offset, it has the reference date's.
