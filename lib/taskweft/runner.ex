@@ -80,7 +80,6 @@ defmodule Taskweft.Runner do
   def new(%Domain{} = domain, options \\ []) do
     {state, options} = Keyword.pop(options, :state)
     runner = %State{setup: Setup.new(domain, options), board: %Board{}}
-    if options[:tasks], do: Setup.check!(runner.setup, runner.setup.problem)
 
     Shell.close(
       if state,
@@ -149,13 +148,8 @@ defmodule Taskweft.Runner do
   """
   @spec assign(t(), list()) :: t()
   def assign(%Shell{state: %{setup: setup}} = runner, tasks) when is_list(tasks) do
-    problem = Problem.with_tasks(setup.problem, tasks)
-    Setup.check!(setup, problem)
-
-    rouse(
-      %{Writing.flush(Shell.open(stop(runner))) | setup: Setup.with_problem(setup, problem)},
-      :requested
-    )
+    setup = Setup.with_problem!(setup, Problem.with_tasks(setup.problem, tasks))
+    rouse(%{Writing.flush(Shell.open(stop(runner))) | setup: setup}, :requested)
   end
 
   @doc """
@@ -221,7 +215,7 @@ defmodule Taskweft.Runner do
   """
   @spec load(String.t(), Domain.t(), keyword()) :: {:ok, t()} | {:error, Error.t()}
   def load(json, %Domain{} = domain, options \\ []) do
-    setup = Setup.new(domain, Keyword.delete(options, :state))
+    setup = Setup.new(domain, Keyword.drop(options, [:state, :tasks]))
 
     with {:ok, saved} <- Saved.read(json, setup.limits),
          continuous = Keyword.get(options, :continuous, saved[:continuous]),

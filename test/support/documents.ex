@@ -63,6 +63,8 @@ defmodule Taskweft.Test.Documents do
     end
   end
 
+  def nest(depth, inner, wrap), do: Enum.reduce(1..depth, inner, fn _, inner -> wrap.(inner) end)
+
   def example(name),
     do:
       Application.app_dir(

@@ -20,9 +20,6 @@ defmodule Taskweft.ExpressionTextTest do
   defp document(body, more \\ %{}),
     do: Map.merge(%{variables: vars(@state), actions: %{a: %{params: [:x], body: body}}}, more)
 
-  defp nest(depth, core, wrap),
-    do: Enum.reduce(1..depth, core, fn _level, inner -> wrap.(inner) end)
-
   defp after_running(body, x) do
     body
     |> document()

@@ -1,8 +1,6 @@
 defmodule Taskweft.LimitsTest do
   use Taskweft.Test.Case
 
-  defp nest(depth, inner, wrap), do: Enum.reduce(1..depth, inner, fn _, inner -> wrap.(inner) end)
-
   defp configure(key, value) do
     Application.put_env(:taskweft_nif, key, value)
     on_exit(fn -> Application.delete_env(:taskweft_nif, key) end)

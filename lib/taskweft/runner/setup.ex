@@ -39,32 +39,33 @@ defmodule Taskweft.Runner.Setup do
     {problem, predicates, limits} = Solving.job(options, @options)
     {bytes, _random} = :rand.bytes_s(10, :rand.seed_s(:exsss))
 
-    with_problem(
-      %__MODULE__{
-        domain: domain,
-        predicates: predicates,
-        limits: limits,
-        step_limit: step_limit(options[:step_limit]),
-        operators: Operator.table(options[:operators], domain),
-        context: options[:context],
-        continuous: options[:continuous] || false,
-        notify: options[:notify],
-        job: Base.encode32(bytes, case: :lower)
-      },
-      problem
-    )
+    setup = %__MODULE__{
+      domain: domain,
+      predicates: predicates,
+      limits: limits,
+      step_limit: step_limit(options[:step_limit]),
+      operators: Operator.table(options[:operators], domain),
+      context: options[:context],
+      continuous: options[:continuous] || false,
+      notify: options[:notify],
+      job: Base.encode32(bytes, case: :lower)
+    }
+
+    if options[:tasks], do: with_problem!(setup, problem), else: with_problem(setup, problem)
   end
 
   @doc "A fault in the tasks is for planning to report. Until then, any variable may be read."
   @spec with_problem(t(), Problem.t()) :: t()
-  def with_problem(setup, problem) do
-    usage = with {:error, _error} <- usage(setup, problem), do: {:ok, %{}}
-    %{setup | problem: problem, seed: Problem.seed(problem), usage: elem(usage, 1)}
-  end
+  def with_problem(setup, problem),
+    do:
+      put_problem(setup, problem, with({:error, _error} <- usage(setup, problem), do: {:ok, %{}}))
 
   @doc "Raises if the tasks are wrong."
-  @spec check!(t(), Problem.t()) :: term()
-  def check!(setup, problem), do: Error.unwrap!(usage(setup, problem))
+  @spec with_problem!(t(), Problem.t()) :: t()
+  def with_problem!(setup, problem), do: put_problem(setup, problem, usage(setup, problem))
+
+  defp put_problem(setup, problem, usage),
+    do: %{setup | problem: problem, seed: Problem.seed(problem), usage: Error.unwrap!(usage)}
 
   defp usage(%{domain: domain} = setup, problem) do
     with {:ok, usage} <- Domain.call(domain, {:usage, domain.handle, problem}, setup.limits),
