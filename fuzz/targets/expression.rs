@@ -24,3 +24,4 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let _ = calls::plan(document.as_bytes(), Clock::default(), Shape::Explained, meter());
     }
 });
+

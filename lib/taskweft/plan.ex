@@ -16,7 +16,7 @@ defmodule Taskweft.Plan do
   state cost nothing until they are asked for. To keep one while its domain is edited, use `dump/1`.
   """
 
-  alias Taskweft.{Domain, Dump, Error, Limits, Predicates}
+  alias Taskweft.{Domain, Dump, Error, Limits, Predicates, Problem}
 
   @strategies Map.new([:complete, :continue, :retry], &{Atom.to_string(&1), &1})
 
@@ -149,7 +149,8 @@ defmodule Taskweft.Plan do
       [["wave"]]
   """
   @spec dump(t()) :: String.t()
-  def dump(plan), do: Dump.write(plan, view(plan, :history), generous_limits(plan))
+  def dump(plan),
+    do: Dump.write(%{plan | problem: problem(plan)}, view(plan, :history), generous_limits(plan))
 
   @doc """
   Opens what `dump/1` gave, under the same domain or an edited one. If the steps no longer carry out
@@ -175,13 +176,19 @@ defmodule Taskweft.Plan do
   defp view(%__MODULE__{domain: domain} = plan, what) do
     # A struct that release 0.4.0 stored has no bound.
     quality = {plan.optimal, Map.get(plan, :bound)}
-    request = {:inspect, domain.handle, plan.problem, what, quality, stored(plan, 0)}
+    request = {:inspect, domain.handle, problem(plan), what, quality, stored(plan, 0)}
     {reply, _problem} = Predicates.run(domain, request, plan.predicates, generous_limits(plan))
     Error.unwrap!(reply)
   end
 
   # A plan that was found under tight limits should still be drawn.
   defp generous_limits(plan), do: Limits.widest(plan.limits, Limits.configured())
+
+  @doc false
+  # Release 0.4.0, whose struct has no bound, took integer keys as strings, and its steps say so.
+  @spec problem(t()) :: Problem.t()
+  def problem(%{bound: _bound} = plan), do: plan.problem
+  def problem(plan), do: Problem.with_string_keys(plan.problem)
 
   @doc false
   # Only release 0.4.0 kept `observations` in the struct. Since then, the trace holds all history.
@@ -192,7 +199,7 @@ defmodule Taskweft.Plan do
     %{
       steps: plan.steps,
       trace: plan.trace,
-      observations: plan.observations,
+      observations: {:taskweft_string_keys, plan.observations},
       finished: old.finished,
       banned: old.banned,
       new_tasks: new_tasks

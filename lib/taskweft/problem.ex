@@ -29,12 +29,8 @@ defmodule Taskweft.Problem do
   def new([], _others), do: nil
   def new(options, others), do: List.foldr(options, asked(), &put(&1, &2, others))
 
-  # As data, a list of calls such as `{:walk, :gate}` would be a keyword list.
-  defp put({:tasks, [{_name, _arg} | _] = tasks}, problem, _),
-    do: asked(problem, tasks: Enum.map(tasks, &if(is_tuple(&1), do: Tuple.to_list(&1), else: &1)))
-
   defp put({:state, []}, problem, _), do: problem
-  defp put({:tasks, tasks}, problem, _), do: asked(problem, tasks: tasks)
+  defp put({:tasks, tasks}, problem, _), do: asked(problem, tasks: calls(tasks))
   defp put({:state, state}, problem, _), do: asked(problem, state: state)
 
   defp put({:minimize, what}, problem, _) when what in [nil, :cost, :makespan],
@@ -77,7 +73,20 @@ defmodule Taskweft.Problem do
   def seed(problem), do: asked(problem || asked(), :seed)
 
   @spec with_tasks(t(), list()) :: t()
-  def with_tasks(problem, tasks), do: asked(problem || asked(), tasks: tasks)
+  def with_tasks(problem, tasks), do: asked(problem || asked(), tasks: calls(tasks))
+
+  @spec with_string_keys(t()) :: t()
+  def with_string_keys(problem) do
+    from_fields(
+      for {key, value} <- to_fields(problem),
+          do:
+            {key,
+             if(key in [:tasks, :state] and value,
+               do: {:taskweft_string_keys, value},
+               else: value
+             )}
+    )
+  end
 
   @doc "The problem, with more tasks after its own."
   @spec adding(t(), list()) :: t()
@@ -85,8 +94,14 @@ defmodule Taskweft.Problem do
 
   def adding(problem, tasks) do
     fields = to_fields(problem)
-    from_fields(Keyword.put(fields, :added, (fields[:added] || []) ++ tasks))
+    from_fields(Keyword.put(fields, :added, (fields[:added] || []) ++ calls(tasks)))
   end
+
+  # As data, a list of calls such as `{:walk, :gate}` would be a keyword list.
+  defp calls([{_name, _arg} | _] = tasks),
+    do: Enum.map(tasks, &if(is_tuple(&1), do: Tuple.to_list(&1), else: &1))
+
+  defp calls(tasks), do: tasks
 
   @doc "Its fields by name. One that an earlier release made lacks the last of them."
   @spec to_fields(t()) :: keyword()

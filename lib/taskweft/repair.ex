@@ -91,7 +91,7 @@ defmodule Taskweft.Repair do
 
   defp request(plan, options, report) do
     predicates = Map.merge(plan.predicates, Predicates.new(options[:predicates]))
-    problem = Problem.adding(plan.problem, options[:add_tasks])
+    problem = Problem.adding(Plan.problem(plan), options[:add_tasks])
     stored = Plan.stored(plan, length(options[:add_tasks]))
     plan = %{plan | predicates: predicates}
 

@@ -102,6 +102,59 @@ defmodule Taskweft.AppDataTest do
              [:ok, :error, :ok]
   end
 
+  describe "an integer key" do
+    defp orders do
+      Taskweft.compile!(%{
+        variables: vars(order: %{1 => %{kg: 5}}, shipped: %{}, labels: %{"7" => true}),
+        actions: %{
+          ship: %{params: [:id], body: [%{do: "shipped[id] = order[id]"}]},
+          bill: %{params: [:id], body: [%{eval: "id + 1 > 1"}]},
+          label: %{params: [:name], body: [%{eval: "name == '7'"}]}
+        },
+        methods: %{shipped: %{params: [:id, :order], alternatives: [%{subtasks: ["ship(id)"]}]}},
+        tasks:
+          for {range, call} <- [order: "ship(k)", shipped: "bill(k)", labels: "label(k)"] do
+            %{for_each: %{name: :k, in: "/#{range}"}, subtasks: [call]}
+          end
+      })
+    end
+
+    @steps [["ship", 1], ["ship", 10], ["bill", 1], ["bill", 10], ["label", "7"]]
+    @more %{order: %{10 => %{lines: [%{3 => :nail}]}}}
+    @shipped %{1 => %{"kg" => 5}, 10 => %{"lines" => [%{3 => "nail"}]}}
+
+    test "stays one in loops, writes, dumps and repairs" do
+      plan = Taskweft.solve!(orders(), state: @more)
+      assert plan.steps == @steps
+      repaired = Taskweft.repair!(plan, -1, finished: 0..1)
+      assert repaired.steps == Enum.drop(@steps, 2)
+
+      for plan <- [plan, repaired], plan <- [plan, Plan.load!(Plan.dump(plan), orders())] do
+        assert Plan.final_state(plan)["shipped"] == @shipped
+      end
+    end
+
+    test "stays one in a goal" do
+      goal = %{multigoal: %{shipped: %{1 => %{kg: 5}}}}
+      assert Taskweft.solve!(orders(), tasks: [goal]).steps == [["ship", 1]]
+    end
+
+    test "stays one on a runner's blackboard, and beside others in a pointer" do
+      runner = orders() |> Runner.new() |> Runner.merge(@more) |> Runner.put("/order/4", 0)
+      {:ok, loaded} = runner |> Runner.dump() |> Runner.load(orders(), [])
+      assert Runner.get(loaded, "/order") == Map.put(@shipped, 4, 0)
+
+      assert {:ok, %{steps: @steps, state: %{"shipped" => @shipped}}} =
+               Taskweft.run(orders(), state: @more)
+    end
+
+    test "is a string in a document that has only JSON's keys and pointers" do
+      mark = %{params: [:n], body: [set("/seen/{n}", true)]}
+      domain = Taskweft.compile!(%{actions: %{mark: mark}, tasks: [[:mark, 2]]})
+      assert Plan.final_state(Taskweft.solve!(domain)) == %{"seen" => %{"2" => true}}
+    end
+  end
+
   test "times may be timestamps in any offset, or nil" do
     for date <- [~U[2027-01-05 08:00:00Z], ~N[2027-01-05 08:00:00], "2027-01-05T10:00:00+02:00"],
         {ready, start} <- [

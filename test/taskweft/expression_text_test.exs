@@ -30,6 +30,42 @@ defmodule Taskweft.ExpressionTextTest do
 
   defp value_of(text, x \\ nil), do: after_running([%{do: "out = #{text}"}], x)["out"]
 
+  test "a task can be written as a call" do
+    domain = fn call ->
+      %{
+        variables: vars(n: 7),
+        actions: %{"say-it": %{params: [:a, :b]}},
+        methods: %{m: %{params: [:x], alternatives: [%{subtasks: [call]}]}}
+      }
+    end
+
+    assert Taskweft.solve!(Taskweft.compile!(domain.("say-it (x + n, ['a'])")), tasks: ["m(-1)"]).steps ==
+             [["say-it", 6, ["a"]]]
+
+    for {call, fault} <- [
+          {"say-it(x)", "say-it expects 2 arg(s), got 1"},
+          {"say-if(x, x)", "unknown task `say-if`"},
+          {"say-it(x, y)", "unknown name `y`"},
+          {"say-it(x, x) + 1", "the end of the call"},
+          {"say-it(x, n[-1])", "a list has no index below 0"}
+        ] do
+      assert {:error, %{message: message}} = Taskweft.compile(domain.(call))
+      assert message =~ fault
+    end
+
+    assert {:error, %{message: message}} =
+             Taskweft.solve(Taskweft.compile!(domain.("say-it(x, x)")), tasks: ["m(n)"])
+
+    assert message =~ "must be literals"
+  end
+
+  test "`+=` on an empty list is refused, since it would add to no item" do
+    assert {:error, %{diagnostics: [%{help: help}]}} =
+             Taskweft.compile(document([%{do: "log += x"}], %{variables: vars(log: [])}))
+
+    assert help =~ "list['-'] = item"
+  end
+
   test "text gives the values that the manual says" do
     for {text, wanted} <- [
           {"1 + 2 * 3 - -4", 11},

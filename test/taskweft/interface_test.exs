@@ -44,7 +44,7 @@ defmodule Taskweft.InterfaceTest do
     keys = Enum.to_list(1..40) ++ ["a", :é, :東京]
 
     assert Taskweft.solve!(domain, state: %{todo: Map.new(keys, &{&1, 1})}).steps ==
-             for(key <- keys, do: ["do", "#{key}"])
+             for(key <- keys, do: ["do", if(is_atom(key), do: "#{key}", else: key)])
   end
 
   test "bad tasks and states are errors that name the place, and bad options raise" do

@@ -20,7 +20,7 @@ defmodule Taskweft.ParallelRepairTest do
     %{
       variables:
         vars(
-          at: Map.new(1..count, &{&1, "shop"}),
+          at: Enum.map(1..count, &{:"#{&1}", "shop"}),
           open: %{bridge: true, ford: true, office: true}
         ),
       actions: Map.merge(actions, changes, fn _name, own, more -> Map.merge(own, more) end),

@@ -124,7 +124,7 @@ defmodule Taskweft.StoredTest do
         |> Taskweft.solve!(state: %{bays: %{2 => 0, 10 => 0}}, minimize: :cost)
         |> Plan.dump()
 
-      assert %{steps: [~w(sweep 2), ~w(sweep 10)], optimal: true, strategy: nil} =
+      assert %{steps: [["sweep", 2], ["sweep", 10]], optimal: true, strategy: nil} =
                Plan.load!(json, domain)
 
       assert %{optimal: false} =

@@ -169,7 +169,7 @@ pub fn planned_steps<'a>(env: Env<'a>, mut args: Args<'a>, meter: Meter) -> Resu
 }
 
 fn term<'a>(env: Env<'a>, json: Json) -> Term<'a> {
-    let entries = json.entries().map(|(key, value)| (key, term(env, value)));
+    let entries = json.pairs().map(|(key, value)| (scalar(env, key), term(env, value)));
     match json.node() {
         Node::List { .. } => Vec::from_iter(json.items().map(|item| term(env, item))).encode(env),
         Node::Object { .. } => {
@@ -185,6 +185,7 @@ fn scalar<'a>(env: Env<'a>, json: Json) -> Term<'a> {
         Node::Int(number) => number.encode(env),
         Node::Float(number) => number.encode(env),
         Node::Text(text) => binary(env, text.as_bytes()),
+        Node::IntegerKey(_) => json.integer_key().encode(env),
         _ => crate::nil().to_term(env),
     }
 }

@@ -8,7 +8,7 @@ use taskweft::{Cause, Error, Meter, Result, Suspension, printable};
 
 use crate::decode::{Args, bytes, kind};
 
-rustler::atoms! { true_ = "true", false_ = "false", float, struct_ = "__struct__", taskweft_json }
+rustler::atoms! { true_ = "true", false_ = "false", float, struct_ = "__struct__", taskweft_json, taskweft_string_keys }
 
 impl<'a> Args<'a> {
     pub fn tape(&mut self, what: &str, meter: &Meter) -> Result<Tape<'a>> {
@@ -54,6 +54,10 @@ impl<'a> Builder<'a, '_> {
             }
             TermType::List | TermType::Map | TermType::Tuple if depth >= self.meter.limits().depth => {
                 Err(Error::argument(self.meter.too_deep()))
+            }
+            TermType::Tuple if let Some(inner) = tagged(term, taskweft_string_keys()) => {
+                let start = self.tape.root().size();
+                self.add(inner, depth + 1).map(|()| self.tape.spell_keys(start))
             }
             TermType::List if let Some(entries) = self.keywords(term)? => self.object(entries, depth + 1),
             TermType::List => self.list(term, depth + 1),
@@ -130,7 +134,7 @@ impl<'a> Builder<'a, '_> {
             };
             let Some(key) = atom_text(key) else { return Ok(None) };
             self.count(key.len(), 12)?;
-            entries.push((0, key.into(), value));
+            entries.push((TEXT, key.into(), value));
             rest = tail;
         }
         (rest.is_empty_list() && !entries.is_empty()).then(|| distinct(entries)).transpose()
@@ -138,8 +142,13 @@ impl<'a> Builder<'a, '_> {
 
     fn object(&mut self, entries: Entries<'a>, depth: usize) -> Result<()> {
         let (len, start) = (entries.len(), self.tape.open());
-        for (_, key, value) in entries {
-            self.tape.push(Node::Text(key.clone()));
+        for (rank, key, value) in entries {
+            self.tape.push(if rank == TEXT {
+                Node::Text(key.clone())
+            } else {
+                Node::IntegerKey(key.as_ref().into())
+            });
+            self.tape.end_key();
             self.add(value, depth).inspect_err(|_| self.path.push(key.into_owned()))?;
         }
         self.tape.close_object(start, len);
@@ -157,11 +166,9 @@ impl<'a> Builder<'a, '_> {
             is_all_text &= kind == TermType::Binary;
             entries.push(match self.scalar(key, kind) {
                 _ if struct_() == key => return Err(Suspension::NeedsPlainData.into()),
-                Ok(Node::Text(text)) => (i128::MAX, text, value),
+                Ok(Node::Text(text)) => (TEXT, text, value),
                 Ok(Node::Int(int)) => (int.into(), int.to_string().into(), value),
-                Ok(Node::Bool(_) | Node::Null) => {
-                    (i128::MAX, atom_text(key).unwrap_or_default().into(), value)
-                }
+                Ok(Node::Bool(_) | Node::Null) => (TEXT, atom_text(key).unwrap_or_default().into(), value),
                 Err(error) if kind == TermType::Binary => return Err(error),
                 _ => return Err(Error::argument("a key must be a string, an atom or an integer")),
             });
@@ -174,6 +181,9 @@ impl<'a> Builder<'a, '_> {
 /// Each key's rank in the order, the key, and its value.
 type Entries<'a> = Vec<(i128, Cow<'a, str>, Term<'a>)>;
 
+/// The rank of every key that is no integer.
+const TEXT: i128 = i128::MAX;
+
 fn distinct(entries: Entries) -> Result<Entries> {
     let mut seen = std::collections::HashSet::new();
     match entries.iter().find(|(_, key, _)| !seen.insert(key)) {
@@ -185,16 +195,17 @@ fn distinct(entries: Entries) -> Result<Entries> {
 /// The VM has no infinity or NaN, so `encode` gives those a form of their own.
 #[inline(never)]
 fn special_float(term: Term) -> Option<Node<'static>> {
-    let (_, name) = term.decode::<(Atom, Term)>().ok().filter(|(tag, _)| *tag == float())?;
-    atom_text(name)?.replace("neg_", "-").parse().ok().map(Node::Float)
+    atom_text(tagged(term, float())?)?.replace("neg_", "-").parse().ok().map(Node::Float)
 }
 
 /// A part of a dump stays text until it is used.
 #[inline(never)]
 fn json_text(term: Term<'_>) -> Option<&[u8]> {
-    let (_, text) =
-        term.decode::<(Atom, rustler::Binary)>().ok().filter(|(tag, _)| *tag == taskweft_json())?;
-    Some(text.as_slice())
+    Some(tagged(term, taskweft_json())?.decode::<rustler::Binary>().ok()?.as_slice())
+}
+
+fn tagged(pair: Term<'_>, tag: Atom) -> Option<Term<'_>> {
+    pair.decode::<(Atom, Term)>().ok().filter(|(own, _)| *own == tag).map(|(_, inner)| inner)
 }
 
 /// Before NIF version 2.17, only the external term format gives an atom that is not Latin-1.

@@ -49,7 +49,7 @@ impl<'a, 's> Values<'a, 's> {
                 Content::Value(value) => self.value(value)?,
                 Content::Keys(cell) => self.contents(cell)?,
             };
-            entries.push((self.symbol(key)?, content));
+            entries.push((self.value(key)?, content));
         }
         Ok(map(self.env, entries.into_iter()))
     }

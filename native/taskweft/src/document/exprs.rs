@@ -70,9 +70,9 @@ impl<'j> Reader<'j, '_> {
         for item in json.items() {
             items.push(if self.pace(1) { self.expr(item) } else { FAULTY });
         }
-        for (key, value) in json.entries() {
+        for (key, value) in json.pairs() {
             items.extend([
-                Expr::Literal(self.state.intern(key).into()),
+                Expr::Literal(self.import(key)),
                 if self.pace(2) { self.expr(value) } else { FAULTY },
             ]);
         }

@@ -133,9 +133,12 @@ impl<'j> Reader<'j, '_> {
         level: Level,
         bindings: &mut Vec<Binding>,
     ) {
-        for (key, value) in json.entries() {
-            let keys: SmallVec<_, 1> =
-                above.iter().cloned().chain([self.goal_key(key, value.key_place(), level)]).collect();
+        for (key, value) in json.pairs() {
+            let key = match key.integer_key() {
+                Some(_) => Key::Computed(Box::new(Expr::Literal(self.import(key)))),
+                None => self.goal_key(key.name(), value.key_place(), level),
+            };
+            let keys: SmallVec<_, 1> = above.iter().cloned().chain([key]).collect();
             let is_value = if level == Level::Top {
                 is_plainly_node(value)
             } else {

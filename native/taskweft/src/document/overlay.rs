@@ -78,12 +78,13 @@ impl<'j> Reader<'j, '_> {
             return patch.push((cell, self.fitting(json, cell, declared_type)));
         }
         patch.push((cell, Value::BRANCH));
-        for (key, inner) in json.entries() {
+        for (given, inner) in json.pairs() {
             if !self.pace(2) {
                 return;
             }
-            let key = self.object_name(key, inner.key_place());
+            let key = self.object_name(given.name(), inner.key_place());
             let child = self.state.cell(cell, key);
+            self.state.adopt_key(child, given);
             self.spread(child, inner, declared_type, patch);
         }
     }

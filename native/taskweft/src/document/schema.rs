@@ -120,6 +120,7 @@ pub fn schema() -> Value {
             "bindings": { "type": "object", "minProperties": 1, "additionalProperties": { "minProperties": 1 } },
             "task": { "anyOf": [
                 { "type": "array", "minItems": 1, "prefixItems": [text()] },
+                { "type": "string", "pattern": "\\(" },
                 object(keys::GOAL, [json!({ "type": "array", "minItems": 1, "items": of("binding") })], &keys::GOAL),
                 object(keys::DEFER, [of("task")], &keys::DEFER),
                 object(keys::MULTIGOAL, [of("bindings")], &keys::MULTIGOAL),

@@ -1,9 +1,9 @@
 //! Tasks: calls, and the forms that loop or run side by side.
 
-use super::keys;
 use super::lookalikes::is_plainly_node;
 use super::reader::{Mode, Reader};
 use super::templates::Use;
+use super::{keys, text};
 use crate::json::Json;
 use crate::model::{Callee, Expr, ForEach, Form, Guard, Task};
 use crate::state::Value;
@@ -41,7 +41,30 @@ impl<'j> Reader<'j, '_> {
 
     #[inline(always)]
     pub(super) fn task(&mut self, json: Json<'j>, level: Level) -> Option<Task> {
-        if json.is_list() { self.listed_call(json, level) } else { self.object_task(json, level) }
+        match json.text() {
+            _ if json.is_list() => self.listed_call(json, level),
+            Some(text) if text.contains('(') => self.written_call(json, level),
+            _ => self.object_task(json, level),
+        }
+    }
+
+    /// `"drive(van, to)"`
+    #[inline(never)]
+    fn written_call(&mut self, json: Json<'j>, level: Level) -> Option<Task> {
+        let (name, mut args) = text::call(self, json)?;
+        for arg in args.iter_mut().filter(|_| level == Level::Top) {
+            match arg {
+                Expr::Literal(value) if let Some(object) = value.symbol() => {
+                    let object = self.state.text(object).to_owned();
+                    *value = self.object_name(&object, json.place).into();
+                }
+                Expr::Literal(_) => {}
+                _ => self
+                    .error(json.place, "a top-level task's arguments must be literals, such as 'depot' or 3"),
+            }
+        }
+        let (callee, arity) = self.callee(name, json)?;
+        self.call(callee, args, arity, name, json)
     }
 
     #[inline]
@@ -109,8 +132,8 @@ impl<'j> Reader<'j, '_> {
         let kind = OBJECT_TASKS.into_iter().find(|kind| json.get(kind).is_some());
         let form = match kind {
             Some("parallel") => return self.parallel(json, level),
-            Some("for_each") => self.capturing(|reader| reader.for_each(json)),
-            Some("defer") => self.capturing(|reader| reader.defer(json, level)),
+            Some("for_each") => self.capturing(json, |reader| reader.for_each(json)),
+            Some("defer") => self.capturing(json, |reader| reader.defer(json, level)),
             _ => self.goal_task(json, kind, level),
         };
         form.map(Task::Form)
@@ -118,12 +141,16 @@ impl<'j> Reader<'j, '_> {
 
     /// Reads a loop, and notes which names from outside it uses.
     #[inline(never)]
-    fn capturing(&mut self, read: impl FnOnce(&mut Self) -> Option<Box<Form>>) -> Option<Box<Form>> {
+    fn capturing(
+        &mut self,
+        json: Json,
+        read: impl FnOnce(&mut Self) -> Option<Box<Form>>,
+    ) -> Option<Box<Form>> {
         let (first_use, text_nodes) = (self.used_slots.len(), self.text_nodes);
         let mut for_each = self.scoped(read)?;
         if let Form::ForEach(for_each) = &mut *for_each {
             (for_each.captures, for_each.key) = (self.captures(first_use), self.next_slot);
-            for_each.weight += (self.text_nodes - text_nodes) as u32 / 8;
+            for_each.weight = self.weight(json, text_nodes);
         }
         Some(for_each)
     }
@@ -141,13 +168,7 @@ impl<'j> Reader<'j, '_> {
         let guards = vec![Guard::Bind(self.declare("", 1, json.place), Expr::Literal(Value::NULL))];
         self.traits.defers = true;
         let subtasks = vec![self.task(task?, level)?];
-        Some(Box::new(Form::ForEach(ForEach {
-            is_deferred: true,
-            guards,
-            subtasks,
-            weight: 2 + json.size() as u32 / 8,
-            ..ForEach::default()
-        })))
+        Some(Box::new(Form::ForEach(ForEach { is_deferred: true, guards, subtasks, ..ForEach::default() })))
     }
 
     #[inline(never)]
@@ -179,7 +200,7 @@ impl<'j> Reader<'j, '_> {
             parallel,
             interleave: self.flag(interleave, "interleave"),
             after: after.map(|after| self.awaited_rounds(after)),
-            weight: 2 + json.size() as u32 / 8,
+            weight: 0,
         };
         Some((Box::new(Form::ForEach(for_each)), subtasks))
     }

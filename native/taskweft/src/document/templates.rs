@@ -221,7 +221,14 @@ impl<'j> Reader<'j, '_> {
         let start = self.variable_pointer(&variable, json.place, Use::Probe).start;
         Some(keys.fold(start, |cell, key| {
             let key = self.object_name(&key, json.place);
-            self.state.cell(cell, key)
+            let (child, state) = (self.state.cell(cell, key), &mut self.state);
+            // A pointer is text, so a new key takes its type from the keys beside it.
+            let has_integers =
+                state.first_child(cell).is_some_and(|first| state.key_of(first).int().is_some());
+            if has_integers && state.raw(child).is_absent() {
+                state.mark_integer(child);
+            }
+            child
         }))
     }
 }

@@ -62,17 +62,19 @@ impl<'j> Reader<'j, '_> {
     }
 
     fn plant_keys(&mut self, cell: Cell, json: Json, declared_type: Option<Type>) {
-        for (key, inner) in json.entries() {
+        for (given, inner) in json.pairs() {
             if !self.pace(1) {
                 return;
             }
-            let key = self.state.intern(key);
+            let key = self.state.intern(given.name());
             if inner.is_object() {
                 let branch = self.state.plant_key(cell, key, Value::BRANCH);
+                self.state.adopt_key(branch, given);
                 self.plant_keys(branch, inner, declared_type);
             } else {
                 let fitted = self.fit(inner, declared_type);
                 let leaf = self.state.plant_key(cell, key, *fitted.as_ref().unwrap_or(&Value::NULL));
+                self.state.adopt_key(leaf, given);
                 _ = fitted.map_err(|wanted| self.misfit(inner, leaf, wanted));
             }
         }

@@ -73,8 +73,7 @@ impl World<'_> {
         for step in action.body.chunks(1) {
             match step {
                 [Step::Check(..)] => _ = crate::error::unless_faulty(self.run_body(step))?,
-                [Step::Flow(flow)] => _ = self.flow(flow, Checks::Skipped)?,
-                _ => _ = self.run_body(step)?,
+                _ => _ = self.block(step, Checks::Skipped)?,
             }
         }
         self.note_changes(mark);
@@ -86,10 +85,7 @@ impl World<'_> {
         self.state.spend(action.weight as usize)?;
         let steps = action.body.iter().chain(&action.conduct.on_abort);
         for step in steps.filter(|step| step.phase().is_some_and(|phase| phases.contains(&phase))) {
-            match step {
-                Step::Flow(flow) => self.flow(flow, Checks::Skipped)?,
-                _ => self.run_body(std::slice::from_ref(step))?,
-            };
+            self.block(std::slice::from_ref(step), Checks::Skipped)?;
         }
         Ok(())
     }
@@ -101,6 +97,9 @@ impl World<'_> {
         let done = match operation {
             Operation::Set(expr) => {
                 let value = self.evaluate(expr)?;
+                if self.state.keeps_integer_keys() && self.state.raw(cell).is_absent() {
+                    self.type_new_keys(pointer, cell)?;
+                }
                 self.state.write(cell, value)
             }
             Operation::Clear => self.state.clear(cell),

@@ -65,7 +65,7 @@ impl World<'_> {
         self.block(&flow.blocks[0], checks)
     }
 
-    fn block(&mut self, steps: &[Step], checks: Checks) -> Result<bool> {
+    pub(super) fn block(&mut self, steps: &[Step], checks: Checks) -> Result<bool> {
         for step in steps.chunks(1) {
             let passes = match step {
                 [Step::Flow(flow)] => self.flow(flow, checks)?,

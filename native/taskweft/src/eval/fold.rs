@@ -3,7 +3,7 @@
 use super::World;
 use crate::error::Result;
 use crate::model::{Expr, Fold, Guard, Reduction};
-use crate::nodes::find_node;
+
 use crate::state::{Kind, Value};
 
 impl World<'_> {
@@ -84,7 +84,7 @@ impl World<'_> {
     fn add_to(&mut self, total: Option<Value>, fold: &Fold) -> Result<Value> {
         let (value, name) = (self.evaluate(&fold.element)?, fold.reduction.name());
         let is_sum = fold.reduction == Reduction::Sum;
-        let Some(node) = find_node(if is_sum { "add" } else { name }).filter(|_| value != Value::NULL) else {
+        let Some(node) = fold.joiner.filter(|_| value != Value::NULL) else {
             return Err(self.misfit(
                 name,
                 "numbers",

@@ -11,9 +11,21 @@ impl World<'_> {
     /// Works out each binding's keys and value in the present frame.
     pub(crate) fn binding_args(&mut self, bindings: &[Binding], args: &mut Vec<Value>) -> Result<()> {
         self.state.spend(bindings.len())?;
-        for Binding { keys, value, place, .. } in bindings {
+        for Binding { target, keys, value, place, .. } in bindings {
+            let first = args.len();
             for key in keys {
                 args.push(self.key(key, *place)?.into());
+            }
+            if self.state.keeps_integer_keys()
+                && let Target::Variable { mut cell, .. } = *target
+            {
+                for (key, arg) in keys.iter().zip(&mut args[first..]) {
+                    cell = self.bound_cell(cell, &[*arg]);
+                    let is_new = self.state.raw(cell).is_absent();
+                    let given =
+                        if is_new { self.given_key(key)?.filter(|key| key.int().is_some()) } else { None };
+                    *arg = given.unwrap_or(self.state.key_of(cell));
+                }
             }
             args.push(self.evaluate(value)?);
         }
@@ -22,7 +34,9 @@ impl World<'_> {
 
     /// The cell that a goal's binding is about.
     pub(crate) fn bound_cell(&mut self, variable: Cell, keys: &[Value]) -> Cell {
-        keys.iter().filter_map(|key| key.symbol()).fold(variable, |cell, key| self.state.cell(cell, key))
+        keys.iter().fold(variable, |cell, key| {
+            self.state.key_symbol(*key).map_or(cell, |key| self.state.cell(cell, key))
+        })
     }
 
     /// What a goal's binding finds, and whether that is what it wants.

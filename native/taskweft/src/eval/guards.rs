@@ -73,7 +73,7 @@ impl World<'_> {
         else {
             return Ok(self.begin(slot, pointer)? && self.stand_on(slot, key, || 1)?);
         };
-        let cell = key.symbol().and_then(|key| self.state.recent_child(parent, key));
+        let cell = self.state.key_symbol(key).and_then(|key| self.state.recent_child(parent, key));
         cell.inspect(|cell| self.note(*cell, Access::Read));
         Ok(self.stand_on_key(slot, cell.filter(|cell| !self.state.raw(*cell).is_absent())))
     }
@@ -82,7 +82,10 @@ impl World<'_> {
     pub(super) fn stand_on(&mut self, slot: Slot, key: Value, times: impl Fn() -> usize) -> Result<bool> {
         let (items, first) = (self.slots[slot as usize + 1], Cell(self.slots[slot as usize + 2].bits as u32));
         if items.is_branch() {
-            let cell = key.symbol().and_then(|key| self.state.child(self.state.origin(first).parent, key));
+            let cell = self
+                .state
+                .key_symbol(key)
+                .and_then(|key| self.state.child(self.state.origin(first).parent, key));
             return Ok(self.stand_on_key(slot, cell.filter(|cell| !self.state.raw(*cell).is_absent())));
         }
         self.state.spend(self.state.items(items).len())?;
@@ -170,8 +173,7 @@ impl World<'_> {
 
     #[inline]
     fn stand_on_key(&mut self, slot: Slot, cell: Option<Cell>) -> bool {
-        cell.map(|cell| self.stand(slot, self.state.origin(cell).key.into(), Value::BRANCH, cell.0.into()))
-            .is_some()
+        cell.map(|cell| self.stand(slot, self.state.key_of(cell), Value::BRANCH, cell.0.into())).is_some()
     }
 
     pub(super) fn stand_on_item(&mut self, slot: Slot, items: Value, index: u64) -> bool {

@@ -121,6 +121,30 @@ impl World<'_> {
         }
     }
 
+    /// The value that a key is spelled from; none for a key that is written out.
+    pub(super) fn given_key(&mut self, key: &Key) -> Result<Option<Value>> {
+        match key {
+            Key::Name(_) => Ok(None),
+            Key::Slot(slot) => Ok(Some(self.slots[*slot as usize])),
+            Key::Text(template) => self.fill(template).map(|text| Some(text.into())),
+            Key::Computed(expr) => self.evaluate(expr).map(Some),
+        }
+    }
+
+    /// Before a write that adds keys on the way to `cell`: each that spells an integer is one, unless it came as a string.
+    #[inline(never)]
+    pub(super) fn type_new_keys(&mut self, pointer: &Pointer, mut cell: Cell) -> Result<()> {
+        let mut keys = pointer.keys.iter().rev();
+        while self.state.raw(cell).is_absent() && self.state.origin(cell).depth > 1 {
+            let given = keys.next().map_or(Ok(None), |key| self.given_key(key))?;
+            if given.is_none_or(|key| key.symbol().is_none()) {
+                self.state.mark_integer(cell);
+            }
+            cell = self.state.origin(cell).parent;
+        }
+        Ok(())
+    }
+
     /// A read of a new key follows its keys twice, so keys within keys can take long, and are counted.
     #[inline(never)]
     fn computed_key(&mut self, expr: &Expr, place: Place) -> Result<Symbol> {

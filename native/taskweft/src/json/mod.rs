@@ -19,8 +19,23 @@ pub enum Node<'a> {
     Int(i64),
     Float(f64),
     Text(Cow<'a, str>),
-    List { len: u32, size: u32 },
-    Object { len: u32, size: u32 },
+    /// The digits of a key that is an integer. JSON has no such keys, so its text writes them after `INTEGER_TAG`.
+    IntegerKey(Box<str>),
+    List {
+        len: u32,
+        size: u32,
+    },
+    Object {
+        len: u32,
+        size: u32,
+    },
+}
+
+pub(crate) const INTEGER_TAG: &str = "@int:";
+
+/// The integer that is written just so: with no plus sign and no leading zero.
+pub(crate) fn spelled_integer(text: &str) -> Option<i64> {
+    text.parse().ok().filter(|int| itoa::Buffer::new().format(*int) == text)
 }
 
 impl Node<'_> {
@@ -59,6 +74,27 @@ impl<'a> Tape<'a> {
     #[inline]
     pub fn close_object(&mut self, start: usize, len: usize) {
         self.nodes[start] = Node::Object { len: len as u32, size: (self.nodes.len() - start - 1) as u32 };
+    }
+
+    /// Takes the last node as a key, which the tag makes an integer.
+    #[inline]
+    pub fn end_key(&mut self) {
+        if let Some(last @ Node::Text(_)) = self.nodes.last_mut()
+            && let Node::Text(text) = &*last
+            && let Some(digits) =
+                text.strip_prefix(INTEGER_TAG).filter(|digits| spelled_integer(digits).is_some())
+        {
+            *last = Node::IntegerKey(digits.into());
+        }
+    }
+
+    /// Makes strings of the integer keys in the value that starts at a node.
+    pub fn spell_keys(&mut self, start: usize) {
+        for node in &mut self.nodes[start..] {
+            if let Node::IntegerKey(digits) = node {
+                *node = Node::Text(std::mem::take(digits).into_string().into());
+            }
+        }
     }
 
     /// Adds a whole value.
@@ -104,6 +140,21 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// How a key is spelled.
+    #[inline]
+    pub fn name(self) -> &'a str {
+        match self.node() {
+            Node::Text(text) => text,
+            Node::IntegerKey(digits) => digits,
+            _ => "",
+        }
+    }
+
+    #[inline]
+    pub fn integer_key(self) -> Option<i64> {
+        if let Node::IntegerKey(digits) = self.node() { digits.parse().ok() } else { None }
+    }
+
     pub fn number(self) -> Option<f64> {
         match *self.node() {
             Node::Int(int) => Some(int as f64),
@@ -133,6 +184,12 @@ impl<'a> Json<'a> {
     /// The entries of an object; nothing for any other value.
     #[inline]
     pub fn entries(self) -> impl ExactSizeIterator<Item = (&'a str, Json<'a>)> + Clone {
+        self.pairs().map(|(key, value)| (key.name(), value))
+    }
+
+    /// As `entries`, with keys that may be integers.
+    #[inline]
+    pub fn pairs(self) -> impl ExactSizeIterator<Item = (Json<'a>, Json<'a>)> + Clone {
         Entries(self.inside(if let Node::Object { len, .. } = self.node() { 2 * *len } else { 0 }))
     }
 
@@ -154,7 +211,7 @@ impl<'a> Json<'a> {
         match self.node() {
             Node::Null => "null",
             Node::Bool(_) => "boolean",
-            Node::Int(_) => "integer",
+            Node::Int(_) | Node::IntegerKey(_) => "integer",
             Node::Float(_) => "float",
             Node::Text(_) => "string",
             Node::List { .. } => "array",
@@ -238,11 +295,11 @@ impl ExactSizeIterator for Items<'_> {}
 struct Entries<'a>(Items<'a>);
 
 impl<'a> Iterator for Entries<'a> {
-    type Item = (&'a str, Json<'a>);
+    type Item = (Json<'a>, Json<'a>);
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        Some((self.0.next()?.text()?, self.0.next()?))
+        Some((self.0.next()?, self.0.next()?))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -260,8 +317,9 @@ impl Serialize for Json<'_> {
             Node::Int(int) => serializer.serialize_i64(*int),
             Node::Float(float) => serializer.serialize_f64(*float),
             Node::Text(text) => serializer.serialize_str(text),
+            Node::IntegerKey(digits) => serializer.collect_str(&format_args!("{INTEGER_TAG}{digits}")),
             Node::List { .. } => serializer.collect_seq(self.items()),
-            Node::Object { .. } => serializer.collect_map(self.entries()),
+            Node::Object { .. } => serializer.collect_map(self.pairs()),
         }
     }
 }

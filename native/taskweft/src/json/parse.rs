@@ -206,6 +206,7 @@ impl<'a> Visitor<'a> for &mut Parser<'a, '_> {
     fn visit_map<A: MapAccess<'a>>(self, mut entries: A) -> std::result::Result<(), A::Error> {
         let (start, mut len) = (self.open()?, 0);
         while entries.next_key_seed(&mut *self)?.is_some() {
+            self.tape.end_key();
             entries.next_value_seed(&mut *self)?;
             len += 1;
             self.pace()?;

@@ -2,6 +2,7 @@
 
 use super::{Expr, Slot};
 use crate::diagnostics::Place;
+use crate::nodes::{Node, find_node};
 
 /// `reduction(element for slot in source if filter)`
 #[derive(Clone)]
@@ -12,6 +13,8 @@ pub(crate) struct Fold {
     pub(crate) slot: Slot,
     pub(crate) element: Expr,
     pub(crate) filter: Option<Expr>,
+    /// The node that joins two elements of a sum, a minimum or a maximum.
+    pub(crate) joiner: Option<&'static Node>,
     /// Units of work for one key.
     pub(crate) weight: usize,
     pub(crate) place: Place,
@@ -43,7 +46,12 @@ impl Fold {
     ) -> Self {
         let mut parts = 0;
         filter.iter().chain([&element]).for_each(|expr| expr.visit(&mut |_| parts += 1));
-        Self { reduction, source, slot, element, filter, weight: 1 + parts / 2, place }
+        let joiner = match reduction {
+            Reduction::Sum => find_node("add"),
+            Reduction::Min | Reduction::Max => find_node(reduction.name()),
+            _ => None,
+        };
+        Self { reduction, source, slot, element, filter, joiner, weight: 1 + parts / 2, place }
     }
 }
 

@@ -218,8 +218,8 @@ impl Binding {
 
     /// As a pointer, in which a relation stands in the variable's place.
     pub(crate) fn path(&self, keys: &[Value], state: &State) -> String {
-        let keys = keys.iter().filter_map(|key| key.symbol());
-        crate::json::pointer([self.name(state)].into_iter().chain(keys).map(|key| state.text(key)))
+        let name = Value::from(self.name(state));
+        crate::json::pointer([&name].into_iter().chain(keys).map(|key| format!("{:#}", state.show(*key))))
     }
 
     /// Pairs each binding with its keys and its value, taken from the arguments of its task.

@@ -3,6 +3,7 @@
 use super::cells::Origin;
 use super::{Cell, Kind, State, Symbol, Value};
 use crate::error::{Error, Result};
+use crate::json::spelled_integer;
 
 /// Writes to make in order. `ABSENT` clears a cell, and `BRANCH` makes sure that it holds an object.
 pub type Patch = Vec<(Cell, Value)>;
@@ -15,7 +16,7 @@ impl State<'_> {
                 let (mut items, mut next) = (Vec::new(), self.first_child(cell));
                 while let Some(child) = next {
                     self.spend(2)?;
-                    items.extend([self.origin(child).key.into(), self.read(child)?]);
+                    items.extend([self.key_of(child), self.read(child)?]);
                     next = self.next_sibling(child);
                 }
                 self.compound(Kind::Object, &items)
@@ -40,7 +41,9 @@ impl State<'_> {
         let (items, text) = (self.items(holder), self.text(key));
         if holder.kind == Kind::Object {
             self.meter.charge(items.len() / 16);
-            return items.iter().step_by(2).position(|known| *known == key.into()).map(|at| 2 * at + 1);
+            let integer = spelled_integer(text).map(Value::from);
+            let is_key = |known: &Value| *known == key.into() || Some(*known) == integer;
+            return items.iter().step_by(2).position(is_key).map(|at| 2 * at + 1);
         }
         self.meter.charge(text.len() / 16);
         let is_plain = text == "0" || !text.starts_with(['0', '+']);
@@ -78,7 +81,7 @@ impl State<'_> {
                 return self.write_inside(holder, cell, value);
             }
             if self.has_lists() && self.lineage(cell).any(|above| self.raw(above).kind == Kind::List) {
-                let object = self.compound(Kind::Object, &[origin.key.into(), value])?;
+                let object = self.compound(Kind::Object, &[self.key_of(cell), value])?;
                 return self.write(origin.parent, object);
             }
             self.write(origin.parent, Value::BRANCH)?;
@@ -94,8 +97,8 @@ impl State<'_> {
             }
             for at in (0..self.items(value).len()).step_by(2) {
                 self.spend(8)?;
-                let (key, item) = (Symbol(self.items(value)[at].bits as u32), self.items(value)[at + 1]);
-                let child = self.cell(cell, key);
+                let (key, item) = (self.items(value)[at], self.items(value)[at + 1]);
+                let child = self.keyed_cell(cell, key);
                 self.write(child, item)?;
             }
         }
@@ -108,7 +111,7 @@ impl State<'_> {
         let mut items = self.items(holder).to_vec();
         match (self.position(holder, key), holder.kind) {
             (Some(at), _) => items[at] = value,
-            (None, Kind::Object) => items.extend([key.into(), value]),
+            (None, Kind::Object) => items.extend([self.key_of(cell), value]),
             (None, Kind::List) if self.text(key) == "-" => items.push(value),
             _ => {
                 let (at, above, holder) = (self.pointer(cell), self.pointer(parent), self.show(holder));

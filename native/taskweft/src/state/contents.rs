@@ -2,7 +2,7 @@
 
 use serde::ser::{Serialize, Serializer};
 
-use super::{Cell, State, Symbol, Value};
+use super::{Cell, State, Value};
 use crate::error::Result;
 
 pub enum Content {
@@ -12,13 +12,10 @@ pub enum Content {
 
 impl State<'_> {
     /// The keys that are set under a cell, in order.
-    pub fn entries(&self, cell: Cell) -> impl Iterator<Item = (Symbol, Content)> {
+    pub fn entries(&self, cell: Cell) -> impl Iterator<Item = (Value, Content)> {
         self.children(cell).map(|child| {
             let value = self.raw(child);
-            (
-                self.origin(child).key,
-                if value.is_branch() { Content::Keys(child) } else { Content::Value(value) },
-            )
+            (self.key_of(child), if value.is_branch() { Content::Keys(child) } else { Content::Value(value) })
         })
     }
 

@@ -26,7 +26,7 @@ impl State<'_> {
         let sorted = |value: Value| {
             let mut items = smallvec::SmallVec::<Value, 4>::from(self.items(value));
             if value.kind == Kind::Object {
-                items.as_chunks_mut::<2>().0.sort_unstable_by_key(|[key, _]| key.bits);
+                items.as_chunks_mut::<2>().0.sort_unstable_by_key(|[key, _]| (key.kind as u64, key.bits));
             }
             items
         };

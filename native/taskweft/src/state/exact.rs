@@ -7,7 +7,7 @@ use serde::ser::{Serialize, SerializeSeq, Serializer};
 
 use super::{Cell, Kind, Patch, State, Value, View};
 use crate::error::Result;
-use crate::json::Json;
+use crate::json::{INTEGER_TAG, Json};
 
 /// A value, a cell or a write, or a list of such.
 pub(crate) struct Exact<'s, T>(pub(crate) &'s State<'s>, pub(crate) T);
@@ -26,8 +26,12 @@ impl Serialize for Exact<'_, Value> {
             View::Float(float) if !float.is_finite() => serializer.collect_map([(TAG, float.to_string())]),
             View::List(items) => Exact(state, items).serialize(serializer),
             View::Object(items) => serializer.collect_map(items.as_chunks().0.iter().map(|&[key, value]| {
-                let key = key.symbol().map_or("", |key| state.text(key));
-                (if is_like_tag(key) { format!("@{key}") } else { key.to_owned() }, Exact(state, value))
+                let key = match state.view(key) {
+                    View::Text(key) if is_like_tag(key) => format!("@{key}"),
+                    View::Text(key) => key.to_owned(),
+                    _ => format!("{INTEGER_TAG}{}", state.show(key)),
+                };
+                (key, Exact(state, value))
             })),
             _ => state.show(value).serialize(serializer),
         }
@@ -37,7 +41,7 @@ impl Serialize for Exact<'_, Value> {
 impl Serialize for Exact<'_, Cell> {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         let lineage: smallvec::SmallVec<Cell, 4> = self.0.lineage(self.1).collect();
-        serializer.collect_seq(lineage.iter().rev().map(|cell| self.0.text(self.0.origin(*cell).key)))
+        serializer.collect_seq(lineage.iter().rev().map(|cell| self.0.show(self.0.key_of(*cell))))
     }
 }
 
@@ -94,11 +98,12 @@ impl State<'_> {
         }
         self.spend(4 * (json.items().len() + json.entries().len()))?;
         let mut items = self.import_all(json)?;
-        for (key, value) in json.entries() {
-            items.extend([
-                self.intern(&key[usize::from(is_like_tag(key))..]).into(),
-                self.import_exact(value)?,
-            ]);
+        for (key, value) in json.pairs() {
+            let key = match key.text().filter(|key| is_like_tag(key)) {
+                Some(escaped) => self.intern(&escaped[1..]).into(),
+                None => self.import(key)?,
+            };
+            items.extend([key, self.import_exact(value)?]);
         }
         self.compound(if json.is_list() { Kind::List } else { Kind::Object }, &items)
     }
@@ -124,11 +129,11 @@ impl State<'_> {
 
     /// The cell that a list of keys leads to. An edited domain may have dropped the variable; its writes go with it.
     pub(crate) fn cell_at(&mut self, keys: Json) -> Option<Cell> {
-        let mut keys = keys.items().map(|key| key.text().unwrap_or_default());
-        let variable = self.child(Cell::ROOT, self.find(keys.next()?)?)?;
-        Some(keys.fold(variable, |cell, key| {
-            let key = self.intern(key);
-            self.cell(cell, key)
-        }))
+        let mut keys = keys.items();
+        let variable = self.child(Cell::ROOT, self.find(keys.next()?.text()?)?)?;
+        keys.try_fold(variable, |cell, key| {
+            let key = self.import(key).ok()?;
+            Some(self.keyed_cell(cell, key))
+        })
     }
 }

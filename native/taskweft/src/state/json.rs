@@ -54,6 +54,10 @@ impl State<'_> {
             Node::Int(int) => (*int).into(),
             Node::Float(float) => (*float).into(),
             Node::Text(text) => self.intern(text).into(),
+            Node::IntegerKey(_) => {
+                self.keep_integer_keys();
+                json.integer_key().unwrap_or_default().into()
+            }
             Node::List { .. } | Node::Object { .. } => return self.import_compound(json),
         })
     }
@@ -64,9 +68,9 @@ impl State<'_> {
             self.spend(2)?;
             items.push(self.import(item)?);
         }
-        for (key, value) in json.entries() {
+        for (key, value) in json.pairs() {
             self.spend(4)?;
-            items.extend([self.intern(key).into(), self.import(value)?]);
+            items.extend([self.import(key)?, self.import(value)?]);
         }
         self.compound(if json.is_list() { Kind::List } else { Kind::Object }, &items)
     }

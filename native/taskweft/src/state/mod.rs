@@ -11,6 +11,7 @@ mod equality;
 mod exact;
 mod fingerprint;
 mod json;
+mod keys;
 mod overlay;
 mod symbols;
 mod trail;
@@ -35,6 +36,7 @@ pub struct Layer {
     symbols: symbols::Symbols,
     compounds: compounds::Compounds,
     cells: cells::Cells,
+    integers: keys::IntegerKeys,
     trail: trail::Trail,
 }
 

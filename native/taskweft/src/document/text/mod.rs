@@ -55,6 +55,13 @@ pub(super) fn effect<'j>(reader: &mut Reader<'j, '_>, json: Json<'j>) -> Option<
     Resolver::new(reader, json.place).effect(&assignment)
 }
 
+/// The name and the arguments of a call.
+#[inline(never)]
+pub(super) fn call<'j>(reader: &mut Reader<'j, '_>, json: Json<'j>) -> Option<(&'j str, Vec<Expr>)> {
+    let (name, args) = parsed(reader, json, parse::task)?;
+    Some((name, Resolver::new(reader, json.place).exprs(&args)))
+}
+
 fn parsed<'j, T>(
     reader: &mut Reader<'j, '_>,
     json: Json<'j>,

@@ -100,6 +100,14 @@ pub(super) fn expression(text: &str) -> Result<Term<'_>> {
     expect(input, eof, "an operator").map(|_| term)
 }
 
+/// `drive(van, to)`. A task's name is whatever stands before the parenthesis.
+pub(super) fn task(text: &str) -> Result<(&str, Vec<Term<'_>>)> {
+    let input = &mut Input::new(text);
+    let name = expect(input, terminated(take_till(1.., '('), '('), "a task's name")?;
+    let args = items(input, Vec::new(), ')', 0)?;
+    expect(input, eof, "the end of the call").map(|_| (name.trim(), args))
+}
+
 pub(super) fn assignment(text: &str) -> Result<Assignment<'_>> {
     let input = &mut Input::new(text);
     let assignment = match operand(input, 0)? {

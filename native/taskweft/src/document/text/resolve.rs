@@ -45,6 +45,9 @@ impl Mention<'_> {
     }
 }
 
+/// A fold's element and its filter. With no element, each key or item stands for itself.
+type FoldParts<'t, 'j> = (Option<&'t Term<'j>>, Option<&'t Term<'j>>);
+
 pub(super) struct Resolver<'r, 'j, 'd> {
     reader: &'r mut Reader<'j, 'd>,
     place: Place,
@@ -87,6 +90,18 @@ impl<'r, 'j, 'd> Resolver<'r, 'j, 'd> {
             return None;
         };
         let value = assignment.value.as_ref().map(|value| self.expr(value));
+        self.reader.state.keep_integer_keys();
+        let first = self.reader.state.raw(pointer.start);
+        let first = if pointer.keys.is_empty() { first.or(pointer.default) } else { pointer.default };
+        if assignment.node.is_some() && first.kind == Kind::List && self.reader.state.items(first).is_empty()
+        {
+            let help = "to append to a list, write list['-'] = item";
+            self.fault(
+                &assignment.target,
+                "`+=` and `-=` are for numbers and vectors",
+                Some(help.to_owned()),
+            );
+        }
         let operation = Operation::of(&pointer, assignment.node.and_then(find_node), value, self.place);
         Some((pointer, operation))
     }
@@ -112,7 +127,7 @@ impl<'r, 'j, 'd> Resolver<'r, 'j, 'd> {
         }
     }
 
-    fn exprs(&mut self, terms: &[Term<'j>]) -> Vec<Expr> {
+    pub(super) fn exprs(&mut self, terms: &[Term<'j>]) -> Vec<Expr> {
         terms.iter().map(|term| self.expr(term)).collect()
     }
 
@@ -164,6 +179,11 @@ impl<'r, 'j, 'd> Resolver<'r, 'j, 'd> {
         match self.expr(term) {
             Expr::Slot(slot) => Key::Slot(slot),
             Expr::Literal(value) if let Some(name) = value.symbol() => Key::Name(name),
+            Expr::Literal(value) if let Some(index @ ..0) = value.int() => {
+                let help =
+                    format!("write list[count(list) - {}] or, for a key, '{index}'", index.unsigned_abs());
+                Key::Computed(Box::new(self.fault(term, "a list has no index below 0", Some(help))))
+            }
             Expr::Literal(value) if let Some(index) = value.int() => {
                 Key::Name(self.reader.state.intern(itoa::Buffer::new().format(index)))
             }
@@ -171,16 +191,26 @@ impl<'r, 'j, 'd> Resolver<'r, 'j, 'd> {
         }
     }
 
-    /// With no element, each key or item stands for itself.
-    #[inline(never)]
     fn fold(
         &mut self,
         reduction: Reduction,
         source: &Term<'j>,
         name: &'j str,
-        (element, filter): (Option<&Term<'j>>, Option<&Term<'j>>),
+        parts: FoldParts<'_, 'j>,
     ) -> Expr {
-        let (source, place) = (self.expr(source), self.place);
+        let source = self.expr(source);
+        self.fold_over(reduction, source, name, parts)
+    }
+
+    #[inline(never)]
+    fn fold_over(
+        &mut self,
+        reduction: Reduction,
+        source: Expr,
+        name: &'j str,
+        (element, filter): FoldParts<'_, 'j>,
+    ) -> Expr {
+        let place = self.place;
         let fold = self.reader.scoped(|reader| {
             let slot = reader.declare(name, Guard::EACH_SLOTS, place);
             let mut inner = Resolver { reader, place };
@@ -210,9 +240,8 @@ impl<'r, 'j, 'd> Resolver<'r, 'j, 'd> {
                 self.fold(reduction, source, "", (None, None))
             }
             ("min" | "max", [_, _, _, ..]) if let Some(reduction) = reduction(name) => {
-                let (source, place) = (Expr::List(self.exprs(args).into()), self.place);
-                let slot = self.reader.scoped(|reader| reader.declare("", Guard::EACH_SLOTS, place));
-                Expr::Fold(Box::new(Fold::new(reduction, source, slot, Expr::Slot(slot), None, place)))
+                let items = Expr::List(self.exprs(args).into());
+                self.fold_over(reduction, items, "", (None, None))
             }
             _ => match find_node(name) {
                 Some(node) => self.node(term, node, args).unwrap_or_else(|| self.misused(term, node)),
