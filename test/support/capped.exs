@@ -72,7 +72,7 @@ cases = [
   effects: fn ->
     Taskweft.solve!(
       Taskweft.compile!([
-        "(define (domain d) (:predicates (g) (p ?x)) (:action a :effect (and (g) (forall (?a ?b ?c ?d) (p ?a)))))",
+        "(define (domain d) (:predicates (g) (p ?a ?b ?c ?d)) (:action a :effect (and (g) (forall (?a ?b ?c ?d) (p ?a ?b ?c ?d)))))",
         "(define (problem p) (:domain d) (:objects #{Enum.join(Map.keys(keys.(300, 1)), " ")}) (:goal (g)))"
       ])
     )

@@ -145,7 +145,7 @@ defmodule Taskweft.GoalsTest do
 
     assert %{dead_end: nil, proved: false} =
              Taskweft.dead_ends!(Taskweft.compile!(endless()),
-               goal: %{n: -1},
+               goal: %{n: 1_000_000_000},
                memory_limit: 1_000_000
              )
   end
@@ -163,7 +163,7 @@ defmodule Taskweft.GoalsTest do
 
       assert {plan.cost, Plan.draw(plan, :ipc)} ==
                {13,
-                "(board Red north)\n(board Blue north)\n(sail north isle)\n(sail isle south)\n(land Red)\n(land Blue)\n"}
+                "(board Blue north)\n(board Red north)\n(sail north isle)\n(sail isle south)\n(land Red)\n(land Blue)\n"}
 
       assert Plan.final_state(plan)["at"] == %{
                "Red" => %{"south" => true},
@@ -293,10 +293,20 @@ defmodule Taskweft.GoalsTest do
       for {domain, problem, words} <- [
             {"(:action a) (:task t) (:method m :task (t) :subtasks (and (x (a)) (y (a))) " <>
                ":ordering (and (< x y) (< y x)))", "", "the ordering has a cycle"},
-            {"(:durative-action a)", "", "`:durative-action` is not supported"},
-            {"(:action a :effect (decrease (fuel) 1))", "", "numeric fluents"},
-            {"(:action a :precondition (> (fuel) 1))", "",
-             "numeric comparisons are not supported"},
+            {"(:durative-action a)", "", "a durative action needs a :duration"},
+            {"(:durative-action a :duration (= ?duration 1) :effect (p))", "",
+             "expected (at start …)"},
+            {"(:durative-action a :duration (= ?duration 1) :effect (increase (f) (* #t 2)))", "",
+             "continuous effects"},
+            {"(:process a)", "", "processes"},
+            {"(:types t) (:functions (owner) - t)", "", "object fluents"},
+            {"(:action a :effect (oneof (p) (q)))", "", "uncertain effects"},
+            {"(:predicates (p))", "(:goal (preference nice (p)))", "preferences"},
+            {"(:predicates (p))", "(:init (at 5 (p)))", "timed initial literals"},
+            {"(:derived (p) (not (p)))", "", "`p` is derived from its own negation"},
+            {"(:derived (p) (q)) (:action a :effect (p))", "",
+             "cannot be about a derived predicate"},
+            {"(:predicates (caf" <> <<0xE9>> <> "))", "", "not UTF-8"},
             {"(:predicates (p ?x))", "(:objects apple) (:goal (p aple))",
              "unknown object `aple`; did you mean `apple`? (at line 1, column 60)"},
             {"(:predicates (p ?x)) (:action a :effect (p))", "", "p expects 1 arg(s), got 0"},

@@ -4,13 +4,14 @@
 //! over it, and reports are drawn from the [`Solution`] that it finds. [`calls`] joins those into whole calls.
 
 pub mod calls;
+mod classical;
 mod diagnostics;
 mod document;
 mod error;
 mod eval;
 mod execute;
 mod explain;
-mod forward;
+
 mod ids;
 pub mod json;
 mod limits;
@@ -30,16 +31,16 @@ mod state;
 mod time;
 mod validate;
 
+pub use classical::DeadEnds;
 pub use diagnostics::{Diagnostic, Position, Severity, Source, Sources, printable};
 pub use document::{Ask, Request, load, references, schema, validate};
 pub use error::{Cause, Error, Result, Suspension};
 pub use eval::World;
 pub use execute::{Check, Deliberation, Manner, NewPlan, Outcome, Situation, StepReport, course_of};
-pub use forward::DeadEnds;
 pub use limits::{Limits, Meter, discard};
-pub use model::{Call, Domain, Objective, Observation, Problem, cost_value};
+pub use model::{Call, Domain, Objective, Observation, Problem, Quality, cost_value};
 pub use nodes::{NODES, Node};
-pub use optimise::Quality;
+
 pub use planner::{Search, load as load_plan, recall};
 pub use repair::{OldHistory, Progress, Strategy};
 pub use replay::Trace;

@@ -50,6 +50,9 @@ pub struct Meter {
     slice: Option<Duration>,
     cancelled: Option<Arc<AtomicBool>>,
     credit: Cell<isize>,
+    /// The units of work before the last poll, and how many there may be.
+    settled: Cell<u64>,
+    most_work: u64,
     reserved: f32,
     gives_way_at: Cell<Duration>,
     /// The allocator's count at which the call holds nothing.
@@ -70,6 +73,8 @@ impl Meter {
             slice: None,
             cancelled: None,
             credit: Cell::new(POLL_INTERVAL),
+            settled: Cell::new(0),
+            most_work: u64::MAX,
             reserved: 0.0,
             gives_way_at: Cell::new(TURN),
             heap_base: taskweft_heap::in_use(),
@@ -147,6 +152,24 @@ impl Meter {
         self.reserved = share;
     }
 
+    pub(crate) fn reserve_at_least(&mut self, share: f32) {
+        self.reserved = self.reserved.max(share);
+    }
+
+    pub(crate) fn reserved(&self) -> f32 {
+        self.reserved
+    }
+
+    /// The units of work so far. Only the difference between two readings has a meaning.
+    pub(crate) fn work(&self) -> u64 {
+        self.settled.get().wrapping_add_signed(POLL_INTERVAL.saturating_sub(self.credit.get()) as i64)
+    }
+
+    /// Ends what follows with [`Suspension::StepsSpent`] after about so many more units of work.
+    pub(crate) fn allow(&mut self, units: u64) {
+        self.most_work = self.work().saturating_add(units);
+    }
+
     /// Counts work, and says whether a poll is due.
     #[inline]
     pub(crate) fn charge(&self, units: usize) -> bool {
@@ -175,6 +198,7 @@ impl Meter {
 
     #[cold]
     pub(crate) fn poll(&self, bytes: usize) -> Result<()> {
+        self.settled.set(self.work());
         let piece = self.credit.replace(POLL_INTERVAL).min(0).unsigned_abs();
         let elapsed = self.elapsed();
         self.pause();
@@ -186,6 +210,8 @@ impl Meter {
             Cause::TimeBudget
         } else if self.slice.is_some_and(|slice| elapsed > slice || piece > LARGEST_PIECE_IN_SLICE) {
             Cause::Suspended(Suspension::SliceSpent)
+        } else if self.settled.get() > self.most_work {
+            Cause::Suspended(Suspension::StepsSpent)
         } else if self.cancelled.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
             Cause::Cancelled
         } else {

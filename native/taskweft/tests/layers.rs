@@ -17,7 +17,7 @@ const LAYERS: [&str; 26] = [
     "model",
     "eval",
     "schedule",
-    "forward",
+    "classical",
     "solution",
     "search",
     "replay",

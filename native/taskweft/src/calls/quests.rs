@@ -1,9 +1,9 @@
 //! Looks for dead ends on the way to the first `achieve` among a problem's tasks.
 
+use crate::classical::Effort;
+use crate::classical::{self, DeadEnds, Quest};
 use crate::error::{Error, Result};
 use crate::eval::World;
-use crate::forward::Effort;
-use crate::forward::{self, DeadEnds, Quest};
 use crate::model::Calls;
 use crate::model::{Domain, Form, Problem, Task};
 
@@ -24,7 +24,7 @@ pub fn dead_ends<'d>(domain: &'d Domain, problem: &Problem, world: &mut World<'d
     }
     let mut args = Vec::new();
     world.binding_args(&goal.bindings, &mut args)?;
-    forward::dead_ends(
+    classical::dead_ends(
         &mut Quest {
             domain,
             world,

@@ -83,6 +83,7 @@ impl<'j> Reader<'j, '_> {
             body,
             duration,
             ranges,
+            sources: Box::default(),
             weight: self.weight(json, text_nodes),
             place: json.key_place(),
             conduct,

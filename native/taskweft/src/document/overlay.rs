@@ -55,17 +55,23 @@ impl<'j> Reader<'j, '_> {
     /// A PDDL fact is true, false or a function's number, and is written to every copy of its predicate.
     fn state_fact(&mut self, cell: Cell, json: Option<Json>, place: Place, patch: &mut Patch) {
         let (path, copies) = (self.state.path(cell), &self.names.variable_of(cell, &self.state).copies);
+        let variable = self.names.variable_of(cell, &self.state);
+        if variable.axiom.is_some() {
+            return self
+                .error(place, format!("`{}` is derived, so it cannot be set", self.state.pointer(cell)));
+        }
+        let is_function = variable.declared_type.is_some();
         let value = match json.map(Json::node) {
-            Some(Node::Bool(true)) => Some(Value::TRUE),
             Some(Node::Bool(false)) | None => Some(Value::ABSENT),
-            _ => json.and_then(Json::number).map(Value::from),
+            _ if is_function => json.and_then(Json::number).map(Value::from),
+            Some(Node::Bool(true)) => Some(Value::TRUE),
+            _ => None,
         };
         let Some(value) = value.filter(|_| path.len() == 1 + copies[0].1.len()) else {
-            let message = format!(
-                "`{}` must name one fact, with {} key(s), as true or false",
-                self.state.pointer(cell),
-                copies[0].1.len()
-            );
+            let (at, wanted) =
+                (self.state.pointer(cell), if is_function { "a number" } else { "true or false" });
+            let message =
+                format!("`{at}` must name one fact, with {} key(s), as {wanted}", copies[0].1.len());
             return self.error(place, message);
         };
         patch.extend(copies.iter().map(|copy| (self.state.fact_in(&path[1..], copy), value)));

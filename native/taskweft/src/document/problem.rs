@@ -75,7 +75,7 @@ impl Problem {
             ordered: own.ordered,
             read: own.read,
             defers: domain.traits.defers || own.defers,
-            unranked: domain.traits.unranked,
+            ..domain.traits
         };
         Ok((Self { tasks, added, traits, minimize, clock: ask.clock, fast: ask.fast, seed: ask.seed }, state))
     }

@@ -69,7 +69,7 @@ impl<'j> Reader<'j, '_> {
             is_constant
         };
         for ranges in actions.iter_mut().filter_map(|action| action.ranges.as_mut()) {
-            ranges.ever = ranges.now.iter().filter(is_constant).cloned().collect();
+            ranges.ever = vec![ranges.now.iter().filter(is_constant).cloned().collect()];
         }
     }
 }

@@ -4,8 +4,8 @@ use super::flow::Checks;
 use super::{Access, Demand, World};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
-use crate::model::{Action, Clause, Effect, Expr, Measures, Operation, Phase, Step, Timing};
-use crate::state::{Kind, Value, View};
+use crate::model::{Action, Clause, Effect, Expr, Measures, Operation, Phase, Step, Timing, Update};
+use crate::state::{Value, View};
 use crate::time::{Clock, Span};
 
 /// What the last action that ran costs and needs.
@@ -56,7 +56,7 @@ impl World<'_> {
                 Step::Effect(effect) => self.affect(effect)?,
                 Step::Bind(slot, expr) => self.slots[*slot as usize] = self.evaluate(expr)?,
                 Step::Measure(measures) => self.measure(measures)?,
-                Step::Together(clauses) => self.affect_together(clauses)?,
+                Step::Together(clauses, _) => self.affect_together(clauses)?,
                 Step::Flow(flow) => {
                     if !self.flow(flow, Checks::Tested)? {
                         return Ok(false);
@@ -112,7 +112,7 @@ impl World<'_> {
     }
 
     fn affect_together(&mut self, clauses: &[Clause]) -> Result<()> {
-        let (mut removed, mut added) = (Vec::new(), Vec::new());
+        let (mut removed, mut added, mut updated) = (Vec::new(), Vec::new(), Vec::new());
         let doubts = self.doubts.take();
         for clause in clauses {
             let mut resume = false;
@@ -123,9 +123,23 @@ impl World<'_> {
                         cells.push(self.cell(pointer)?);
                     }
                 }
+                for update in &clause.updates {
+                    self.state.spend(8)?;
+                    updated.push((self.cell(&update.pointer)?, self.evaluate(&update.value)?, update));
+                }
+                self.measured.cost +=
+                    clause.cost.as_ref().map_or(Ok(0.0), |cost| self.price("cost", cost))?;
             }
         }
         self.doubts = doubts;
+        removed.iter().chain(&added).for_each(|cell| self.note(*cell, Access::Write));
+        for (cell, mut value, Update { pointer, node, .. }) in updated {
+            if let Some(node) = node {
+                let old = self.state.raw(cell).or(pointer.default);
+                value = self.call(node, &[Expr::Literal(old), Expr::Literal(value)], pointer.place)?;
+            }
+            self.state.write(cell, value)?;
+        }
         removed.into_iter().for_each(|cell| self.state.retract(cell));
         added.into_iter().try_for_each(|cell| self.state.write(cell, Value::TRUE))
     }
@@ -133,8 +147,10 @@ impl World<'_> {
     pub(crate) fn note_changes(&mut self, mark: u32) {
         let Some(accesses) = &mut self.accesses else { return };
         for change in self.state.changes_since(mark) {
-            // Making the way to a key is no write to what is above it.
-            if !(change.old.is_absent() && change.new.kind == Kind::Branch) {
+            // Making the way to a key is no write to what is above it, and nor is removing the way to a PDDL fact.
+            let variable = self.variables.get(self.state.origin(change.cell).variable as usize);
+            let is_fact = variable.is_some_and(|variable| !variable.copies.is_empty());
+            if !((change.old.is_absent() && change.new.is_branch()) || (is_fact && change.old.is_branch())) {
                 accesses.push((change.cell, Access::Write));
             }
             if change.old.is_absent() != change.new.is_absent() {

@@ -7,14 +7,14 @@ use super::expr::Values;
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
 use crate::model::Expr;
-use crate::nodes::{Node, Numbers, Output, Rule, bits, int};
+use crate::nodes::{Node, Numbers, Output, Rule, TOLERANCE, bits, int};
 use crate::state::{Kind, Value};
 use crate::time::Clock;
 
 impl World<'_> {
     /// Deals with scalars and with the nodes that skip inputs; all else goes to `call_generally`.
     #[inline(never)]
-    pub(super) fn call(&mut self, node: &Node, inputs: &[Expr], place: Place) -> Result<Value> {
+    pub(crate) fn call(&mut self, node: &Node, inputs: &[Expr], place: Place) -> Result<Value> {
         let (a, b, result) = match (&node.rule, inputs) {
             (Rule::Order(test, _), [a, b]) => {
                 let (a, b) = (self.evaluate(a)?, self.evaluate(b)?);
@@ -88,6 +88,11 @@ impl World<'_> {
                 let texts = texts.map(|(a, b)| test(Clock::order(a, b).unwrap_or_else(|| a.cmp(b))));
                 let with_nan = a.number().and(b.number()).map(|_| false);
                 ("two numbers or two strings", texts.or(with_nan).map(Value::from))
+            }
+            Rule::Near(test, _) => {
+                let excess = a.number().zip(b.number()).map(|(a, b)| a - b);
+                let order = |excess: f64| (excess > TOLERANCE).cmp(&(excess < -TOLERANCE));
+                ("two numbers", excess.map(|excess| test(order(excess)).into()))
             }
             Rule::Scalar(wants, function) => (*wants, function(a, b)),
             Rule::Not => {

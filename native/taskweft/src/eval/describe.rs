@@ -20,13 +20,13 @@ impl World<'_> {
     #[inline]
     pub(super) fn doubt(&mut self, expr: &Expr, place: Place) {
         if self.doubts.is_some() {
-            self.record_doubt(expr, place);
+            self.doubt_with(expr, place, "");
         }
     }
 
     #[cold]
-    fn record_doubt(&mut self, expr: &Expr, place: Place) {
-        self.raise_doubt(place, |world, operands| world.describe(expr, true, DEEPEST, operands));
+    pub(crate) fn doubt_with(&mut self, expr: &Expr, place: Place, remark: &str) {
+        self.raise_doubt(place, |world, operands| world.describe(expr, true, DEEPEST, operands) + remark);
     }
 
     #[cold]
@@ -59,7 +59,9 @@ impl World<'_> {
             }
             Expr::Equal(pair, equal) => self.compare(&pair[0], equality(*equal), &pair[1], operands),
             Expr::Call { node, inputs, .. } if depth > 0 => match (&node.rule, &inputs[..]) {
-                (Rule::Order(_, words), [a, b]) => self.compare(a, words[usize::from(!wanted)], b, operands),
+                (Rule::Order(_, words) | Rule::Near(_, words), [a, b]) => {
+                    self.compare(a, words[usize::from(!wanted)], b, operands)
+                }
                 (Rule::Not, [inner]) => self.describe(inner, !wanted, depth - 1, operands),
                 (Rule::Lazy(decisive, _), _) => {
                     let mut reasons = Vec::new();
@@ -82,6 +84,9 @@ impl World<'_> {
                 let (subject, object) = (self.render(&ends[0]), self.render(&ends[1]));
                 let verb = if wanted { "lacks" } else { "must not have" };
                 format!("{subject} {verb} the relation {} to {object}", formula.render(&self.state))
+            }
+            Expr::Exists(pointer) => {
+                format!("{} {}", self.render_pointer(pointer), if wanted { "is not set" } else { "is set" })
             }
             Expr::Any(_, some) if *some == wanted => "no objects meet the condition".to_owned(),
             Expr::Any(..) => "the condition fails for some objects".to_owned(),
@@ -135,7 +140,7 @@ impl World<'_> {
 
     fn render_to(&mut self, expr: &Expr, depth: usize) -> String {
         let (name, inputs) = match expr {
-            Expr::Read(pointer) => return self.render_pointer(pointer),
+            Expr::Read(pointer) | Expr::Derived(pointer) => return self.render_pointer(pointer),
             Expr::Fold(fold) if depth > 0 => {
                 let source = self.render_to(&fold.source, depth - 1);
                 return match fold.reduction {

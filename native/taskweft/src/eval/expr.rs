@@ -44,6 +44,7 @@ impl World<'_> {
             Expr::Literal(_) | Expr::Slot(_) => self.evaluate(expr),
             Expr::Read(pointer) => self.fetch(pointer),
             Expr::Exists(pointer) => Ok((!self.stored(pointer)?.is_absent()).into()),
+            Expr::Derived(pointer) => self.is_derived(pointer).map(Value::from),
             Expr::Is(pair, _) => Ok(self.holds(expr, pair.0.place)?.into()),
             Expr::Equal(pair, wanted) => {
                 let (a, b) = (self.evaluate(&pair[0])?, self.evaluate(&pair[1])?);

@@ -3,6 +3,7 @@
 mod action;
 mod call;
 mod demands;
+mod derived;
 mod describe;
 mod expr;
 mod flow;
@@ -64,6 +65,7 @@ pub struct World<'d> {
     texts: FingerprintMap<Symbol>,
     verdicts: FingerprintMap<bool>,
     asked: (Vec<Value>, usize),
+    derivations: Option<Box<derived::Derivations>>,
 }
 
 impl<'d> World<'d> {
@@ -89,6 +91,7 @@ impl<'d> World<'d> {
             texts: FingerprintMap::default(),
             verdicts: FingerprintMap::default(),
             asked: (Vec::new(), 0),
+            derivations: None,
         }
     }
 

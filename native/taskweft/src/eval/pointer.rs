@@ -95,7 +95,8 @@ impl World<'_> {
         let mut accesses = self.accesses.take().unwrap_or_default();
         let variable = |cell: Cell| self.variables.get(self.state.origin(cell).variable as usize);
         accesses.retain(|(cell, _)| {
-            *cell != Cell::ROOT && variable(*cell).is_some_and(|variable| variable.written)
+            *cell != Cell::ROOT
+                && variable(*cell).is_some_and(|variable| variable.written && !variable.is_tally)
         });
         // A write stands for a read of the same cell.
         accesses.sort_unstable_by_key(|(cell, access)| (*cell, *access != Access::Write, *access as u8));

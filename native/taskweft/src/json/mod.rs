@@ -59,10 +59,16 @@ impl<'a> Tape<'a> {
         self.nodes.push(node);
     }
 
+    /// Makes the node in its place. One that is made first is copied there in pieces, which stalls the processor.
+    #[inline(always)]
+    fn push_with(&mut self, node: impl FnOnce() -> Node<'a>) {
+        self.nodes.extend(std::iter::once_with(node));
+    }
+
     /// Starts a list or an object, to be ended by `close_list` or `close_object`.
     #[inline]
     pub fn open(&mut self) -> usize {
-        self.push(Node::Null);
+        self.push_with(|| Node::Null);
         self.nodes.len() - 1
     }
 

@@ -126,8 +126,8 @@ struct Parser<'a, 'm> {
 
 impl<'a> Parser<'a, '_> {
     #[inline]
-    fn push<E>(&mut self, node: Node<'a>) -> std::result::Result<(), E> {
-        self.tape.push(node);
+    fn push<E>(&mut self, node: impl FnOnce() -> Node<'a>) -> std::result::Result<(), E> {
+        self.tape.push_with(node);
         Ok(())
     }
 
@@ -163,33 +163,33 @@ impl<'a> Visitor<'a> for &mut Parser<'a, '_> {
     }
 
     fn visit_unit<E>(self) -> std::result::Result<(), E> {
-        self.push(Node::Null)
+        self.push(|| Node::Null)
     }
 
     fn visit_bool<E>(self, bool: bool) -> std::result::Result<(), E> {
-        self.push(Node::Bool(bool))
+        self.push(|| Node::Bool(bool))
     }
 
     fn visit_i64<E>(self, int: i64) -> std::result::Result<(), E> {
-        self.push(Node::Int(int))
+        self.push(|| Node::Int(int))
     }
 
     fn visit_u64<E: de::Error>(self, int: u64) -> std::result::Result<(), E> {
-        self.push(Node::Int(int.try_into().map_err(|_| E::custom(HUGE_INTEGER))?))
+        self.visit_i64(int.try_into().map_err(|_| E::custom(HUGE_INTEGER))?)
     }
 
     fn visit_f64<E>(self, float: f64) -> std::result::Result<(), E> {
         self.saw_huge_float |= float.abs() >= i64::MAX as f64;
-        self.push(Node::Float(float))
+        self.push(|| Node::Float(float))
     }
 
     #[inline]
     fn visit_borrowed_str<E>(self, text: &'a str) -> std::result::Result<(), E> {
-        self.push(Node::Text(Cow::Borrowed(text)))
+        self.push(|| Node::Text(Cow::Borrowed(text)))
     }
 
     fn visit_str<E>(self, text: &str) -> std::result::Result<(), E> {
-        self.push(Node::Text(Cow::Owned(text.to_owned())))
+        self.push(|| Node::Text(Cow::Owned(text.to_owned())))
     }
 
     fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> std::result::Result<(), A::Error> {

@@ -14,6 +14,8 @@ pub(crate) struct Action {
     pub(crate) duration: Span,
     /// None if `achieve` cannot use the action.
     pub(crate) ranges: Option<Box<Ranges>>,
+    /// For a PDDL action: the facts that it might add if none were ever deleted.
+    pub(crate) sources: Box<[Clause]>,
     /// Units of work in one use.
     pub(crate) weight: u32,
     pub(crate) place: Place,
@@ -34,8 +36,8 @@ pub(crate) struct Conduct {
 pub(crate) struct Ranges {
     /// Their matches include all arguments with which the action can run in the present state.
     pub(crate) now: Vec<Guard>,
-    /// Their matches include all arguments with which it can run in any state that has the same keys.
-    pub(crate) ever: Vec<Guard>,
+    /// The matches of these lists include all arguments with which it can run in any state that has no further keys.
+    pub(crate) ever: Vec<Vec<Guard>>,
 }
 
 #[repr(u8)]
@@ -46,7 +48,7 @@ pub(crate) enum Step {
     Measure(Box<Measures>),
     Effect(Effect),
     /// Effects whose conditions all see the state before any of them; what they remove goes first.
-    Together(Vec<Clause>),
+    Together(Box<[Clause]>, Phase),
     Flow(Box<Flow>),
 }
 
@@ -57,7 +59,7 @@ impl Step {
         match self {
             Step::Effect(effect) => Some(effect.phase),
             Step::Flow(flow) => Some(flow.phase),
-            Step::Together(_) => Some(Phase::OnSuccess),
+            Step::Together(_, phase) => Some(*phase),
             Step::Bind(..) | Step::Check(..) | Step::Measure(_) => None,
         }
     }
@@ -81,10 +83,21 @@ impl Step {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Clause {
     pub(crate) guards: Vec<Guard>,
     pub(crate) removes: Vec<Pointer>,
     pub(crate) adds: Vec<Pointer>,
+    pub(crate) updates: Vec<Update>,
+    /// What each match adds to the step's cost.
+    pub(crate) cost: Option<(Expr, Place)>,
+}
+
+/// Sets a number or, with a node, joins a value to the one that is there by then.
+pub(crate) struct Update {
+    pub(crate) pointer: Pointer,
+    pub(crate) node: Option<&'static Node>,
+    pub(crate) value: Expr,
 }
 
 pub(crate) struct Effect {

@@ -12,11 +12,14 @@ pub struct Domain {
     pub(crate) initial: Layer,
     pub(crate) names: Names,
     pub(crate) actions: Table<ActionId, Action>,
+    /// The starts and the ends of durative actions as actions of their own, to tell whether overlapping could help.
+    pub(crate) halves: Option<Table<ActionId, Action>>,
     pub(crate) methods: Table<MethodId, Method>,
     /// Each gives an object with the capacities of some resources.
     pub(crate) capacities: Vec<(Expr, Place)>,
     pub(crate) graph: Graph,
     pub(crate) tasks: Option<Vec<Task>>,
+
     pub(crate) traits: Traits,
     pub(crate) minimize: Option<Objective>,
     /// Literal keys that are read but not set, which a call's own state must supply.
@@ -52,6 +55,12 @@ pub(crate) struct Traits {
     pub(crate) defers: bool,
     /// The order in which things are declared is no preference, so any plan will do.
     pub(crate) unranked: bool,
+    /// The steps of an `achieve` wait for each other only as the state demands.
+    pub(crate) durative: bool,
+    /// Of two such plans, the one that ends first is the better.
+    pub(crate) wants_speed: bool,
+    /// A better plan may exist than any that the search looks among.
+    pub(crate) has_no_proofs: bool,
     /// The size of the largest frame.
     pub(crate) slots: u32,
     /// Variables whose order of keys can decide a plan.
@@ -77,6 +86,8 @@ impl Domain {
             methods,
             traits,
             locator,
+            halves: None,
+
             bytes: 0,
             capacities: Vec::new(),
             graph: Graph::default(),

@@ -19,6 +19,8 @@ pub(crate) enum Expr {
     Read(Box<Pointer>),
     /// Whether anything is stored at the pointer.
     Exists(Box<Pointer>),
+    /// Whether a derived fact holds. The pointer names it, and nothing is stored there.
+    Derived(Box<Pointer>),
     /// Whether the value at the pointer equals the expression (or, with `false`, differs): the commonest guard.
     Is(Box<(Pointer, Expr)>, bool),
     Equal(Box<[Expr; 2]>, bool),
@@ -119,6 +121,17 @@ impl Pointer {
         self.keys.iter().filter_map(|key| if let Key::Computed(expr) = key { Some(&**expr) } else { None })
     }
 
+    /// Calls `visit` on the pointers that its keys read.
+    pub(crate) fn visit_inner(&self, visit: &mut impl FnMut(&Pointer)) {
+        for key in &self.keys {
+            match key {
+                Key::Text(template) => template.visit_pointers(visit),
+                Key::Computed(expr) => expr.visit_pointers(visit),
+                Key::Name(_) | Key::Slot(_) => {}
+            }
+        }
+    }
+
     /// It leaves out the computed keys, which are visited as expressions.
     pub(crate) fn visit_slots(&self, visit: &mut impl FnMut(Slot)) {
         self.keys.iter().for_each(|key| key.visit_slots(visit));
@@ -182,7 +195,7 @@ impl Expr {
         visit(self);
         let mut all = |exprs: &'e [Expr]| exprs.iter().for_each(|expr| expr.visit(visit));
         match self {
-            Expr::Read(pointer) | Expr::Exists(pointer) => {
+            Expr::Read(pointer) | Expr::Exists(pointer) | Expr::Derived(pointer) => {
                 pointer.computed_keys().map(std::slice::from_ref).for_each(all)
             }
             Expr::Is(pair, _) => {
@@ -222,7 +235,7 @@ impl Expr {
             }
         }
         self.visit(&mut |expr| match expr {
-            Expr::Read(pointer) | Expr::Exists(pointer) => within(pointer, visit),
+            Expr::Read(pointer) | Expr::Exists(pointer) | Expr::Derived(pointer) => within(pointer, visit),
             Expr::Is(pair, _) => within(&pair.0, visit),
             Expr::Text(template) => template.visit_pointers(visit),
             Expr::Any(guards, _) => guards.iter().for_each(|guard| {

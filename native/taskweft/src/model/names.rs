@@ -47,7 +47,7 @@ impl Names {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Callee {
     Action(ActionId),
     Method(MethodId),
@@ -81,6 +81,19 @@ pub(crate) struct Variable {
     pub(crate) place: Place,
     /// For a PDDL predicate: each cell under which its facts are kept, and the order of their arguments there.
     pub(crate) copies: Vec<(Cell, Order)>,
+    pub(crate) axiom: Option<std::sync::Arc<Axiom>>,
+    /// Actions only add to it and nothing reads it, so it orders no steps.
+    pub(crate) is_tally: bool,
+}
+
+/// When the facts of a derived predicate hold.
+pub(crate) struct Axiom {
+    /// Its arguments are the first slots.
+    pub(crate) body: Expr,
+    /// It reads no predicate of a higher stratum, and negates only those of lower ones.
+    pub(crate) stratum: u32,
+    pub(crate) is_recursive: bool,
+    pub(crate) place: Place,
 }
 
 pub(crate) type Order = smallvec::SmallVec<u8, 8>;
@@ -101,6 +114,8 @@ impl Variable {
             thresholds: Default::default(),
             place,
             copies: Vec::new(),
+            axiom: None,
+            is_tally: false,
         }
     }
 }

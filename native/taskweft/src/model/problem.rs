@@ -28,6 +28,14 @@ impl Problem {
     }
 }
 
+/// What the search has proved of a plan.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Quality {
+    pub is_optimal: bool,
+    /// No plan costs less, or takes fewer milliseconds. Release 0.4.0 stored none.
+    pub bound: Option<f64>,
+}
+
 /// Below this, a float holds every whole number, so sums of whole costs are exact.
 pub(crate) const EXACT_COSTS: f64 = (1u64 << 53) as f64;
 

@@ -27,6 +27,8 @@ pub(crate) enum Rule {
     Number(fn(i64, i64, i64) -> Option<i64>, fn(f64, f64, f64) -> f64),
     /// With the words for what it needs in order to hold, and in order not to.
     Order(fn(Ordering) -> bool, [&'static str; 2]),
+    /// As `Order`, where numbers within `TOLERANCE` of each other are equal.
+    Near(fn(Ordering) -> bool, [&'static str; 2]),
     /// On one or two scalars; none if they are not what it wants.
     Scalar(&'static str, fn(Value, Value) -> Option<Value>),
     Not,
@@ -89,6 +91,18 @@ pub(crate) fn find_node(name: &str) -> Option<&'static Node> {
 
 /// `a[b]` of a value. Only text can say this, so it is not in the table.
 pub(crate) static ITEM: Node = node("[]", 2, Rule::Item);
+
+/// PDDL's numbers are exact decimals, so three times 0.1 must equal 0.3.
+pub(crate) const TOLERANCE: f64 = 1e-9;
+
+/// PDDL's comparisons.
+pub(crate) static NEAR: [Node; 5] = [
+    node("<", 2, Rule::Near(Ordering::is_lt, ["less than ", "at least "])),
+    node("<=", 2, Rule::Near(Ordering::is_le, ["at most ", "more than "])),
+    node("=", 2, Rule::Near(Ordering::is_eq, ["", "anything but "])),
+    node(">=", 2, Rule::Near(Ordering::is_ge, ["at least ", "less than "])),
+    node(">", 2, Rule::Near(Ordering::is_gt, ["more than ", "at most "])),
+];
 
 const LETTERS: [&str; 16] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l", "m", "n", "o", "p"];
 

@@ -29,19 +29,11 @@ use pacing::{Pacing, Searcher};
 use pruning::{Ceiling, Pruning};
 
 use crate::error::Result;
-use crate::model::{EXACT_COSTS, Objective};
+use crate::model::{EXACT_COSTS, Objective, Quality};
 use crate::schedule::Sharing;
 use crate::search::{Control, Machine, Options, Prospects, Rounds, Status};
 use crate::solution::{Mode, Order};
 use crate::state::Fingerprint;
-
-/// What the search has proved of a plan.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Quality {
-    pub is_optimal: bool,
-    /// No plan costs less, or takes fewer milliseconds. Release 0.4.0 stored none.
-    pub bound: Option<f64>,
-}
 
 pub(crate) enum Event {
     /// The machine stands at a better plan, and stays there until `move_on`.

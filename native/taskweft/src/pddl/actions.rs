@@ -1,148 +1,178 @@
 //! Operators to the model's actions.
 
-use super::joins::Frame;
-use super::lifted::{Amount, Condition, Literal, Operator, Relation, Term};
-use super::lower::{Lowering, predicate_of};
-use crate::diagnostics::Place;
+use super::joins::{Frame, node};
+use super::lifted::{Amount, Change, Condition, Literal, Operator};
+use super::lower::Lowering;
+use super::ranges::{Conditions, Source};
 use crate::error::Result;
-use crate::model::{Action, Clause, Effect, Expr, Guard, Measures, Operation, Phase, Pointer, Ranges, Step};
-use crate::nodes::find_node;
+use crate::model::{
+    Action, Clause, Conduct, Effect, Expr, Guard, Measures, Operation, Phase, Pointer, Ranges, Step, Timing,
+    Update,
+};
 use crate::state::Value;
 
 /// All of an action that needs a join.
 pub(super) struct Guarded<'t> {
-    checks: Vec<Step>,
     ranges: Option<Box<Ranges>>,
-    changes: Vec<(Vec<Guard>, Frame<'t>)>,
+    sources: Vec<Source<'t>>,
+    frame: Frame<'t>,
+    start: Stage<'t>,
+    end: Option<Stage<'t>>,
+}
+
+struct Stage<'t> {
+    checks: Vec<Step>,
+    changes: Vec<(&'t Change, Vec<Guard>, Frame<'t>)>,
 }
 
 impl Lowering<'_> {
-    pub(super) fn is_static(&self, condition: &Condition) -> bool {
-        let literal = condition.literal();
-        literal.is_some_and(|literal| !matches!(literal.relation, Relation::Predicate(at) if self.names.variables[at as usize].written))
-    }
-
-    pub(super) fn guards_of<'t>(&mut self, operator: &'t Operator) -> Result<Guarded<'t>> {
+    pub(super) fn guards_of<'t>(&mut self, operator: &'t Operator, is_used: bool) -> Result<Guarded<'t>> {
         let parameters: Vec<_> = (0..operator.signature.types.len() as u32).collect();
-        let mut frame = Frame::new(&operator.types, parameters.len());
-        let mut ranges = None;
-        if self.lifted.network.is_none() {
-            let lasting: Vec<_> =
-                operator.conditions.iter().filter(|condition| self.is_static(condition)).cloned().collect();
-            let [now, ever] = [&operator.conditions, &lasting].map(|conditions| {
-                let mut frame = frame.clone();
-                let mut guards = self.join(conditions, &parameters, &mut frame)?;
-                guards.extend(
-                    parameters.iter().map(|at| Guard::Bind(*at, self.term(Term::Variable(*at), &frame))),
-                );
-                Result::Ok(guards)
-            });
-            ranges = Some(Box::new(Ranges { now: now?, ever: ever? }));
-        }
+        // The duration has the slot after the arguments.
+        let mut frame =
+            Frame::new(&operator.types, parameters.len() + usize::from(operator.duration.is_some()));
+        self.traits.slots = self.traits.slots.max(frame.size);
+        let joined = Conditions::of(operator, self);
+        // A hierarchy names its own calls.
+        let ranges =
+            self.lifted.network.is_none().then(|| joined.ranges(&parameters, &frame, self)).transpose()?;
+        let sources = if is_used { joined.sources(operator, &frame, self)? } else { Vec::new() };
         parameters.iter().for_each(|at| frame.bind(*at, *at));
         let typed = parameters
             .iter()
             .filter_map(|at| self.type_test(*at, operator.types[*at as usize], operator.signature.place));
         let conditions: Vec<_> = operator.conditions.iter().cloned().chain(typed).collect();
+        let start = self.stage(conditions.iter(), &operator.changes, &frame)?;
+        let end = operator.ending.as_ref().map(|ending| {
+            self.stage(ending.invariants.iter().chain(&ending.conditions), &ending.changes, &frame)
+        });
+        Ok(Guarded { ranges, sources, start, end: end.transpose()?, frame })
+    }
+
+    fn stage<'c, 't>(
+        &mut self,
+        conditions: impl Iterator<Item = &'c Condition>,
+        all: &'t [Change],
+        frame: &Frame<'t>,
+    ) -> Result<Stage<'t>> {
         let checks = conditions
-            .iter()
-            .map(|condition| self.test(condition, &frame).map(|(expr, place)| Step::Check(expr, place)))
-            .collect::<Result<_>>()?;
-        let mut changes = Vec::new();
-        for change in &operator.changes {
-            // Each variable goes through its type, so that the relaxation can leave out any of the conditions.
+            .map(|condition| self.test(condition, frame).map(|(expr, place)| Step::Check(expr, place)));
+        let (checks, mut changes) = (checks.collect::<Result<_>>()?, Vec::new());
+        for change in
+            all.iter().filter(|change| change.literals.len() + change.updates.len() + change.costs.len() > 0)
+        {
+            // Only lasting conditions bind variables, so that grounding can leave out any of the others.
+            let (lasting, others): (Vec<_>, Vec<_>) =
+                change.conditions.iter().cloned().partition(|condition| self.lifted.is_static(condition));
             let mut frame = frame.clone();
-            let mut guards = self.join(&[], &change.variables, &mut frame)?;
-            guards.extend(self.join(&change.conditions, &[], &mut frame)?);
-            changes.push((guards, frame));
+            let mut guards = self.join(&lasting, &change.variables, &mut frame)?;
+            guards.extend(self.join(&others, &[], &mut frame)?);
+            changes.push((change, guards, frame));
         }
-        Ok(Guarded { checks, ranges, changes })
+        Ok(Stage { checks, changes })
     }
 
     /// The pointer to a fact in each copy of its predicate.
     fn pointers(&mut self, literal: &Literal, frame: &Frame) -> Vec<Pointer> {
-        let copies = self.names.variables[predicate_of(literal)].copies.clone();
-        copies
-            .into_iter()
-            .map(|(cell, order)| {
-                self.pointer(cell, order.iter().map(|at| literal.args[*at as usize]), frame, literal.place)
-            })
-            .collect()
+        let copies = self.names.variables[literal.predicate()].copies.clone();
+        let pointer = |(cell, order): (_, crate::model::Order)| {
+            self.pointer(cell, order.iter().map(|at| literal.args[*at as usize]), frame, literal.place)
+        };
+        copies.into_iter().map(pointer).collect()
     }
 
     pub(super) fn action(
         &mut self,
         operator: &Operator,
-        Guarded { checks: mut body, ranges, changes }: Guarded,
+        Guarded { ranges, sources, frame, mut start, end }: Guarded,
     ) -> Action {
         let (signature, place) = (&operator.signature, operator.signature.place);
-        if let (true, Some((_, frame))) = (self.lifted.minimizes_cost, changes.first()) {
-            let amount = |amount: &Amount| match amount {
-                Amount::Number(number) => Expr::Literal((*number).into()),
-                Amount::Function(literal) => Expr::Read(Box::new(Pointer {
-                    default: Value::NULL,
-                    ..self.pointers(literal, frame).swap_remove(0)
-                })),
-            };
-            let amounts: Vec<_> = operator.costs.iter().map(amount).collect();
-            // An action whose cost is not defined cannot be used.
-            let defined = amounts.iter().filter_map(|amount| {
-                if let Expr::Read(pointer) = amount { Some(Expr::Exists(pointer.clone())) } else { None }
-            });
-            body.extend(defined.map(|is_defined| Step::Check(is_defined, place)));
-            body.push(Step::Measure(Box::new(Measures {
-                cost: Some((sum(amounts, place), place)),
-                ..Measures::default()
-            })));
-        }
-        let mut clauses = Vec::new();
-        for (change, (guards, frame)) in operator.changes.iter().zip(changes) {
-            let mut of = |holds: bool| {
-                change
-                    .literals
-                    .iter()
-                    .filter(|literal| literal.holds == holds)
-                    .flat_map(|literal| self.pointers(literal, &frame))
-                    .collect()
-            };
-            clauses.push(Clause { guards, removes: of(false), adds: of(true) });
-        }
-        let weight = 2
-            + body.len()
-            + clauses.iter().map(|clause| 2 * (clause.adds.len() + clause.removes.len())).sum::<usize>();
-        match <[Clause; 1]>::try_from(clauses) {
-            Ok([Clause { removes, adds, .. }]) => {
-                let effect = |operation: fn() -> Operation| {
-                    move |pointer| {
-                        Step::Effect(Effect { pointer, operation: operation(), phase: Phase::OnSuccess })
-                    }
-                };
-                body.extend(removes.into_iter().map(effect(|| Operation::Retract)));
-                body.extend(adds.into_iter().map(effect(|| Operation::Set(Expr::Literal(Value::TRUE)))));
-            }
-            Err(clauses) => body.push(Step::Together(clauses)),
-        }
         let (name, arity) = (self.state.intern(signature.name), signature.types.len() as u32);
-        Action {
-            name,
-            arity,
-            body,
-            duration: Default::default(),
-            ranges,
-            weight: weight as u32,
-            place,
-            conduct: Default::default(),
+        let (mut body, mut measures) = (std::mem::take(&mut start.checks), Measures::default());
+        if self.lifted.metric.has_costs {
+            let costs = Amount::joined("math/add", operator.changes[0].costs.clone());
+            measures.cost = Some((self.amount(&costs, &frame, place), place));
         }
+        if let Some(duration) = &operator.duration {
+            body.push(Step::Bind(arity, self.amount(duration, &frame, place)));
+            measures.duration = Some(Timing::Computed(Expr::Slot(arity), place));
+        }
+        body.extend(
+            (measures.cost.is_some() || measures.duration.is_some())
+                .then(|| Step::Measure(Box::new(measures))),
+        );
+        let mut weight = self.effects(
+            start,
+            if end.is_some() { Phase::OnStart } else { Phase::OnSuccess },
+            Some(&operator.changes[0]),
+            &mut body,
+        );
+        let mut conduct = Conduct::default();
+        if let Some((mut end, ending)) = end.zip(operator.ending.as_ref()) {
+            let invariant = |check: &Step| {
+                if let Step::Check(expr, place) = check { Some((expr.clone(), *place)) } else { None }
+            };
+            conduct.invariants.extend(end.checks.iter().take(ending.invariants.len()).filter_map(invariant));
+            body.append(&mut end.checks);
+            weight += self.effects(end, Phase::OnSuccess, None, &mut body);
+        }
+        let source = |Source { guards, adds, frame }: Source| {
+            let adds = adds.into_iter().flat_map(|literal| self.pointers(literal, &frame)).collect();
+            Clause { guards, adds, ..Clause::default() }
+        };
+        let (sources, weight) = (sources.into_iter().map(source).collect(), (2 + weight + body.len()) as u32);
+        Action { name, arity, body, duration: Default::default(), ranges, sources, weight, place, conduct }
     }
-}
 
-/// The sum of an action's costs.
-fn sum(mut amounts: Vec<Expr>, place: Place) -> Expr {
-    match (amounts.len(), find_node("math/add")) {
-        (2.., Some(node)) => {
-            let half = amounts.split_off(amounts.len() / 2);
-            Expr::Call { node, inputs: [sum(amounts, place), sum(half, place)].into(), place }
+    /// Gives the units of work in them. The costs of `measured` have been counted.
+    fn effects(
+        &mut self,
+        stage: Stage,
+        phase: Phase,
+        measured: Option<&Change>,
+        body: &mut Vec<Step>,
+    ) -> usize {
+        let (mut clauses, mut weight) = (Vec::new(), 0);
+        for (change, guards, frame) in stage.changes {
+            let mut of = |holds: bool| {
+                let literals = change.literals.iter().filter(|literal| literal.holds == holds);
+                Vec::from_iter(literals.flat_map(|literal| self.pointers(literal, &frame)))
+            };
+            let (removes, adds, mut updates) = (of(false), of(true), Vec::new());
+            for update in &change.updates {
+                let (pointer, value) = (
+                    self.function(&update.target, &frame),
+                    self.amount(&update.amount, &frame, update.target.place),
+                );
+                weight += 4 + update.amount.size();
+                updates.push(Update { pointer, node: update.node.and_then(node), value });
+            }
+            let is_charged =
+                !change.costs.is_empty() && measured.is_none_or(|measured| !std::ptr::eq(measured, change));
+            let place = change
+                .updates
+                .first()
+                .map_or(crate::diagnostics::Place::NOWHERE, |update| update.target.place);
+            let cost = is_charged.then(|| {
+                (self.amount(&Amount::joined("math/add", change.costs.clone()), &frame, place), place)
+            });
+            weight += 1 + guards.len() + 2 * (adds.len() + removes.len());
+            clauses.push(Clause { guards, removes, adds, updates, cost });
         }
-        _ => amounts.pop().unwrap_or(Expr::Literal(0.into())),
+        match clauses.pop() {
+            Some(Clause { guards, removes, adds, updates, cost: None })
+                if clauses.is_empty() && guards.is_empty() && updates.is_empty() =>
+            {
+                let effect = |pointer, operation| Step::Effect(Effect { pointer, operation, phase });
+                body.extend(removes.into_iter().map(|pointer| effect(pointer, Operation::Retract)));
+                body.extend(
+                    adds.into_iter()
+                        .map(|pointer| effect(pointer, Operation::Set(Expr::Literal(Value::TRUE)))),
+                );
+            }
+            last => body
+                .extend(last.map(|last| Step::Together(clauses.into_iter().chain([last]).collect(), phase))),
+        }
+        weight
     }
 }

@@ -1,9 +1,11 @@
 //! The sections of a domain and of a problem.
 
-use super::formulas::{number, operands};
-use super::lifted::{Change, Operator, Recipe, Relation, Term};
+use super::amounts::number;
+use super::formulas::operands;
+use super::lifted::{Amount, Operator, Recipe, Relation, Role, Term};
 use super::names::{Parser, unsupported, word_of};
 use super::syntax::{Items, Sexp};
+use super::{axioms, durative, metric};
 use crate::diagnostics::{Finding, did_you_mean};
 use crate::error::{Error, Result};
 use crate::ids::{ActionId, Id};
@@ -13,6 +15,12 @@ type Read<'a> = fn(&mut Parser<'a>, Sexp<'a>, Items<'a>) -> Result<()>;
 
 /// Keywords of the languages and their dialects. One that is not supported where it stands is no slip of the pen.
 const KEYWORDS: &str = ":action :axiom :condition :constants :constraints :derived :domain :duration :durative-action :effect :event :extends :functions :goal :htn :init :length :method :metric :objects :observe :ordering :parameters :precondition :predicates :process :requirements :safety :situation :task :timeless :types :vars";
+
+const REFUSED: [(&str, &str); 3] = [
+    (":process", "processes"),
+    (":event", "events"),
+    (":constraints", "trajectory constraints and preferences"),
+];
 
 fn meant_keyword<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> Option<String> {
     let is_keyword = KEYWORDS.split(' ').any(|keyword| keyword.eq_ignore_ascii_case(word));
@@ -55,15 +63,19 @@ pub(super) fn name_of<'a>(section: Sexp<'a>, items: &mut Items<'a>) -> Result<Se
 impl<'a> Parser<'a> {
     /// Reads each kind of section in turn, so that files and sections may come in any order.
     pub(super) fn read(&mut self, definitions: Items<'a>) -> Result<()> {
-        let readers: [(&str, Read<'a>); 14] = [
+        let readers: [(&str, Read<'a>); 18] = [
+            (":length", |_, _, _| Ok(())),
             (":requirements", |_, _, _| Ok(())),
             (":domain", |_, _, _| Ok(())),
             (":types", Self::types),
             (":constants", Self::objects),
             (":objects", Self::objects),
             (":predicates", Self::predicates),
-            (":functions", Self::predicates),
+            (":functions", Self::functions),
+            (":derived", axioms::declare),
+            (":derived", axioms::rule),
             (":action", Self::action),
+            (":durative-action", Self::durative_action),
             (":task", Self::task),
             (":method", Self::method),
             (":htn", Self::network),
@@ -78,7 +90,10 @@ impl<'a> Parser<'a> {
             .filter(|section| readers.iter().all(|(keyword, _)| section.after(keyword).is_none()))
         {
             let keyword = section.items().next().and_then(Sexp::word).or(section.word()).unwrap_or("()");
-            let finding = Finding::error(section.place(), format!("`{keyword}` is not supported"));
+            let feature = REFUSED.iter().find(|(known, _)| known.eq_ignore_ascii_case(keyword));
+            let message =
+                feature.map_or(String::new(), |(_, feature)| format!(": {feature} cannot be planned"));
+            let finding = Finding::error(section.place(), format!("`{keyword}` is not supported{message}"));
             self.recover(Err(finding.help(meant_keyword(keyword, readers.map(|(known, _)| known))).into()))?;
         }
         for (keyword, read) in readers {
@@ -91,6 +106,10 @@ impl<'a> Parser<'a> {
         }
         self.settle_types()?;
         self.warn_of_mistyped();
+        self.findings.extend(metric::settle(&mut self.lifted, &self.meter)?);
+        if self.lifted.is_durative() && self.lifted.network.is_none() {
+            self.lifted.halves = durative::halves(&mut self.lifted);
+        }
         Ok(())
     }
 
@@ -171,16 +190,21 @@ impl<'a> Parser<'a> {
     fn types(&mut self, _: Sexp<'a>, items: Items<'a>) -> Result<()> {
         for (name, above) in self.typed_list(items, true)? {
             let declared = self.declare_type(word_of(name, "type")?);
+            if self.supertypes[declared as usize].len() > 1 {
+                self.warn_of_duplicate("type", name);
+            }
             self.supertypes[declared as usize].push(above);
         }
         Ok(())
     }
 
     fn objects(&mut self, _: Sexp<'a>, items: Items<'a>) -> Result<()> {
-        for (name, of_type) in self.typed_list(items, false)? {
-            let name = word_of(name, "object")?;
+        for (word, of_type) in self.typed_list(items, false)? {
+            let name = word_of(word, "object")?;
             if self.objects.add(name, self.lifted.objects.len() as u32) {
                 self.lifted.objects.push(name);
+            } else {
+                self.warn_of_duplicate("object", word);
             }
             self.lifted.types[of_type as usize].1.extend(self.objects.get(name));
         }
@@ -188,12 +212,31 @@ impl<'a> Parser<'a> {
     }
 
     fn predicates(&mut self, _: Sexp<'a>, items: Items<'a>) -> Result<()> {
-        for declaration in items.filter(|item| !item.is("-") && !item.is("number")) {
-            let mut items = declaration.items();
-            let signature = self.signature(name_of(declaration, &mut items)?, items)?;
-            self.declare_predicate(signature);
+        items
+            .filter(|item| !item.is("-") && !item.is("number"))
+            .try_for_each(|item| self.declaration(item, Role::Fact))
+    }
+
+    fn functions(&mut self, _: Sexp<'a>, mut items: Items<'a>) -> Result<()> {
+        while let Some(item) = items.next() {
+            match item.is("-").then(|| items.next().unwrap_or(item)) {
+                Some(of_type)
+                    if ["number", "int", "integer", "float", "real"].iter().any(|word| of_type.is(word)) => {}
+                Some(of_type) => return Err(unsupported("object fluents are", of_type.place())),
+                None => self.declaration(item, Role::Function)?,
+            }
         }
         Ok(())
+    }
+
+    fn declaration(&mut self, declaration: Sexp<'a>, role: Role) -> Result<()> {
+        let mut items = declaration.items();
+        let name = if role == Role::Function && declaration.word().is_some() {
+            declaration
+        } else {
+            name_of(declaration, &mut items)?
+        };
+        self.signature(name, items).map(|signature| _ = self.declare(signature, role))
     }
 
     pub(super) fn declare_callee(&mut self, name: Sexp<'a>, callee: Callee) -> Result<()> {
@@ -210,16 +253,11 @@ impl<'a> Parser<'a> {
         let [parameters, precondition, effect] = keyed(items, [":parameters", ":precondition", ":effect"])?;
         let signature = self.signature(name, items_of(parameters))?;
         self.declare_callee(name, Callee::Action(ActionId::new(self.lifted.operators.len())))?;
-        let (mut conditions, mut changes, mut costs) = (Vec::new(), vec![Change::default()], Vec::new());
-        let precondition = precondition.map_or(Ok(()), |sexp| self.conditions(sexp, true, &mut conditions));
-        let effect = effect.map_or(Ok(()), |sexp| self.effect(sexp, 0, &mut changes, &mut costs));
-        self.lifted.operators.push(Operator {
-            signature,
-            types: self.variable_types.clone(),
-            conditions,
-            changes,
-            costs,
-        });
+        let mut operator = Operator::new(signature);
+        let precondition =
+            precondition.map_or(Ok(()), |sexp| self.conditions(sexp, true, &mut operator.conditions));
+        let effect = effect.map_or(Ok(()), |sexp| self.effect(sexp, 0, &mut operator.changes));
+        self.lifted.operators.push(Operator { types: self.variable_types.clone(), ..operator });
         self.recover(precondition).and(effect)
     }
 
@@ -233,9 +271,19 @@ impl<'a> Parser<'a> {
     }
 
     fn fact(&mut self, fact: Sexp<'a>) -> Result<()> {
-        let (atom, value) = match fact.after("=") {
+        let read = match fact.after("=") {
             Some(items) => {
-                operands(items, fact).and_then(|[function, value]| Ok((function, Some(number(value)?))))?
+                let [function, value] = operands(items, fact)?;
+                let is_object = value.word().is_some_and(|word| self.objects.get(word).is_some());
+                let wrong = || {
+                    if is_object {
+                        unsupported("object fluents are", value.place())
+                    } else {
+                        Error::at(value.place(), "expected a number")
+                    }
+                };
+                let value = number(value).ok_or_else(wrong)?;
+                (self.function(function)?, Some(value))
             }
             None if fact
                 .after("at")
@@ -243,14 +291,15 @@ impl<'a> Parser<'a> {
             {
                 return Err(unsupported("timed initial literals are", fact.place()));
             }
-            None => (fact, None),
-        };
-        match self.literal(atom, true)? {
-            literal if matches!(literal.relation, Relation::Predicate(_)) => {
-                self.lifted.facts.push((literal, value))
+            None if ["oneof", "unknown", "probabilistic"]
+                .iter()
+                .any(|word| fact.after(word).is_some() && self.predicates.get(word).is_none()) =>
+            {
+                return Err(unsupported("uncertain initial states are", fact.place()));
             }
-            _ => return Err(Error::at(fact.place(), "a fact must be about a predicate")),
-        }
+            None => (self.basic_literal(fact, true, "a fact")?, None),
+        };
+        self.lifted.facts.push(read);
         Ok(())
     }
 
@@ -273,11 +322,15 @@ impl<'a> Parser<'a> {
 
     fn metric(&mut self, section: Sexp<'a>, items: Items<'a>) -> Result<()> {
         let [direction, measure] = operands(items, section)?;
-        self.lifted.minimizes_cost = direction.is("minimize") && measure.after("total-cost").is_some();
-        if self.lifted.minimizes_cost {
-            Ok(())
-        } else {
-            Err(unsupported("metrics other than (minimize (total-cost)) are", section.place()))
-        }
+        self.scope.clear();
+        let measure = match self.amount(measure)? {
+            measure if direction.is("minimize") => measure,
+            measure if direction.is("maximize") => {
+                Amount::joined("math/sub", vec![Amount::Number(0.0), measure])
+            }
+            _ => return Err(Error::at(direction.place(), "expected `minimize` or `maximize`")),
+        };
+        let earlier = self.lifted.measure.replace((measure, section.place()));
+        earlier.map_or(Ok(()), |_| Err(Error::at(section.place(), "duplicate `:metric`")))
     }
 }

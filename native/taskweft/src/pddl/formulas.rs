@@ -1,9 +1,10 @@
 //! Preconditions and effects.
 
-use super::lifted::{Amount, Change, Condition, Literal, Relation, Signature};
+use super::durative::{Moment, mentions, timed};
+use super::lifted::{Change, Condition, Literal, Relation, Role, Signature};
 use super::names::{Parser, unsupported, word_of};
 use super::syntax::{Items, Sexp};
-use crate::diagnostics::{Finding, MOST_FINDINGS, did_you_mean};
+
 use crate::error::{Error, Result};
 
 /// Exactly `N` operands.
@@ -24,7 +25,14 @@ pub(super) fn check_arity(signature: &Signature, given: usize, call: Sexp) -> Re
 impl<'a> Parser<'a> {
     /// Adds the conditions under which a formula `holds`, or does not.
     pub(super) fn conditions(&mut self, sexp: Sexp<'a>, holds: bool, all: &mut Vec<Condition>) -> Result<()> {
-        let (is_and, parts): (bool, Vec<(Sexp, bool)>) = if let Some(items) = sexp.after("not") {
+        let (is_and, parts): (bool, Vec<(Sexp, bool)>) = if let Some((wanted, (moment, inner))) =
+            self.moment.zip(timed(sexp))
+        {
+            if moment == wanted {
+                return self.at_moment(|parser| parser.conditions(inner, holds, all));
+            }
+            (holds, Vec::new())
+        } else if let Some(items) = sexp.after("not") {
             return self.conditions(operands::<1>(items, sexp)?[0], !holds, all);
         } else if let Some((items, is_universal)) = sexp
             .after("forall")
@@ -39,7 +47,7 @@ impl<'a> Parser<'a> {
         } else if sexp.after("and").is_some() || sexp.conjuncts().next().is_none() {
             (holds, sexp.conjuncts().map(|part| (part, holds)).collect())
         } else {
-            return self.literal(sexp, holds).map(|literal| all.push(Condition::Literal(literal)));
+            return self.simple_condition(sexp, holds, all);
         };
         let mut branches = Vec::new();
         for (part, holds) in parts {
@@ -49,6 +57,50 @@ impl<'a> Parser<'a> {
         }
         all.extend((!is_and).then_some(Condition::Or(branches, sexp.place())));
         Ok(())
+    }
+
+    /// Reads what stands inside `at start` or its like.
+    fn at_moment(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let (moment, read) = (self.moment.take(), read(self));
+        self.moment = moment;
+        read
+    }
+
+    #[inline(never)]
+    fn simple_condition(&mut self, sexp: Sexp<'a>, holds: bool, all: &mut Vec<Condition>) -> Result<()> {
+        if sexp.after("preference").is_some() && self.predicates.get("preference").is_none() {
+            return Err(unsupported("preferences are", sexp.place()));
+        } else if self.moment.is_some() {
+            return Err(Error::at(
+                sexp.place(),
+                "expected (at start …), (over all …) or (at end …) around this",
+            ));
+        } else if let Some(conditions) = self.comparison(sexp, holds)? {
+            all.extend(conditions);
+            return Ok(());
+        }
+        let literal = self.literal(sexp, holds)?;
+        all.push(if self.is_derived(&literal) {
+            Condition::Derived(literal)
+        } else {
+            Condition::Literal(literal)
+        });
+        Ok(())
+    }
+
+    fn is_derived(&self, literal: &Literal) -> bool {
+        matches!(literal.relation, Relation::Predicate(at) if self.lifted.roles[at as usize] == Role::Derived)
+    }
+
+    /// A literal that an effect or the initial state can make so.
+    pub(super) fn basic_literal(&mut self, sexp: Sexp<'a>, holds: bool, what: &str) -> Result<Literal> {
+        match self.literal(sexp, holds)? {
+            literal if self.is_derived(&literal) => {
+                Err(Error::at(sexp.place(), format!("{what} cannot be about a derived predicate")))
+            }
+            literal @ Literal { relation: Relation::Predicate(_), .. } => Ok(literal),
+            _ => Err(Error::at(sexp.place(), format!("{what} must be about a predicate"))),
+        }
     }
 
     /// "For all" is that there is none for which it fails.
@@ -68,7 +120,7 @@ impl<'a> Parser<'a> {
     }
 
     #[inline(never)]
-    pub(super) fn literal(&mut self, sexp: Sexp<'a>, holds: bool) -> Result<Literal> {
+    fn literal(&mut self, sexp: Sexp<'a>, holds: bool) -> Result<Literal> {
         let (mut items, place) = (sexp.items(), sexp.place());
         let head = items.next().ok_or_else(|| Error::at(place, "expected a formula, such as (at ?x ?y)"))?;
         let name = word_of(head, "predicate")?;
@@ -83,114 +135,89 @@ impl<'a> Parser<'a> {
                 holds,
                 place,
             });
-        } else if known.is_none() && ["<", ">", "<=", ">=", "preference"].iter().any(|word| head.is(word)) {
-            return Err(unsupported(
-                if head.is("preference") { "preferences are" } else { "numeric comparisons are" },
+        } else if known.is_none() && self.functions.get(name).is_some() {
+            return Err(Error::at(
                 place,
+                format!("`{name}` is a function, so it has a number and is not true or false"),
             ));
         }
-        let args = self.terms(items)?;
+        let args = self.arguments(head, items)?;
         if head.is("=") && args.len() == 2 {
             return Ok(Literal { relation: Relation::Equal, args, holds, place });
-        } else if args.len() >= self.meter.limits().depth.saturating_sub(2).min(64) {
-            return Err(Error::at(place, format!("`{name}` has too many arguments")));
         }
-        let predicate = known.unwrap_or_else(|| self.assume_predicate(head, name, args.len()));
+        let assumed = || Signature { name, types: vec![0; args.len()], place: head.place() };
+        let predicate = known.unwrap_or_else(|| self.assume(assumed(), Role::Fact));
         check_arity(&self.lifted.predicates[predicate as usize], args.len(), sexp)?;
         Ok(Literal { relation: Relation::Predicate(predicate), args, holds, place })
     }
 
-    fn assume_predicate(&mut self, head: Sexp, name: &'a str, arity: usize) -> u32 {
-        if self.findings.len() < MOST_FINDINGS / 2 {
-            let help = did_you_mean(name, self.lifted.predicates.iter().take(1000).map(|known| known.name));
-            self.findings.push(
-                Finding::warning(head.place(), format!("predicate `{name}` is used but never declared"))
-                    .help(help),
-            );
-        }
-        self.declare_predicate(Signature { name, types: vec![0; arity], place: head.place() })
-    }
-
-    pub(super) fn declare_predicate(&mut self, signature: Signature<'a>) -> u32 {
-        self.predicates.add(signature.name, self.lifted.predicates.len() as u32);
-        self.lifted.predicates.push(signature);
-        self.lifted.predicates.len() as u32 - 1
-    }
-
-    /// Adds an effect's literals to `changes[at]`, and a change of its own for each `forall` and `when`.
-    pub(super) fn effect(
-        &mut self,
-        sexp: Sexp<'a>,
-        at: usize,
-        changes: &mut Vec<Change>,
-        costs: &mut Vec<Amount>,
-    ) -> Result<()> {
+    /// Adds an effect to `changes[at]`, and a change of its own for each `forall` and `when`.
+    pub(super) fn effect(&mut self, sexp: Sexp<'a>, at: usize, changes: &mut Vec<Change>) -> Result<()> {
         for part in sexp.conjuncts() {
-            if let Some(items) = part.after("forall").or(part.after("when")) {
-                let ([head, body], outer) = (operands(items, part)?, self.scope.len());
-                let mut inner = Change {
-                    literals: Vec::new(),
-                    variables: changes[at].variables.clone(),
-                    conditions: changes[at].conditions.clone(),
-                };
-                self.meter.spend(4 + 16 * sexp.size())?;
-                match part.after("when") {
-                    Some(_) => self.conditions(head, true, &mut inner.conditions)?,
-                    None => inner.variables.extend(self.variables(head.items())?),
+            match self.moment.zip(timed(part)) {
+                Some((_, (Moment::OverAll, _))) => {
+                    return Err(unsupported("effects over all of an action are", part.place()));
                 }
-                changes.push(inner);
-                self.effect(body, changes.len() - 1, changes, costs)?;
-                self.scope.truncate(outer);
-            } else if part.after("and").is_some() {
-                self.effect(part, at, changes, costs)?;
-            } else {
-                self.simple_effect(part, at == 0, &mut changes[at], costs)?;
+                Some((wanted, (moment, inner))) if moment == wanted => {
+                    self.at_moment(|parser| parser.effect(inner, at, changes))?
+                }
+                Some(_) => {}
+                None if let Some(items) = part.after("forall").or(part.after("when")) => {
+                    let outer = self.scope.len();
+                    self.inner_effect(part, items, at, changes)?;
+                    self.scope.truncate(outer);
+                }
+                None if part.after("and").is_some() || part.conjuncts().next().is_none() => {
+                    self.effect(part, at, changes)?
+                }
+                None => self.simple_effect(part, &mut changes[at])?,
             }
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn simple_effect(
+    fn inner_effect(
         &mut self,
         part: Sexp<'a>,
-        is_certain: bool,
-        change: &mut Change,
-        costs: &mut Vec<Amount>,
+        items: Items<'a>,
+        at: usize,
+        changes: &mut Vec<Change>,
     ) -> Result<()> {
-        let is_numeric = ["increase", "decrease", "assign", "scale-up", "scale-down"]
-            .iter()
-            .any(|word| part.after(word).is_some());
-        if is_numeric && part.items().nth(1).is_some_and(|target| target.word().is_none()) {
-            let [_, target, amount] = operands(part.items(), part)?;
-            if part.after("increase").is_none() || target.after("total-cost").is_none() || !is_certain {
-                return Err(unsupported(
-                    "numeric fluents, but for an unconditional (increase (total-cost) …), are",
-                    part.place(),
-                ));
+        let ([head, body], mut inner) = (operands(items, part)?, changes[at].under_same_conditions());
+        self.meter.spend(16 * part.size() + 64 * inner.conditions.len())?;
+        let is_split =
+            |now| mentions(head, &|moment| moment != now) && mentions(body, &|moment| moment == now);
+        match part.after("when") {
+            Some(_) if self.moment.is_some_and(is_split) => {
+                return Err(unsupported("effects whose condition is at another time are", part.place()));
             }
-            costs.push(if amount.word().is_some() {
-                Amount::Number(number(amount)?)
-            } else {
-                Amount::Function(self.literal(amount, true)?)
-            });
-            return Ok(());
-        } else if part.after("oneof").or(part.after("probabilistic")).is_some() {
+            Some(_) => self.conditions(head, true, &mut inner.conditions)?,
+            None => inner.variables.extend(self.variables(head.items())?),
+        }
+        changes.push(inner);
+        self.effect(body, changes.len() - 1, changes)
+    }
+
+    #[inline(never)]
+    fn simple_effect(&mut self, part: Sexp<'a>, change: &mut Change) -> Result<()> {
+        if part.after("oneof").or(part.after("probabilistic")).is_some() {
             return Err(unsupported("uncertain effects are", part.place()));
         }
-        let literal = match part.after("not") {
-            Some(items) => self.literal(operands::<1>(items, part)?[0], false)?,
-            None => self.literal(part, true)?,
+        let update = self.update(part)?;
+        let literal = match (&update, part.after("not")) {
+            _ if self.moment.is_some() => {
+                return Err(Error::at(part.place(), "expected (at start …) or (at end …) around this"));
+            }
+            (Some(update), _) => update.target.clone(),
+            (None, Some(items)) => self.basic_literal(operands::<1>(items, part)?[0], false, "an effect")?,
+            (None, None) => self.basic_literal(part, true, "an effect")?,
         };
-        if !matches!(literal.relation, Relation::Predicate(_)) {
-            return Err(Error::at(part.place(), "an effect must be about a predicate"));
+        self.lifted.is_written[literal.predicate()] = true;
+        match update {
+            Some(update) => change.updates.push(update),
+            None => change.literals.push(literal),
         }
-        change.literals.push(literal);
         Ok(())
     }
-}
-
-pub(super) fn number(sexp: Sexp) -> Result<f64> {
-    let number = sexp.word().and_then(|word| word.parse().ok()).filter(|number| (0.0..1e15).contains(number));
-    number.ok_or_else(|| Error::at(sexp.place(), "expected a number that is not negative"))
 }

@@ -53,7 +53,7 @@ impl<'l> Hierarchy<'l> {
             Self { lifted, outcomes: vec![HashMap::new(); count], needs: vec![None; count], overlaps };
         for (index, operator) in lifted.operators.iter().enumerate() {
             let parameters: Terms = (0..operator.signature.types.len() as u32).map(Term::Variable).collect();
-            for literal in operator.changes.iter().flat_map(|change| &change.literals) {
+            for literal in operator.all_changes().flat_map(|change| &change.literals) {
                 let args =
                     literal.args.iter().map(|term| outward(*term, &parameters, &operator.types)).collect();
                 hierarchy.outcomes[index]

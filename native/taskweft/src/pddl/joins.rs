@@ -1,11 +1,12 @@
 //! Conditions to guards. A fact is a chain of keys, so the facts that start with known arguments can be
 //! walked directly; for other orders of arguments, a predicate is kept in further copies.
 
-use super::lifted::{Condition, Literal, Relation, Term, variables};
+use super::lifted::{Amount, Condition, Literal, Relation, Term, variables};
 use super::lower::Lowering;
 use crate::diagnostics::Place;
 use crate::error::Result;
 use crate::model::{Expr, Guard, Key, Order, Pointer, Slot};
+use crate::nodes::{NEAR, Node, find_node};
 use crate::state::{Cell, Value};
 
 /// The variables of one definition, and the slots of those that are bound.
@@ -14,12 +15,38 @@ pub(super) struct Frame<'t> {
     types: &'t [u32],
     slots: Vec<Option<Slot>>,
     pub(super) size: Slot,
+    /// The slots that are left for the arguments, and for an action's duration after them.
+    reserved: Slot,
+    /// Its joins go over all the facts that can be reached.
+    is_relaxed: bool,
+}
+
+pub(super) fn node(name: &str) -> Option<&'static Node> {
+    NEAR.iter().find(|node| node.name == name).or_else(|| find_node(name))
+}
+
+/// That some list of guards has a match. It is put as "not all fail", so that any number of them is one level deep.
+pub(super) fn any_of(branches: Vec<Vec<Guard>>, place: Place) -> Expr {
+    Expr::Any(
+        branches.into_iter().map(|guards| Guard::Check(Expr::Any(guards.into(), false), place)).collect(),
+        false,
+    )
 }
 
 impl<'t> Frame<'t> {
     /// The first `reserved` slots are left for arguments.
     pub(super) fn new(types: &'t [u32], reserved: usize) -> Self {
-        Self { types, slots: vec![None; types.len()], size: reserved as Slot }
+        Self {
+            types,
+            slots: vec![None; types.len()],
+            size: reserved as Slot,
+            reserved: reserved as Slot,
+            is_relaxed: false,
+        }
+    }
+
+    pub(super) fn relaxed(&self) -> Self {
+        Self { is_relaxed: true, ..self.clone() }
     }
 
     pub(super) fn bind(&mut self, variable: u32, slot: Slot) {
@@ -82,18 +109,53 @@ impl Lowering<'_> {
             Condition::Exists(own, inner, wanted, place) => {
                 (Expr::Any(self.join(inner, own, &mut frame.clone())?.into(), *wanted), *place)
             }
-            // No branch may hold, so that any number of them is one level deep.
             Condition::Or(branches, place) => {
-                let mut failures = Vec::new();
-                for branch in branches {
-                    failures.push(Guard::Check(
-                        Expr::Any(self.join(branch, &[], &mut frame.clone())?.into(), false),
-                        *place,
-                    ));
-                }
-                (Expr::Any(failures.into(), false), *place)
+                let branches = branches.iter().map(|branch| self.join(branch, &[], &mut frame.clone()));
+                (any_of(branches.collect::<Result<_>>()?, *place), *place)
             }
+            other => self.test_function(other, frame),
         })
+    }
+
+    #[inline(never)]
+    fn test_function(&mut self, condition: &Condition, frame: &Frame) -> (Expr, Place) {
+        let (expr, holds, place) = match condition {
+            Condition::Derived(fact) => {
+                (Expr::Derived(Box::new(self.function(fact, frame))), fact.holds, fact.place)
+            }
+            Condition::Defined(function) => {
+                (Expr::Exists(Box::new(self.function(function, frame))), function.holds, function.place)
+            }
+            Condition::Compare(comparison) => {
+                let sides = Amount::Apply(comparison.sign, Box::new(comparison.sides.clone()));
+                (self.amount(&sides, frame, comparison.place), comparison.holds, comparison.place)
+            }
+            _ => (Expr::FAULTY, true, Place::NOWHERE),
+        };
+        match node("math/not").filter(|_| !holds) {
+            Some(node) => (Expr::Call { node, inputs: [expr].into(), place }, place),
+            None => (expr, place),
+        }
+    }
+
+    pub(super) fn function(&mut self, function: &Literal, frame: &Frame) -> Pointer {
+        let variable = &self.names.variables[function.predicate()];
+        Pointer {
+            default: variable.default,
+            ..self.pointer(variable.cell, function.args.iter().copied(), frame, function.place)
+        }
+    }
+
+    pub(super) fn amount(&mut self, amount: &Amount, frame: &Frame, place: Place) -> Expr {
+        match amount {
+            Amount::Number(number) => Expr::Literal((*number).into()),
+            Amount::Function(function) => Expr::Read(Box::new(self.function(function, frame))),
+            Amount::Duration | Amount::TotalTime => Expr::Slot(frame.reserved.saturating_sub(1)),
+            Amount::Apply(name, parts) => {
+                let inputs = parts.iter().map(|part| self.amount(part, frame, place)).collect();
+                node(name).map_or(Expr::FAULTY, |node| Expr::Call { node, inputs, place })
+            }
+        }
     }
 
     #[inline(never)]
@@ -168,6 +230,18 @@ impl Lowering<'_> {
             let open: Vec<_> =
                 variables(&literal.args).filter(|variable| frame.slot(*variable).is_none()).collect();
             let facts = match literal.relation {
+                Relation::Predicate(predicate)
+                    if frame.is_relaxed && self.lifted.is_written[predicate as usize] =>
+                {
+                    let of_term = |term: &Term| {
+                        if let Term::Variable(at) = term {
+                            self.lifted.members(frame.types[*at as usize]).len()
+                        } else {
+                            1
+                        }
+                    };
+                    literal.args.iter().map(of_term).fold(1, usize::saturating_mul).max(1)
+                }
                 Relation::Predicate(predicate) => self.fact_counts[predicate as usize].max(1),
                 Relation::Type(of_type) => self.lifted.members(of_type).len() + 1,
                 Relation::Equal => return (open.len() == 1).then_some(0.0),

@@ -1,12 +1,14 @@
 //! A lifted problem to the model: its names, its facts and its goal.
 
 use super::joins::Frame;
-use super::lifted::{Lifted, Literal, Relation, Term};
+use super::lifted::{Lifted, Role, Term};
 use crate::diagnostics::Place;
 use crate::error::Result;
 use crate::ids::{ActionId, Id, MethodId, Table};
 use crate::limits::Meter;
-use crate::model::{Achieve, Callee, Domain, Form, Method, Names, Objective, Order, Task, Traits, Variable};
+use crate::model::{
+    Achieve, Callee, Domain, Form, Method, Names, Objective, Order, Task, Traits, Type, Variable,
+};
 use crate::state::{Cell, State, Symbol, Value};
 
 pub(super) struct Lowering<'l> {
@@ -42,23 +44,29 @@ pub(super) fn lower(lifted: &Lifted, meter: Meter) -> Result<Domain> {
         _ => None,
     };
     let tasks = lowering.hierarchy()?.or(tasks);
+    super::axioms::lower(&mut lowering)?;
     // Every copy of a predicate must exist before effects and facts are written to them all.
-    let guarded =
-        lifted.operators.iter().map(|operator| lowering.guards_of(operator)).collect::<Result<Vec<_>>>()?;
-    let actions = lifted
-        .operators
-        .iter()
-        .zip(guarded)
-        .map(|(operator, guarded)| lowering.action(operator, guarded))
-        .collect();
+    let operators = || lifted.operators.iter().chain(lifted.halves.iter().flatten());
+    let subtasks = lifted.recipes.iter().chain(&lifted.network).flat_map(|recipe| &recipe.subtasks);
+    let called: hashbrown::HashSet<_> =
+        subtasks.filter_map(|(callee, _)| Some(callee.action()?.index())).collect();
+    let is_used = |number| lifted.network.is_none() || called.contains(&number);
+    let guarded = operators()
+        .enumerate()
+        .map(|(number, operator)| lowering.guards_of(operator, is_used(number)))
+        .collect::<Result<Vec<_>>>()?;
+    let mut actions = Vec::from_iter(
+        operators().zip(guarded).map(|(operator, guarded)| lowering.action(operator, guarded)),
+    );
+    let halves = lifted.halves.as_ref().map(|_| actions.split_off(lifted.operators.len()).into());
     lowering.set_facts()?;
 
     let Lowering { state, names, traits, mut methods, .. } = lowering;
     // `achieve` finds the cheapest plan by itself.
-    let minimize = (lifted.minimizes_cost && lifted.network.is_some()).then_some(Objective::Cost);
+    let minimize = (lifted.metric.has_costs && lifted.network.is_some()).then_some(Objective::Cost);
     let lowered =
         Domain::new(state, (names, traits), (actions, std::mem::take(methods.items_mut())), super::locate);
-    Ok(Domain { tasks, minimize, name: lifted.name.map(str::to_owned), ..lowered })
+    Ok(Domain { tasks, halves, minimize, name: lifted.name.map(str::to_owned), ..lowered })
 }
 
 impl<'l> Lowering<'l> {
@@ -72,22 +80,24 @@ impl<'l> Lowering<'l> {
             let name = state.intern(predicate.name);
             let cell = state.new_cell(Cell::ROOT, name, index as u32);
             let copies = vec![(cell, (0..predicate.types.len() as u8).collect())];
+            let (default, declared_type) = match lifted.roles[index] {
+                Role::Fact | Role::Derived => (Value::FALSE, None),
+                Role::Function => (Value::NULL, Some(Type::Float)),
+                Role::Tally => (0.0.into(), Some(Type::Float)),
+            };
             names.variables.push(Variable {
                 declared: true,
-                default: Value::FALSE,
+                default,
+                declared_type,
+                written: lifted.is_written[index],
+                is_tally: lifted.roles[index] == Role::Tally,
                 copies,
                 ..Variable::undeclared(name, cell, predicate.place)
             });
         }
         names.variables.push(Variable::undeclared(state.origin(hidden).key, hidden, Place::NOWHERE));
-        let changed = lifted
-            .operators
-            .iter()
-            .flat_map(|operator| &operator.changes)
-            .flat_map(|change| &change.literals);
-        changed.for_each(|literal| names.variables[predicate_of(literal)].written = true);
         let mut fact_counts = vec![0; lifted.predicates.len()];
-        lifted.facts.iter().for_each(|(fact, _)| fact_counts[predicate_of(fact)] += 1);
+        lifted.facts.iter().for_each(|(fact, _)| fact_counts[fact.predicate()] += 1);
 
         let callees = (0..lifted.operators.len())
             .map(ActionId::new)
@@ -96,9 +106,18 @@ impl<'l> Lowering<'l> {
         for (callee, signature) in callees.map(|callee| (callee, lifted.signature(callee))) {
             names.callees.insert(state.intern(signature.name), (callee, signature.types.len() as u32));
         }
+        let (metric, durative) = (lifted.metric, lifted.is_durative());
         let widest = names.callees.values().map(|(_, arity)| *arity).max().unwrap_or(0);
-        let traits =
-            Traits { costed: lifted.minimizes_cost, slots: widest, unranked: true, ..Traits::default() };
+        let traits = Traits {
+            costed: metric.has_costs,
+            timed: durative,
+            durative,
+            wants_speed: durative && (metric.has_time || !metric.has_costs),
+            has_no_proofs: durative || metric.is_ignored,
+            slots: widest,
+            unranked: true,
+            ..Traits::default()
+        };
         Self {
             lifted,
             state,
@@ -144,7 +163,7 @@ impl<'l> Lowering<'l> {
                     Symbol(0)
                 }
             };
-            for (cell, order) in &self.names.variables[predicate_of(fact)].copies {
+            for (cell, order) in &self.names.variables[fact.predicate()].copies {
                 self.state.plant_chain(*cell, order.iter().map(key), value.map_or(Value::TRUE, Value::from));
             }
         }
@@ -161,9 +180,4 @@ impl<'l> Lowering<'l> {
         }
         Ok(())
     }
-}
-
-/// Effects and facts are known to be about predicates.
-pub(super) fn predicate_of(literal: &Literal) -> usize {
-    if let Relation::Predicate(predicate) = literal.relation { predicate as usize } else { 0 }
 }

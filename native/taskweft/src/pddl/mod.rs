@@ -1,17 +1,24 @@
 //! PDDL and HDDL to the model: text, then names, then joins and methods.
 
 mod actions;
+mod amounts;
+mod axioms;
 mod definitions;
+mod durative;
 mod formulas;
 mod goals;
 mod hierarchy;
 mod joins;
 mod lifted;
 mod lower;
+mod metric;
 mod names;
 mod networks;
+mod ranges;
 mod recipes;
 mod syntax;
+
+use std::borrow::Cow;
 
 use crate::diagnostics::{Diagnostic, FENCE_HINT, Finding, Place, Severity, Source, Sources, has_fence};
 use crate::error::{Cause, Error, Result};
@@ -49,9 +56,9 @@ pub(crate) fn compile(sources: Sources, meter: Meter) -> Result<Domain> {
 }
 
 fn read(sources: Sources, meter: Meter, findings: &mut Vec<Finding>) -> Result<Option<Domain>> {
+    let texts = sources.all().map(text_of).collect::<Result<Vec<_>>>()?;
     let (mut tokens, mut start) = (Vec::new(), 0);
-    for source in sources.all() {
-        let text = source.text()?;
+    for text in &texts {
         if has_fence(text) {
             return Err(Error::at(Place(start), FENCE_HINT));
         }
@@ -66,12 +73,28 @@ fn read(sources: Sources, meter: Meter, findings: &mut Vec<Finding>) -> Result<O
     is_sound.then(|| lower::lower(&parser.lifted, parser.meter)).transpose()
 }
 
+/// A comment may be in any encoding that has ASCII in it. Each byte that is not UTF-8 becomes one `UNREADABLE`.
+fn text_of(source: Source<'_>) -> Result<Cow<'_, str>> {
+    match source.text() {
+        Err(_) if !source.bytes.contains(&0) => {
+            let chunks =
+                source.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source.bytes).utf8_chunks();
+            Ok(chunks
+                .flat_map(|chunk| {
+                    chunk.valid().chars().chain(chunk.invalid().iter().map(|_| syntax::UNREADABLE))
+                })
+                .collect())
+        }
+        text => Ok(text?.into()),
+    }
+}
+
 /// A place is an offset into the texts, end to end.
 fn locate(findings: Vec<Finding>, sources: Sources, meter: &Meter) -> Result<Vec<Diagnostic>> {
     let texts: Vec<_> = sources
         .all()
         .filter(|_| !findings.is_empty())
-        .map(|source| (source, source.text().unwrap_or_default()))
+        .map(|source| (source, text_of(source).unwrap_or_default()))
         .collect();
     let located = |finding: Finding| {
         let mut offset = finding.place.0 as usize;

@@ -2,7 +2,8 @@
 
 use hashbrown::HashMap;
 
-use super::lifted::{Lifted, Signature, Term, Terms};
+use super::durative::Moment;
+use super::lifted::{Amount, Lifted, Role, Signature, Term, Terms};
 use super::syntax::{Items, Sexp};
 use crate::diagnostics::{Finding, MOST_FINDINGS, Place, did_you_mean};
 use crate::error::{Cause, Error, Result};
@@ -60,12 +61,16 @@ pub(super) struct Parser<'a> {
     pub(super) types: Table<'a, u32>,
     pub(super) objects: Table<'a, u32>,
     pub(super) predicates: Table<'a, u32>,
+    pub(super) functions: Table<'a, u32>,
     pub(super) callees: Table<'a, Callee>,
     /// For each type, those that its objects belong to as well.
     pub(super) supertypes: Vec<Vec<u32>>,
     /// The variables in scope, and the type of each that the definition at hand has had.
     pub(super) scope: Vec<(&'a str, u32)>,
     pub(super) variable_types: Vec<u32>,
+    /// In a durative action: the moment whose formulas are being read, and what `?duration` stands for there.
+    pub(super) moment: Option<Moment>,
+    pub(super) duration: Option<Amount>,
     pub(super) findings: Vec<Finding>,
     pub(super) meter: Meter,
 }
@@ -77,6 +82,9 @@ impl<'a> Parser<'a> {
             types: Table::default(),
             objects: Table::default(),
             predicates: Table::default(),
+            functions: Table::default(),
+            moment: None,
+            duration: None,
             callees: Table::default(),
             supertypes: Vec::new(),
             scope: Vec::new(),
@@ -97,6 +105,32 @@ impl<'a> Parser<'a> {
             }
             read => read.map_err(Error::from),
         }
+    }
+
+    pub(super) fn declare(&mut self, signature: Signature<'a>, role: Role) -> u32 {
+        let table = if role == Role::Function { &mut self.functions } else { &mut self.predicates };
+        table.add(signature.name, self.lifted.predicates.len() as u32);
+        self.lifted.declare(signature, role)
+    }
+
+    /// Declares a name that is used with no declaration.
+    pub(super) fn assume(&mut self, signature: Signature<'a>, role: Role) -> u32 {
+        let Signature { name, place, .. } = signature;
+        if self.findings.len() < MOST_FINDINGS / 2 {
+            let help = did_you_mean(name, self.lifted.predicates.iter().take(1000).map(|known| known.name));
+            let what = if role == Role::Function { "function" } else { "predicate" };
+            self.findings.push(
+                Finding::warning(place, format!("{what} `{name}` is used but never declared")).help(help),
+            );
+        }
+        self.declare(signature, role)
+    }
+
+    pub(super) fn warn_of_duplicate(&mut self, what: &str, word: Sexp) {
+        let name = word.word().filter(|_| self.findings.len() < MOST_FINDINGS / 4);
+        self.findings.extend(
+            name.map(|name| Finding::warning(word.place(), format!("the {what} `{name}` is declared twice"))),
+        );
     }
 
     pub(super) fn declare_type(&mut self, name: &'a str) -> u32 {
@@ -199,6 +233,18 @@ impl<'a> Parser<'a> {
         })
     }
 
+    /// Those of a predicate or a function, which become keys in the state.
+    pub(super) fn arguments(&mut self, head: Sexp, items: Items<'a>) -> Result<Terms> {
+        let args = self.terms(items)?;
+        if args.len() >= self.meter.limits().depth.saturating_sub(2).min(64) {
+            return Err(Error::at(
+                head.place(),
+                format!("`{}` has too many arguments", word_of(head, "predicate")?),
+            ));
+        }
+        Ok(args)
+    }
+
     pub(super) fn terms(&mut self, items: Items<'a>) -> Result<Terms> {
         let term = |item: Sexp| match item.word() {
             Some(name) if name.starts_with('?') => {
@@ -213,7 +259,7 @@ impl<'a> Parser<'a> {
                 found.map(|(_, variable)| Term::Variable(*variable)).ok_or_else(|| unknown().into())
             }
             Some(_) => self.objects.find("object", item).map(Term::Object),
-            None => Err(unsupported("functions as arguments, and numeric fluents, are", item.place())),
+            None => Err(unsupported("functions as arguments (object fluents) are", item.place())),
         };
         let terms: Terms = items.map(term).collect::<Result<_>>()?;
         self.meter.spend(4 + 2 * terms.len()).map(|()| terms)

@@ -152,8 +152,8 @@ impl Lowering<'_> {
         conditions.iter().for_each(|condition| condition.add_variables(&mut wanted));
         wanted.retain(|variable| used_in(&recipe.subtasks).any(|used| used == *variable));
         // A precondition must hold at some time before the first subtask, and need not last until then.
-        let yields =
-            version == Version::Interleaved && !conditions.iter().all(|condition| self.is_static(condition));
+        let yields = version == Version::Interleaved
+            && !conditions.iter().all(|condition| self.lifted.is_static(condition));
         let opening = Opening { guards, conditions, wanted, yields };
         match recipe.partial_order.as_ref().filter(|_| version == Version::Interleaved) {
             Some(order) => self.network(recipe, order, hierarchy, opening, frame),

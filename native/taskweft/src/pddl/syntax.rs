@@ -1,6 +1,6 @@
 //! S-expressions.
 
-use crate::diagnostics::Place;
+use crate::diagnostics::{Finding, Place};
 use crate::error::{Error, Result};
 use crate::limits::Meter;
 
@@ -17,6 +17,9 @@ pub(super) struct Sexp<'a>(&'a [Token<'a>]);
 #[derive(Clone)]
 pub(super) struct Items<'a>(&'a [Token<'a>]);
 
+/// ASCII's own substitute for a character that cannot be read.
+pub(super) const UNREADABLE: char = '\u{1a}';
+
 fn ends_word(character: char) -> bool {
     character.is_whitespace() || matches!(character, '(' | ')' | ';' | '?')
 }
@@ -24,7 +27,8 @@ fn ends_word(character: char) -> bool {
 /// The length of the word or the bracket that `text` starts with.
 pub(super) fn token_length(text: &str) -> usize {
     let first = text.chars().next().map_or(0, char::len_utf8);
-    if text.starts_with(['(', ')', '-']) {
+    let is_negative = text[first..].starts_with(|next: char| next.is_ascii_digit() || next == '.');
+    if text.starts_with(['(', ')']) || (text.starts_with('-') && !is_negative) {
         first
     } else {
         text[first..].find(ends_word).map_or(text.len(), |end| first + end)
@@ -56,6 +60,10 @@ pub(super) fn tokenize<'a>(
         if word == ")" {
             let list: usize = open.pop().ok_or_else(|| Error::at(place, "this `)` closes nothing"))?;
             tokens[list].size = (tokens.len() - list - 1) as u32;
+        } else if word.contains(UNREADABLE) {
+            return Err(Finding::error(place, "the text is not UTF-8")
+                .help("save the file as UTF-8".to_owned())
+                .into());
         } else if word.starts_with(|first| matches!(first, '‐'..='―' | '−' | '－')) {
             // As a name, it would make the type after it one more object.
             return Err(Error::at(place, "this is a typographic dash; a type follows a plain `-`"));

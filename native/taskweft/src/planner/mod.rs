@@ -1,6 +1,7 @@
 //! Puts the machine together with the controls that a call needs, and runs it to an answer.
 
 mod replan;
+mod scout;
 mod stored;
 mod tiers;
 
@@ -16,8 +17,8 @@ use crate::diagnostics::Diagnostic;
 use crate::error::{Cause, Error, Result};
 use crate::explain::{self, Reason, Recorder};
 use crate::limits::Meter;
-use crate::model::{Call, Domain, Objective, Problem};
-use crate::optimise::{Event, Optimiser, Quality};
+use crate::model::{Call, Domain, Objective, Problem, Quality};
+use crate::optimise::{Event, Optimiser};
 use crate::repair::{self, Progress, Repairer, Strategy};
 use crate::replay::Trace;
 use crate::search::{Control, Dependency, Machine, Options, Plain, Status};
@@ -56,7 +57,7 @@ struct Repair<'d> {
 }
 
 impl<'d> Search<'d> {
-    #[inline]
+    #[inline(always)]
     pub fn new(domain: &'d Domain, problem: &'d Problem, state: State<'d>) -> Result<Self> {
         problem.tasks(domain)?;
         let machine = Machine::new(Solution::new(domain, problem, state));
@@ -88,9 +89,11 @@ impl<'d> Search<'d> {
         self.machine.decompositions
     }
 
-    /// None unless the search minimises something.
+    /// None unless the search minimises something, as a goal at top level does.
     pub fn quality(&self) -> Option<Quality> {
-        self.optimiser.as_ref().map(|optimiser| optimiser.quality())
+        let Some(optimiser) = &self.optimiser else { return self.machine.quality() };
+        let is_sound = !self.machine.solution.problem.traits.has_no_proofs;
+        Some(if is_sound { optimiser.quality() } else { Quality { is_optimal: false, bound: None } })
     }
 
     pub(crate) fn repairer(&self) -> Option<&Repairer<'d>> {
@@ -206,7 +209,13 @@ impl<'d> Search<'d> {
     #[inline]
     fn find(&mut self, until: u64) -> Result<Status> {
         if self.repair.is_none() && self.optimiser.is_none() {
-            return self.machine.run(&mut Plain, until);
+            let Solution { domain, problem, added, .. } = self.machine.solution;
+            let is_first_of_any =
+                problem.traits.unranked && !domain.methods.is_empty() && self.given.is_none();
+            return match is_first_of_any && until == u64::MAX && added.is_empty() {
+                true => scout::find(&mut self.machine),
+                false => self.machine.run(&mut Plain, until),
+            };
         }
         loop {
             let has_plan = self.has_plan();

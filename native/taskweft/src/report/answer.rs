@@ -6,8 +6,8 @@ use super::Writer;
 use crate::diagnostics::{Finding, MOST_FINDINGS};
 use crate::error::Result;
 use crate::ids::Id;
+use crate::model::Quality;
 use crate::model::{Objective, cost_value};
-use crate::optimise::Quality;
 use crate::schedule::Slot;
 
 use crate::solution::{Solution, labels};

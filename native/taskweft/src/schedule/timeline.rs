@@ -54,6 +54,8 @@ struct Scope {
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
     after: PointId,
+    /// What a step that is free of those before it comes after.
+    floor: PointId,
     scope: Option<ScopeId>,
     /// The claims of the last step, which the next may keep.
     in_hand: (ClaimId, ClaimId),
@@ -61,7 +63,7 @@ pub(crate) struct Position {
 
 impl Position {
     fn emptied(self, after: PointId) -> Self {
-        Self { after, in_hand: (self.in_hand.0, self.in_hand.0), ..self }
+        Self { after, floor: after, in_hand: (self.in_hand.0, self.in_hand.0), ..self }
     }
 }
 
@@ -100,7 +102,7 @@ impl Timeline {
             capacities: Amounts::default(),
             sharing: Sharing::FirstCome,
             now: 0,
-            position: Position { after: origin, scope: None, in_hand: (no_claim, no_claim) },
+            position: Position { after: origin, floor: origin, scope: None, in_hand: (no_claim, no_claim) },
             scopes: Table::default(),
             dependencies: Dependencies::default(),
             named: Vec::new(),
@@ -360,6 +362,15 @@ impl Timeline {
         Ok(())
     }
 
+    /// Has `add` add a step that waits for the free steps before it only as the state demands.
+    pub(crate) fn add_freely(&mut self, add: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let Position { after, floor, .. } = self.position;
+        self.position.after = floor;
+        add(self)?;
+        (self.position.after, self.position.floor) = (self.network.join([after, self.position.after]), floor);
+        Ok(())
+    }
+
     /// Lets go of what a step has used, and gives the position after it.
     fn finish(&mut self, point: PointId, first_claim: ClaimId, accesses: &[(Cell, Access)]) -> Position {
         accesses
@@ -371,7 +382,7 @@ impl Timeline {
                 self.resources.release(claim, point, self.network.points[point].end());
             }
         }
-        Position { after: point, in_hand, ..self.position }
+        Position { after: point, floor: point, in_hand, ..self.position }
     }
 
     /// Adds a step that has begun, at the times that it had. It comes before any task.

@@ -4,10 +4,10 @@ use super::control::{Control, Dependency};
 use super::goals::{doubt_binding, origin_of};
 use super::refine::{Cursor, Refined};
 use super::transpositions::Transpositions;
+use crate::classical::{Aim, Effort, Forward, Quest, applicable};
 use crate::error::Result;
-use crate::forward::{Effort, Forward, Quest, applicable};
 use crate::ids::{EntryId, NodeId};
-use crate::model::{Achieve, Binding, Call, Calls, Form};
+use crate::model::{Achieve, Binding, Call, Calls, Form, Quality};
 use crate::solution::{Phase, Solution, Work};
 use crate::state::Value;
 
@@ -32,6 +32,20 @@ impl Forwards {
         while self.searches.pop_if(|(own, _)| *own > entry).is_some() {}
     }
 
+    /// That of the one search on the present path. Of several, all that can be said is that one has no proof.
+    pub(super) fn quality(&self, solution: &Solution) -> Option<Quality> {
+        let mut all = self.searches.iter().filter_map(|(_, forward)| forward.quality);
+        let is_alone = || {
+            !solution.is_repair()
+                && solution.added.is_empty()
+                && solution.problem.tasks(solution.domain).is_ok_and(|tasks| tasks.len() == 1)
+        };
+        match self.searches.len() {
+            1 if is_alone() => all.next(),
+            _ => all.any(|quality| !quality.is_optimal).then_some(Quality { is_optimal: false, bound: None }),
+        }
+    }
+
     pub(super) fn achieve<'d, C: Control<'d> + ?Sized>(
         &mut self,
         solution: &mut Solution<'d>,
@@ -47,7 +61,7 @@ impl Forwards {
         // Where branches mix, another may help with the goal or undo it, between any two steps.
         let mixes = solution.tasks.frontier.focus.phase != Phase::Whole;
         if cursor.next == SEARCHING && given.is_none() && !is_stepwise {
-            if let Some(path) = self.next_path(solution, control, achieve, &args, table)? {
+            if let Some(path) = self.next_path(solution, control, (node, achieve), &args, table)? {
                 put_steps(solution, node, &path, (mixes && !path.is_empty()).then_some(Work::Again(form)))?;
                 return Ok(cursor.then(SEARCHING));
             }
@@ -76,7 +90,7 @@ impl Forwards {
         &mut self,
         solution: &mut Solution<'d>,
         control: &mut C,
-        achieve: &'d Achieve,
+        (node, achieve): (NodeId, &'d Achieve),
         args: &[Value],
         table: &mut Transpositions,
     ) -> Result<Option<Vec<Call>>> {
@@ -88,6 +102,16 @@ impl Forwards {
         }
         let (domain, problem, world) = (solution.domain, solution.problem, &mut solution.world);
         let fast = (achieve.fast || problem.fast) && problem.minimize.is_none();
+        let (task, meter) = (&solution.tasks.nodes[node], &world.state.meter);
+        let aim = match task.next {
+            _ if fast => Aim::Any,
+            _ if task.parent.is_some() || ceiling < f64::INFINITY => Aim::Cheapest,
+            None => Aim::Good(Aim::FOR_STEPS),
+            // The tasks after it get half of the time that is left.
+            Some(_) => {
+                Aim::Good((meter.time_left() / meter.limits().time.as_secs_f32() / 2.0).max(Aim::FOR_STEPS))
+            }
+        };
         // Where any plan will do, which one is found must not depend on where a slice ends.
         if fast || domain.traits.unranked {
             world.state.meter.leave_slice()?;
@@ -98,7 +122,7 @@ impl Forwards {
         let mut quest = Quest { domain, world, goal: achieve, args, barred: &barred, ceiling, effort };
         let found = (|| {
             if self.searches.last().is_none_or(|(at, _)| *at != entry) {
-                self.searches.push((entry, Forward::new(&mut quest, fast, problem.traits.random)?));
+                self.searches.push((entry, Forward::new(&mut quest, aim, problem.traits.random)?));
             }
             self.searches.last_mut().map_or(Ok(None), |(_, forward)| forward.next_path(&mut quest))
         })();
@@ -117,12 +141,10 @@ impl Forwards {
         if world.doubts.is_none() || cursor.way > 0 {
             return Ok(());
         }
-        for (binding, keys, wanted) in Binding::with_args(&achieve.bindings, args) {
-            let (found, is_met) = world.meets(binding, keys, wanted)?;
-            let is_hopeless = self
-                .searches
-                .last()
-                .is_some_and(|(_, forward)| forward.rules_out(world, binding, keys, wanted));
+        let hopeless = self.searches.last().map_or(Vec::new(), |(_, forward)| forward.hopeless_parts());
+        for (part, (binding, keys, wanted)) in Binding::with_args(&achieve.bindings, args).enumerate() {
+            let ((found, is_met), is_hopeless) =
+                (world.meets(binding, keys, wanted)?, hopeless.get(part) == Some(&true));
             unmet.extend((!is_met).then_some((binding, keys, (found, wanted), is_hopeless)));
         }
         let any_hopeless = unmet.iter().any(|(.., is_hopeless)| *is_hopeless);
@@ -136,7 +158,12 @@ impl Forwards {
         {
             doubt_binding(world, binding, keys, *values, why);
         }
-        if unmet.is_empty() {
+        world.load_captures(achieve, args);
+        let conditions = achieve.conditions.iter().zip(hopeless.iter().skip(achieve.bindings.len()));
+        for ((condition, place), _) in conditions.filter(|(_, is_hopeless)| **is_hopeless) {
+            world.doubt_with(condition, *place, ", and no steps can bring that about");
+        }
+        if world.doubts.as_ref().is_some_and(Vec::is_empty) {
             world.raise_doubt(achieve.place, |_, _| "no steps reach the goal".to_owned());
         }
         Ok(())

@@ -10,11 +10,11 @@ use super::refine::{Cursor, Refined};
 use super::rounds::Rounds;
 use super::transpositions::Transpositions;
 use super::{branches, loops, methods, relaxation, steps};
+use crate::classical::Effort;
 use crate::error::{Result, Suspension};
-use crate::forward::Effort;
 use crate::ids::{ForkId, NodeId};
 use crate::limits::discard;
-use crate::model::Form;
+use crate::model::{Form, Quality};
 use crate::schedule::Sharing;
 use crate::solution::{Mark, Mode, Order, Phase, Solution, Work};
 use crate::state::Value;
@@ -80,7 +80,7 @@ pub(crate) struct Machine<'d> {
 }
 
 impl<'d> Machine<'d> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(solution: Solution<'d>) -> Self {
         Self {
             options: Options::default(),
@@ -108,6 +108,11 @@ impl<'d> Machine<'d> {
     pub(crate) fn reset_to(&mut self, rounds: Rounds) {
         self.reset(Options::default());
         self.rounds = rounds;
+    }
+
+    /// What has been proved of the steps that reach a goal at top level.
+    pub(crate) fn quality(&self) -> Option<Quality> {
+        self.forwards.quality(&self.solution)
     }
 
     /// Whether some task so far could have been done in another way.

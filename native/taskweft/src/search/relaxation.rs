@@ -348,7 +348,7 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
                         .map(|_| start + length as f64)
                         .filter(|end| deadline.is_none_or(|deadline| *end <= deadline));
                 }
-                Step::Together(_) => {}
+                Step::Together(..) => {}
                 Step::Flow(_) => self.written.clear(),
             }
         }

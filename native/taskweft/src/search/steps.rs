@@ -5,9 +5,9 @@ use super::refine::{Cursor, Refined};
 use super::transpositions::Transpositions;
 use crate::error::Result;
 use crate::ids::{ActionId, Id, NodeId, PointId};
-use crate::model::Call;
-use crate::schedule::Outcome;
+use crate::model::{Call, Form};
 use crate::schedule::bounds::is_overloaded;
+use crate::schedule::{Outcome, Timeline};
 use crate::solution::{Phase, Solution, Work, labels};
 
 /// For a plan with no times and no branches.
@@ -46,8 +46,23 @@ pub(super) fn take(
         let duration = measured.duration.unwrap_or(action.duration);
         table.has_met_calendar |= duration.needs_calendar() && solution.problem.clock.has_calendar();
         timeline.checkpoint(entry);
-        let added =
-            timeline.add_step(solution.steps.next_id(), duration, measured, &accesses, &solution.world.state);
+        let add = |timeline: &mut Timeline| {
+            timeline.add_step(solution.steps.next_id(), duration, measured, &accesses, &solution.world.state)
+        };
+        let goal =
+            solution.tasks.nodes[node].parent.and_then(|parent| solution.tasks.nodes[parent].work.form());
+        let added = if solution.problem.traits.durative && matches!(goal, Some(Form::Achieve(_))) {
+            solution.seconds.resize(solution.steps.len(), None);
+            solution.seconds.push(
+                measured
+                    .duration
+                    .and(solution.world.slots.get(action.arity as usize))
+                    .and_then(|slot| slot.number()),
+            );
+            timeline.add_freely(add)
+        } else {
+            add(timeline)
+        };
         added.map_err(|error| error.placed(action.place))?;
         if timeline.violations.len() > known && !overlooks_time {
             table.depend_on(Dependency::Time);

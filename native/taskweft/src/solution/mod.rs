@@ -134,6 +134,8 @@ pub struct Solution<'d> {
     pub(crate) marks_rounds: bool,
     /// It is for a runner, which needs to know more of each task than a report does.
     pub(crate) is_live: bool,
+    /// The duration of each durative step, which the schedule rounds to milliseconds.
+    pub(crate) seconds: Vec<Option<f64>>,
     /// Only while the search tries other orders than the written one.
     pub(crate) footprints: Option<Box<Footprints>>,
 }
@@ -157,6 +159,7 @@ impl<'d> Solution<'d> {
             past: Past::default(),
             marks_rounds: false,
             is_live: false,
+            seconds: Vec::new(),
             footprints: None,
         }
     }
@@ -181,6 +184,15 @@ impl<'d> Solution<'d> {
             self.sequence.clear();
         }
         self.tasks.rewind(mark.tasks, mark.entry());
+    }
+
+    /// A solution with no tasks yet, in a copy of the state as it was at a mark.
+    pub(crate) fn afresh(&self, mark: Mark) -> Result<Self> {
+        let mut state = self.world.state.copy()?;
+        state.undo(mark.trail);
+        let mut fresh = Self::new(self.domain, self.problem, state);
+        fresh.marks_rounds = self.marks_rounds;
+        Ok(fresh)
     }
 
     /// Adds the problem's tasks.
@@ -254,7 +266,8 @@ impl<'d> Solution<'d> {
     /// Starts noting what is read and written, if other branches run beside this one.
     #[inline]
     pub(crate) fn collect_accesses(&mut self) -> bool {
-        let in_parallel = self.timeline.is_some() && self.tasks.frontier.focus.branch.is_some();
+        let in_parallel = self.timeline.is_some()
+            && (self.tasks.frontier.focus.branch.is_some() || self.problem.traits.durative);
         if in_parallel {
             self.world.accesses.get_or_insert_default();
         }

@@ -73,6 +73,11 @@ impl<'d> State<'d> {
         state
     }
 
+    pub(crate) fn copy(&self) -> Result<Self> {
+        self.meter.afford(64 * (self.own.cell_count() + self.mark() as usize))?;
+        Ok(Self { base: self.base, own: self.own.clone(), meter: self.meter.clone() })
+    }
+
     pub(crate) fn take_layer(&mut self) -> Layer {
         std::mem::take(&mut self.own)
     }

@@ -1,11 +1,10 @@
 //! Whether some reachable state leaves the goal out of reach for good.
 
-use super::Quest;
-use super::relax::relax;
-use super::space::{ROOT, Space};
+use super::quest::Quest;
+use super::relaxed::RelaxedPlans;
+use super::space::{Context, Live, Model, ROOT, Space};
 use crate::error::Result;
 use crate::model::Call;
-use crate::state::FingerprintMap;
 
 pub struct DeadEnds {
     /// The shortest way into a dead end that was found.
@@ -17,28 +16,24 @@ pub struct DeadEnds {
 
 /// Breadth first, so nodes are numbered by their distance. A state in which the goal holds ends the quest.
 pub(crate) fn dead_ends(quest: &mut Quest, counts_steps: bool) -> Result<DeadEnds> {
-    let (mut estimator, mut space) = (relax(quest)?, Space::new(quest, counts_steps));
-    let mut numbers = FingerprintMap::default();
-    numbers.insert(space.print(quest), ROOT);
+    let model = &Model::new(&quest.domain.actions, quest)?;
+    let (mut space, task) = (Live::new(&model.task, quest, counts_steps)?, &model.task);
+    let mut estimator = RelaxedPlans::new(&model.graph, task, |_| 1);
     // The ways into each node, as a list threaded through `edges`.
     let (mut last_edge, mut edges) = (vec![u32::MAX], Vec::<(u32, u32)>::new());
-    let (mut alive, mut successors, mut relaxed, mut next) = (Vec::new(), Vec::new(), Vec::new(), ROOT);
+    let (mut alive, mut moves, mut next) = (Vec::new(), Vec::new(), ROOT);
     quest.world.state.meter.reserve(0.1);
+    let context = &mut Context { model, quest, ceiling: f64::INFINITY };
     let mut explore = || -> Result<()> {
-        while (next as usize) < space.nodes.len() {
-            quest.world.state.spend(16)?;
-            space.visit(next, quest)?;
-            if quest.is_reached()? {
+        while (next as usize) < last_edge.len() {
+            context.meter().spend(16 + task.logic.work.take())?;
+            if space.is_goal(next, context)? {
                 alive.push(next);
-            } else if estimator
-                .as_mut()
-                .map_or(Ok(true), |estimator| estimator.relaxed_plan(quest.world, &mut relaxed))?
-            {
-                space.expand(next, quest, &mut successors)?;
-                for successor in successors.drain(..) {
-                    let node = numbers.get(successor.print).unwrap_or_else(|| space.add(successor.node));
-                    numbers.insert(successor.print, node);
-                    last_edge.resize(space.nodes.len(), u32::MAX);
+            } else if estimator.estimate(&model.graph, task, space.packed(next, context)?).is_some() {
+                space.moves(next, context, &mut moves)?;
+                for step in &moves {
+                    let Some((node, _)) = space.apply(next, *step, context)? else { continue };
+                    last_edge.resize(last_edge.len().max(node as usize + 1), u32::MAX);
                     edges.push((next, std::mem::replace(&mut last_edge[node as usize], edges.len() as u32)));
                 }
             }
@@ -54,8 +49,8 @@ pub(crate) fn dead_ends(quest: &mut Quest, counts_steps: bool) -> Result<DeadEnd
     quest.world.state.meter.forgive_memory();
 
     // What has not been explored may yet lead to the goal.
-    alive.extend(next..space.nodes.len() as u32);
-    let mut is_alive = vec![false; space.nodes.len()];
+    alive.extend(next..last_edge.len() as u32);
+    let mut is_alive = vec![false; last_edge.len()];
     alive.iter().for_each(|node| is_alive[*node as usize] = true);
     while let Some(node) = alive.pop() {
         let mut edge = last_edge[node as usize];
@@ -65,5 +60,5 @@ pub(crate) fn dead_ends(quest: &mut Quest, counts_steps: bool) -> Result<DeadEnd
         }
     }
     let steps = is_alive.iter().position(|is_alive| !is_alive).map(|dead| space.steps_to(dead as u32));
-    Ok(DeadEnds { steps, is_proved, states: space.nodes.len() })
+    Ok(DeadEnds { steps, is_proved, states: last_edge.len() })
 }

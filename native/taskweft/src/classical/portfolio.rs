@@ -1,0 +1,261 @@
+//! Has the searchers take turns, until there is a plan that is good enough.
+//!
+//! Turns are shared out by work and never by the clock, so every run gives the same plan unless a limit ends it.
+
+use super::makespan::makespan;
+use super::quest::Quest;
+use super::relaxed::{Cuts, Landmarks, RelaxedPlans};
+use super::search::{Greedy, Optimal, Path, Polish, Progress, Searcher, Style, Width};
+use super::space::{Context, Live, Model, Packed, Space};
+use crate::error::Result;
+use crate::model::rounding;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Aim {
+    Any,
+    /// The cheapest plan, or none.
+    Cheapest,
+    /// The cheapest plan or, if this share of the time limit is all that is left, the best so far.
+    Good(f32),
+}
+
+impl Aim {
+    /// The share of the time limit that is kept for carrying out the steps that have been found.
+    pub(crate) const FOR_STEPS: f32 = 0.05;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// These two look for the first plan.
+    Greedy,
+    Width,
+    /// These two look for a proof.
+    Cuts,
+    Blind,
+    /// These two make a plan cheaper.
+    Polish,
+    Weighted,
+}
+
+struct Member {
+    role: Role,
+    /// It is made when its turn comes.
+    searcher: Option<Box<dyn Searcher>>,
+    /// Its work over its share.
+    turns: usize,
+    share: usize,
+}
+
+/// The work of one turn. A problem that takes less is solved by one searcher alone.
+const TURN: usize = 20_000;
+
+pub(super) struct Portfolio {
+    aim: Aim,
+    counts_steps: bool,
+    members: Vec<Member>,
+    /// The member whose turn it is, and the work that is left of that turn.
+    turn: Option<(usize, usize)>,
+    work: usize,
+    /// The work at which a search for any plan stops making it better.
+    enough: usize,
+    restarts: u64,
+    /// With its cost or its makespan.
+    pub(super) best: Option<(Path, f64)>,
+    pub(super) is_proved: bool,
+}
+
+impl Portfolio {
+    pub(super) fn new(aim: Aim, counts_steps: bool, model: &Model, quest: &Quest) -> Self {
+        let (is_exact, traits) = (model.task.is_exact, &quest.domain.traits);
+        let proves = aim != Aim::Any && !traits.has_no_proofs;
+        let roles = [
+            (Role::Cuts, 4, proves || aim == Aim::Cheapest),
+            (Role::Blind, 4, proves && traits.unranked && is_exact),
+            (Role::Greedy, 6, aim != Aim::Cheapest),
+            (Role::Width, 3, aim != Aim::Cheapest && is_exact),
+        ];
+        let members = roles.into_iter().filter(|(.., is_used)| *is_used).enumerate();
+        let members =
+            members.map(|(turns, (role, share, _))| Member { role, searcher: None, turns, share }).collect();
+        Self {
+            aim,
+            counts_steps,
+            members,
+            turn: None,
+            work: 0,
+            enough: usize::MAX,
+            restarts: 0,
+            best: None,
+            is_proved: false,
+        }
+    }
+
+    pub(super) fn stop_after(&mut self, work: usize) {
+        self.enough = work;
+    }
+
+    /// No plan costs less.
+    pub(super) fn bound(&self) -> f64 {
+        self.members
+            .iter()
+            .flat_map(|member| &member.searcher)
+            .map(|searcher| searcher.bound())
+            .fold(0.0, f64::max)
+    }
+
+    /// Runs until it has what it aims for, or knows that there is no plan. After an error it can be run again.
+    pub(super) fn run(&mut self, model: &mut Model, quest: &mut Quest) -> Result<()> {
+        while !self.is_proved && self.work < self.enough {
+            let next =
+                || (0..self.members.len()).min_by_key(|at| self.members[*at].turns).map(|at| (at, TURN));
+            let Some((at, left)) = self.turn.or_else(next) else { break };
+            if self.best.is_some() {
+                let share = if let Aim::Good(share) = self.aim { share } else { Aim::FOR_STEPS };
+                quest.world.state.meter.reserve_at_least(share);
+            }
+            let mut searcher = match self.members[at].searcher.take() {
+                Some(searcher) => searcher,
+                None => self.searcher(self.members[at].role, model, quest)?,
+            };
+            self.turn = Some((at, left));
+            let progress = self.take_turn(&mut *searcher, model, quest);
+            searcher.pause(quest);
+            self.members[at].searcher = Some(searcher);
+            self.note(at, progress?, model, quest);
+        }
+        Ok(())
+    }
+
+    fn take_turn(
+        &mut self,
+        searcher: &mut dyn Searcher,
+        model: &Model,
+        quest: &mut Quest,
+    ) -> Result<Progress> {
+        let mut context = Context { model, ceiling: self.ceiling(quest), quest };
+        while let Some((at, left)) = self.turn.filter(|(_, left)| *left > 0) {
+            context.quest.effort.check()?;
+            context.meter().spend(0)?;
+            model.task.logic.work.take();
+            let progress = searcher.step(&mut context)?;
+            let work = 8 + model.task.logic.work.take();
+            context.meter().charge(work);
+            context.quest.effort.spent += work.div_ceil(16) as u64;
+            let member = &mut self.members[at];
+            (self.work, member.turns, self.turn) = (
+                self.work + work,
+                member.turns + 12 * work / member.share,
+                Some((at, left.saturating_sub(work))),
+            );
+            if !matches!(progress, Progress::Going) {
+                return Ok(progress);
+            }
+        }
+        Ok(Progress::Going)
+    }
+
+    fn ceiling(&self, quest: &Quest) -> f64 {
+        let role = self.turn.map(|(at, _)| self.members[at].role);
+        match &self.best {
+            _ if matches!(role, Some(Role::Greedy | Role::Width)) || quest.domain.traits.wants_speed => {
+                f64::INFINITY
+            }
+            // Of the plans that are as cheap, the first in declared order is wanted.
+            Some((path, _)) if role == Some(Role::Cuts) && !quest.domain.traits.unranked => {
+                (path.cost + 2.0 * rounding(path.cost)).next_up()
+            }
+            Some((path, _)) => path.cost - rounding(path.cost),
+            None => quest.ceiling,
+        }
+    }
+
+    fn note(&mut self, at: usize, progress: Progress, model: &Model, quest: &Quest) {
+        let (role, is_first) = (self.members[at].role, self.best.is_none());
+        self.turn = None;
+        let is_proof = matches!(role, Role::Cuts | Role::Blind);
+        match progress {
+            Progress::Going => return,
+            Progress::Exhausted => self.is_proved = is_proof || role == Role::Greedy,
+            Progress::Found(path) => {
+                let value = if quest.domain.traits.wants_speed {
+                    makespan(&model.task, &path.moves)
+                } else {
+                    path.cost
+                };
+                let is_better =
+                    self.best.as_ref().is_none_or(|(best, known)| (value, path.cost) < (*known, best.cost));
+                self.is_proved = is_proof;
+                if is_better || is_proof {
+                    self.best = Some((path, value));
+                    self.members
+                        .iter_mut()
+                        .filter(|member| member.role == Role::Polish)
+                        .for_each(|member| member.searcher = None);
+                } else if role == Role::Polish {
+                    return;
+                }
+            }
+        }
+        match role {
+            _ if self.is_proved => {}
+            _ if is_first && self.best.is_some() => self.begin_improving(model, quest),
+            Role::Polish if self.members[at].searcher.is_none() => {}
+            Role::Weighted if self.restarts < 64 => {
+                (self.members[at].searcher, self.restarts) = (None, self.restarts + 1)
+            }
+            _ => _ = self.members.remove(at),
+        }
+    }
+
+    fn begin_improving(&mut self, model: &Model, quest: &Quest) {
+        let is_done = |member: &mut Member| matches!(member.role, Role::Greedy | Role::Width);
+        let done = Vec::from_iter(self.members.extract_if(.., is_done));
+        if quest.world.state.meter.holds_much() {
+            crate::limits::discard(done);
+        }
+        let turns = self.members.iter().map(|member| member.turns).min().unwrap_or(0);
+        let improvers = [
+            (Role::Polish, 1, model.task.is_exact),
+            (Role::Weighted, 1, self.aim != Aim::Any || quest.domain.traits.durative),
+        ];
+        let improvers = improvers.into_iter().filter(|(.., is_used)| *is_used);
+        self.members.extend(improvers.map(|(role, share, _)| Member { role, searcher: None, turns, share }));
+        self.enough = match self.aim {
+            Aim::Any => self.work + self.work / 2 + 64 * model.graph.size(),
+            _ if quest.domain.traits.has_no_proofs => 8 * self.work + 20_000 * model.graph.size(),
+            _ => usize::MAX,
+        };
+    }
+
+    fn searcher(&self, role: Role, model: &mut Model, quest: &mut Quest) -> Result<Box<dyn Searcher>> {
+        const WEIGHTS: [f64; 4] = [5.0, 3.0, 2.0, 1.5];
+        if role == Role::Greedy && model.landmarks.is_none() {
+            let (task, graph) = (&model.task, &model.graph);
+            let mut plans = RelaxedPlans::new(graph, task, |_| 1);
+            let found = plans
+                .estimate(graph, task, &task.initial)
+                .map(|_| Landmarks::find(graph, task, &plans, &quest.world.state.meter));
+            model.landmarks = found.transpose()?;
+        }
+        quest.world.state.spend(model.graph.size())?;
+        let space: Box<dyn Space> = if model.task.is_exact {
+            Box::new(Packed::new(&model.task))
+        } else {
+            Box::new(Live::new(&model.task, quest, self.counts_steps)?)
+        };
+        Ok(match (role, &self.best) {
+            (Role::Polish, Some((path, _))) => Box::new(Polish::new(model, path)),
+            (Role::Greedy | Role::Polish, _) => Box::new(Greedy::new(space, model, Style::default())),
+            (Role::Width, _) => Box::new(Width::new(model)),
+            (Role::Cuts, _) => Box::new(Optimal::new(
+                space,
+                Some(Cuts::new(&model.graph, &model.task, &quest.world.state.meter)?),
+            )),
+            (Role::Blind, _) => Box::new(Optimal::new(space, None)),
+            (Role::Weighted, _) => {
+                let weight = Some(WEIGHTS[(self.restarts as usize).min(WEIGHTS.len() - 1)]);
+                Box::new(Greedy::new(space, model, Style { weight, seed: self.restarts }))
+            }
+        })
+    }
+}
