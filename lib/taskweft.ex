@@ -103,7 +103,7 @@ defmodule Taskweft do
   | `:workers` | how many cores look for the best plan; 1 by default. They share the memory limit |
   | `:predicates` | for `host/check`: names to functions of the list of arguments |
   | `:seed` | for `math/random`; 0 by default |
-  | `:fast` | every `achieve` accepts any plan |
+  | `:fast` | PDDL and every `achieve` give the first good plan, and do not look for the best |
   | `:origin`, `:reference_date` | when the plan begins, and the date of time zero |
   | `:explain` | with no plan, or at a limit, fill the error's `diagnostics` with the furthest failures |
 
@@ -111,11 +111,13 @@ defmodule Taskweft do
   """
   @spec solve(Domain.t(), [solve_option() | {:explain, boolean()} | {:workers, pos_integer()}]) ::
           result(Plan.t())
-  def solve(%Domain{} = domain, options \\ []),
-    do:
-      Telemetry.span(:solve,
-        do: Solving.solve(domain, Solving.job(options, [:explain, :workers]), options)
-      )
+  def solve(%Domain{} = domain, options \\ []) do
+    Telemetry.span :solve do
+      with {:error, error} <-
+             Solving.solve(domain, Solving.job(options, [:explain, :workers]), options),
+           do: {:error, Error.advised(error, &"`#{&1}:`")}
+    end
+  end
 
   @doc """
   A lazy stream of different plans, in written order. With `minimize:`, each is better than the last.

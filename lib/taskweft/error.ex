@@ -47,6 +47,20 @@ defmodule Taskweft.Error do
     do: %__MODULE__{reason: :no_plan, message: "no_plan", diagnostics: reasons}
 
   @doc false
+  # `spell` writes an option as its caller would.
+  @spec advised(t(), (atom() -> String.t())) :: t()
+  def advised(%{reason: limit, diagnostics: []} = error, spell)
+      when limit in [:time_limit, :memory_limit] do
+    advice =
+      ". Raise #{spell.(limit)}, or give #{spell.(:explain)} to see how far the search gets. " <>
+        "For PDDL or `achieve`, #{spell.(:fast)} puts all the effort into a first plan"
+
+    %{error | message: error.message <> advice}
+  end
+
+  def advised(error, _spell), do: error
+
+  @doc false
   @spec unwrap!({:ok, value} | {:error, t()}) :: value when value: term()
   def unwrap!({:ok, value}), do: value
   def unwrap!({:error, error}), do: raise(error)

@@ -6,7 +6,7 @@ defmodule Taskweft.Plan do
   |---|---|
   | `steps` | the calls to make, each `[action | arguments]`, in an order in which they can run one at a time |
   | `cost` | the sum of their costs, and of what they cost by being late |
-  | `optimal` | whether it is proved best; `nil` unless something was minimised |
+  | `optimal` | whether it is proved best; `nil` unless something was minimised, as it is for PDDL and for a lone `achieve` |
   | `bound` | no plan costs less or, for `:makespan`, takes fewer milliseconds; `nil` likewise |
   | `strategy` | how a repair found it; `nil` for a first plan |
   | `repeats` | the steps of a repair that do a finished call again |

@@ -150,172 +150,24 @@ defmodule Taskweft.GoalsTest do
              )
   end
 
-  describe "PDDL and HDDL" do
-    defp pddl(domain, problem),
-      do:
-        Taskweft.compile([
-          "(define (domain d) #{domain})",
-          "(define (problem p) (:domain d) #{problem})"
-        ])
+  test "counters guide the search, and show at once that a tool is missing" do
+    actions = %{
+      chop: %{body: [%{eval: "axe"}, %{do: "wood += 1"}]},
+      quarry: %{body: [%{do: "stone += 1"}]}
+    }
 
-    test "costs, conditional effects and quantifiers, with names in any case" do
-      plan = Taskweft.solve!(compiled("ferry.pddl", ["ferry_two_cars.pddl"]))
+    camp = Taskweft.compile!(%{variables: vars(wood: 0, stone: 0, axe: true), actions: actions})
+    tasks = [%{achieve: "wood >= 200 and stone >= 200"}]
+    assert %{cost: 400, optimal: true} = Taskweft.solve!(camp, tasks: tasks)
 
-      assert {plan.cost, Plan.draw(plan, :ipc)} ==
-               {13,
-                "(board Blue north)\n(board Red north)\n(sail north isle)\n(sail isle south)\n(land Red)\n(land Blue)\n"}
+    assert {:error, %{reason: :no_plan}} =
+             Taskweft.solve(camp, tasks: tasks, state: %{axe: false})
+  end
 
-      assert Plan.final_state(plan)["at"] == %{
-               "Red" => %{"south" => true},
-               "Blue" => %{"south" => true}
-             }
+  test "a limit says what to try" do
+    assert {:error, %{reason: :memory_limit, message: message}} =
+             Taskweft.solve(Taskweft.compile!(endless()), memory_limit: 1_000_000)
 
-      assert hd(Taskweft.repair!(plan, 2).steps) == ~w(sail north south)
-
-      assert Taskweft.repair!(plan, 3,
-               retry: true,
-               observed: %{at: %{RED: %{isle: false, south: true}}, aboard: %{red: false}}
-             ).steps == [~w(sail isle south), ~w(land Blue)]
-
-      assert {:error, %{message: "observed: unknown object `Rde`" <> _}} =
-               Taskweft.repair(plan, 3, observed: %{aboard: %{Rde: false}})
-    end
-
-    test "disjunction, implication, equality, constants, and a predicate that is never declared" do
-      domain =
-        "(:constants k) (:predicates (p?x) (same ?x ?y)) (:action A :parameters (?x) :precondition (and (or (= ?x k) (exists (?y) (p ?y))) (imply (p ?x) (q)) (same ?x ?x)) :effect (P ?x))"
-
-      assert {:ok, domain} =
-               pddl(
-                 domain,
-                 "(:objects a b) (:init (same k k) (same a a) (same a b)) (:goal (p a))"
-               )
-
-      assert [%{severity: :warning, message: "predicate `q` is used but never declared"}] =
-               domain.warnings
-
-      for fast <- [true, false],
-          do: assert(Taskweft.solve!(domain, fast: fast).steps == [~w(A k), ~w(A a)])
-    end
-
-    test "a hierarchy with left recursion and late variables, in the competition's format" do
-      plan = Taskweft.solve!(compiled("courier.hddl", ["courier_one_letter.hddl"]))
-
-      assert Enum.map(plan.steps, &Enum.join(&1, " ")) == [
-               "Ride Ash Birch",
-               "Ride Birch Cedar",
-               "Take Summons Cedar",
-               "Ride Cedar Birch",
-               "Ride Birch Ash",
-               "Drop Summons Ash"
-             ]
-
-      assert Plan.draw(plan, :ipc) =~
-               "root 1\n1 Deliver Summons Ash -> FetchAndBring 2 7 8 13\n2 Reach Cedar -> ByWayOf 3 6\n"
-
-      assert Taskweft.repair!(plan, 3,
-               retry: true,
-               observed: %{Road: %{Cedar: %{Ash: true, Birch: false}}}
-             ).steps == [~w(Ride Cedar Ash), ~w(Drop Summons Ash)]
-    end
-
-    test "a hopeless first method is left for another, and no plan is still proved" do
-      maze = fn lamps, other_method ->
-        {:ok, domain} =
-          pddl(
-            """
-            (:constants first) (:predicates (on ?l)) (:task top) (:task wander)
-            (:action switch :parameters (?l) :precondition (not (on ?l)) :effect (on ?l))
-            (:action never :precondition (and (on first) (not (on first))))
-            (:method more :parameters (?l) :task (wander) :ordered-tasks (and (switch ?l) (wander)))
-            (:method enough :task (wander) :subtasks ())
-            (:method hopeless :task (top) :ordered-tasks (and (wander) (never))) #{other_method}
-            """,
-            "(:objects #{Enum.map_join(1..lamps, " ", &"l#{&1}")}) (:htn :tasks (top))"
-          )
-
-        Taskweft.solve(domain, time_limit: 60_000)
-      end
-
-      direct = "(:method direct :parameters (?l) :task (top) :subtasks (switch ?l))"
-      assert {:ok, %{steps: [["switch", _lamp] = step]} = plan} = maze.(60, direct)
-      assert %{children: [%{alternative: "direct"}]} = Plan.tree(plan)
-      assert {:ok, %{steps: [^step]}} = maze.(60, direct)
-      assert {:error, %{reason: :no_plan}} = maze.(13, "")
-    end
-
-    test "the goal holds at the end even after a repair, and a metric is minimised" do
-      action = &"(:action #{&1} :effect (and (#{&2}) (increase (total-cost) #{&3})))"
-
-      methods =
-        for way <- ~w(lamp candle),
-            into: "",
-            do: "(:method by-#{way} :task (light) :subtasks (#{way}))"
-
-      domain =
-        "(:predicates (lit) (fed)) (:task light) #{methods} #{action.("lamp", "lit", 9)} #{action.("candle", "lit", 1)} #{action.("eat", "fed", 1)}"
-
-      {:ok, domain} =
-        pddl(
-          domain,
-          "(:htn :ordered-tasks (and (light) (eat))) (:goal (and (lit) (fed))) (:metric minimize (total-cost))"
-        )
-
-      assert %{steps: [["candle"], ["eat"]], optimal: true} = plan = Taskweft.solve!(domain)
-
-      assert Taskweft.repair!(plan, 1, retry: true, observed: %{lit: false}).steps == [
-               ["lamp"],
-               ["eat"]
-             ]
-    end
-
-    test "partially ordered subtasks mix, and a precondition need not last until the first" do
-      {:ok, domain} =
-        pddl(
-          """
-          (:predicates (quiet) (asked) (told)) (:task call)
-          (:method phone :task (call) :precondition (quiet) :ordered-subtasks (and (hear) (ask)))
-          (:action ring :effect (and (not (quiet)) (told)))
-          (:action hear :precondition (told)) (:action ask :effect (asked))
-          (:action answer :precondition (asked))
-          """,
-          "(:htn :subtasks (and (answer) (ring) (call))) (:init (quiet))"
-        )
-
-      plan = Taskweft.solve!(domain)
-      assert plan.steps == [["ring"], ["hear"], ["ask"], ["answer"]]
-      assert Plan.draw(plan, :ipc) =~ ~r/^\d+ call -> phone \d+ \d+$/m
-      assert {:ok, _plan} = Taskweft.validate(domain, plan.steps)
-      assert Taskweft.repair!(plan, 2, retry: true).steps == [["ask"], ["answer"]]
-    end
-
-    test "faults are located, and what is not supported is refused by name" do
-      for {domain, problem, words} <- [
-            {"(:action a) (:task t) (:method m :task (t) :subtasks (and (x (a)) (y (a))) " <>
-               ":ordering (and (< x y) (< y x)))", "", "the ordering has a cycle"},
-            {"(:durative-action a)", "", "a durative action needs a :duration"},
-            {"(:durative-action a :duration (= ?duration 1) :effect (p))", "",
-             "expected (at start …)"},
-            {"(:durative-action a :duration (= ?duration 1) :effect (increase (f) (* #t 2)))", "",
-             "continuous effects"},
-            {"(:process a)", "", "processes"},
-            {"(:types t) (:functions (owner) - t)", "", "object fluents"},
-            {"(:action a :effect (oneof (p) (q)))", "", "uncertain effects"},
-            {"(:predicates (p))", "(:goal (preference nice (p)))", "preferences"},
-            {"(:predicates (p))", "(:init (at 5 (p)))", "timed initial literals"},
-            {"(:derived (p) (not (p)))", "", "`p` is derived from its own negation"},
-            {"(:derived (p) (q)) (:action a :effect (p))", "",
-             "cannot be about a derived predicate"},
-            {"(:predicates (caf" <> <<0xE9>> <> "))", "", "not UTF-8"},
-            {"(:predicates (p ?x))", "(:objects apple) (:goal (p aple))",
-             "unknown object `aple`; did you mean `apple`? (at line 1, column 60)"},
-            {"(:predicates (p ?x)) (:action a :effect (p))", "", "p expects 1 arg(s), got 0"},
-            {"(:types fruit)", "(:objects apple – fruit)", "this is a typographic dash"},
-            {"(:action a :effect (p", "", "this `(` is never closed"}
-          ] do
-        assert {:error, %{reason: :invalid_document, message: message}} = pddl(domain, problem)
-        assert message =~ words
-      end
-    end
+    assert message =~ "planner_memory_budget_exceeded. Raise `memory_limit:`, or give `explain:`"
   end
 end

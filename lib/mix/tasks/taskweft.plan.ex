@@ -16,7 +16,7 @@ defmodule Mix.Tasks.Taskweft.Plan do
       each further step that fails
     * `--minimize` - `cost` or `makespan`
     * `--workers` - how many cores look for the best plan
-    * `--fast` - accepts any plan for `achieve` and PDDL, and not only a shortest
+    * `--fast` - for `achieve` and PDDL, gives the first good plan, and does not look for the best
     * `--time-limit` - such as `500ms` or `5s`; a bare number is milliseconds
     * `--memory-limit`, `--input-limit` - such as `512M` or `4G`; a bare number is bytes
     * `--seed`, `--origin`, `--reference-date` - as for `Taskweft.solve/2`
@@ -101,5 +101,6 @@ defmodule Mix.Tasks.Taskweft.Plan do
         else: "no_plan (--explain says why)"
       )
 
-  defp describe(error, _options), do: CLI.describe(error)
+  defp describe(error, _options),
+    do: error |> Error.advised(&String.replace("--#{&1}", "_", "-")) |> CLI.describe()
 end

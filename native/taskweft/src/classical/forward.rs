@@ -118,6 +118,7 @@ impl Forward {
             _ => Box::new(Optimal::new(
                 Box::new(space),
                 Some(Cuts::new(&model.graph, &model.task, &quest.world.state.meter)?),
+                0.0,
             )),
         })
     }

@@ -7,7 +7,7 @@ use super::quest::Quest;
 use super::relaxed::{Cuts, Landmarks, RelaxedPlans};
 use super::search::{Greedy, Optimal, Path, Polish, Progress, Searcher, Style, Width};
 use super::space::{Context, Live, Model, Packed, Space};
-use crate::error::Result;
+use crate::error::{Cause, Result};
 use crate::model::rounding;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,8 +26,10 @@ impl Aim {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
-    /// These two look for the first plan.
+    /// These three look for the first plan.
     Greedy,
+    /// Greedy searches that go other ways, each for longer than the last.
+    Restless,
     Width,
     /// These two look for a proof.
     Cuts,
@@ -44,6 +46,24 @@ struct Member {
     /// Its work over its share.
     turns: usize,
     share: usize,
+    /// How many searchers it has had before this one, and the work and the memory of this one.
+    restarts: u64,
+    work: usize,
+    bytes: isize,
+}
+
+impl Member {
+    fn new(role: Role, share: usize, turns: usize) -> Self {
+        Self { role, searcher: None, turns, share, restarts: 0, work: 0, bytes: 0 }
+    }
+
+    fn restart(&mut self) {
+        *self = Self { restarts: self.restarts + 1, ..Self::new(self.role, self.share, self.turns) };
+    }
+
+    fn finds_first(&self) -> bool {
+        matches!(self.role, Role::Greedy | Role::Restless | Role::Width)
+    }
 }
 
 /// The work of one turn. A problem that takes less is solved by one searcher alone.
@@ -58,7 +78,6 @@ pub(super) struct Portfolio {
     work: usize,
     /// The work at which a search for any plan stops making it better.
     enough: usize,
-    restarts: u64,
     /// With its cost or its makespan.
     pub(super) best: Option<(Path, f64)>,
     pub(super) is_proved: bool,
@@ -69,14 +88,14 @@ impl Portfolio {
         let (is_exact, traits) = (model.task.is_exact, &quest.domain.traits);
         let proves = aim != Aim::Any && !traits.has_no_proofs;
         let roles = [
-            (Role::Cuts, 4, proves || aim == Aim::Cheapest),
-            (Role::Blind, 4, proves && traits.unranked && is_exact),
+            (Role::Cuts, 6, proves || aim == Aim::Cheapest),
+            (Role::Blind, 6, proves && traits.unranked && is_exact),
             (Role::Greedy, 6, aim != Aim::Cheapest),
-            (Role::Width, 3, aim != Aim::Cheapest && is_exact),
+            (Role::Width, 6, aim != Aim::Cheapest && is_exact),
+            (Role::Restless, 3, aim != Aim::Cheapest && is_exact),
         ];
         let members = roles.into_iter().filter(|(.., is_used)| *is_used).enumerate();
-        let members =
-            members.map(|(turns, (role, share, _))| Member { role, searcher: None, turns, share }).collect();
+        let members = members.map(|(turns, (role, share, _))| Member::new(role, share, turns)).collect();
         Self {
             aim,
             counts_steps,
@@ -84,7 +103,6 @@ impl Portfolio {
             turn: None,
             work: 0,
             enough: usize::MAX,
-            restarts: 0,
             best: None,
             is_proved: false,
         }
@@ -108,22 +126,38 @@ impl Portfolio {
         while !self.is_proved && self.work < self.enough {
             let next =
                 || (0..self.members.len()).min_by_key(|at| self.members[*at].turns).map(|at| (at, TURN));
-            let Some((at, left)) = self.turn.or_else(next) else { break };
+            // Only for want of memory do all stop with neither a plan nor a proof.
+            let Some((at, left)) = self.turn.or_else(next) else {
+                return self.best.as_ref().map(|_| ()).ok_or_else(|| Cause::MemoryBudget.into());
+            };
             if self.best.is_some() {
                 let share = if let Aim::Good(share) = self.aim { share } else { Aim::FOR_STEPS };
                 quest.world.state.meter.reserve_at_least(share);
             }
             let mut searcher = match self.members[at].searcher.take() {
                 Some(searcher) => searcher,
-                None => self.searcher(self.members[at].role, model, quest)?,
+                None => self.searcher(&self.members[at], model, quest)?,
             };
             self.turn = Some((at, left));
-            let progress = self.take_turn(&mut *searcher, model, quest);
+            let (before, progress) = (taskweft_heap::in_use(), self.take_turn(&mut *searcher, model, quest));
             searcher.pause(quest);
             self.members[at].searcher = Some(searcher);
-            self.note(at, progress?, model, quest);
+            self.members[at].bytes += taskweft_heap::in_use().wrapping_sub(before);
+            match progress {
+                Err(error) if matches!(error.cause(), Cause::MemoryBudget) && self.members.len() > 1 => {
+                    self.drop_largest()
+                }
+                progress => self.note(at, progress?, model, quest),
+            }
         }
         Ok(())
+    }
+
+    /// The others may do with less memory.
+    fn drop_largest(&mut self) {
+        let largest = (0..self.members.len()).max_by_key(|at| self.members[*at].bytes);
+        largest.inspect(|at| _ = self.members.remove(*at));
+        self.turn = None;
     }
 
     fn take_turn(
@@ -142,6 +176,7 @@ impl Portfolio {
             context.meter().charge(work);
             context.quest.effort.spent += work.div_ceil(16) as u64;
             let member = &mut self.members[at];
+            member.work += work;
             (self.work, member.turns, self.turn) = (
                 self.work + work,
                 member.turns + 12 * work / member.share,
@@ -155,11 +190,10 @@ impl Portfolio {
     }
 
     fn ceiling(&self, quest: &Quest) -> f64 {
-        let role = self.turn.map(|(at, _)| self.members[at].role);
+        let member = self.turn.map(|(at, _)| &self.members[at]);
+        let role = member.map(|member| member.role);
         match &self.best {
-            _ if matches!(role, Some(Role::Greedy | Role::Width)) || quest.domain.traits.wants_speed => {
-                f64::INFINITY
-            }
+            _ if member.is_some_and(Member::finds_first) || quest.domain.traits.wants_speed => f64::INFINITY,
             // Of the plans that are as cheap, the first in declared order is wanted.
             Some((path, _)) if role == Some(Role::Cuts) && !quest.domain.traits.unranked => {
                 (path.cost + 2.0 * rounding(path.cost)).next_up()
@@ -174,8 +208,16 @@ impl Portfolio {
         self.turn = None;
         let is_proof = matches!(role, Role::Cuts | Role::Blind);
         match progress {
-            Progress::Going => return,
-            Progress::Exhausted => self.is_proved = is_proof || role == Role::Greedy,
+            Progress::Going => {
+                let member = &mut self.members[at];
+                if role == Role::Restless
+                    && member.work > (500_000 + 500 * model.graph.size()) * (1 + member.restarts as usize)
+                {
+                    member.restart();
+                }
+                return;
+            }
+            Progress::Exhausted => self.is_proved = is_proof || matches!(role, Role::Greedy | Role::Restless),
             Progress::Found(path) => {
                 let value = if quest.domain.traits.wants_speed {
                     makespan(&model.task, &path.moves)
@@ -200,16 +242,13 @@ impl Portfolio {
             _ if self.is_proved => {}
             _ if is_first && self.best.is_some() => self.begin_improving(model, quest),
             Role::Polish if self.members[at].searcher.is_none() => {}
-            Role::Weighted if self.restarts < 64 => {
-                (self.members[at].searcher, self.restarts) = (None, self.restarts + 1)
-            }
+            Role::Weighted if self.members[at].restarts < 64 => self.members[at].restart(),
             _ => _ = self.members.remove(at),
         }
     }
 
     fn begin_improving(&mut self, model: &Model, quest: &Quest) {
-        let is_done = |member: &mut Member| matches!(member.role, Role::Greedy | Role::Width);
-        let done = Vec::from_iter(self.members.extract_if(.., is_done));
+        let done = Vec::from_iter(self.members.extract_if(.., |member| member.finds_first()));
         if quest.world.state.meter.holds_much() {
             crate::limits::discard(done);
         }
@@ -219,7 +258,7 @@ impl Portfolio {
             (Role::Weighted, 1, self.aim != Aim::Any || quest.domain.traits.durative),
         ];
         let improvers = improvers.into_iter().filter(|(.., is_used)| *is_used);
-        self.members.extend(improvers.map(|(role, share, _)| Member { role, searcher: None, turns, share }));
+        self.members.extend(improvers.map(|(role, share, _)| Member::new(role, share, turns)));
         self.enough = match self.aim {
             Aim::Any => self.work + self.work / 2 + 64 * model.graph.size(),
             _ if quest.domain.traits.has_no_proofs => 8 * self.work + 20_000 * model.graph.size(),
@@ -227,7 +266,12 @@ impl Portfolio {
         };
     }
 
-    fn searcher(&self, role: Role, model: &mut Model, quest: &mut Quest) -> Result<Box<dyn Searcher>> {
+    fn searcher(
+        &self,
+        &Member { role, restarts, .. }: &Member,
+        model: &mut Model,
+        quest: &mut Quest,
+    ) -> Result<Box<dyn Searcher>> {
         const WEIGHTS: [f64; 4] = [5.0, 3.0, 2.0, 1.5];
         if role == Role::Greedy && model.landmarks.is_none() {
             let (task, graph) = (&model.task, &model.graph);
@@ -243,18 +287,24 @@ impl Portfolio {
         } else {
             Box::new(Live::new(&model.task, quest, self.counts_steps)?)
         };
+        let costs = model.task.operators.iter().map(|operator| operator.cost);
+        let least_cost = costs.reduce(f64::min).filter(|_| model.task.is_exact).unwrap_or(0.0);
         Ok(match (role, &self.best) {
             (Role::Polish, Some((path, _))) => Box::new(Polish::new(model, path)),
             (Role::Greedy | Role::Polish, _) => Box::new(Greedy::new(space, model, Style::default())),
+            (Role::Restless, _) => {
+                Box::new(Greedy::new(space, model, Style { weight: None, seed: restarts + 1 }))
+            }
             (Role::Width, _) => Box::new(Width::new(model)),
             (Role::Cuts, _) => Box::new(Optimal::new(
                 space,
                 Some(Cuts::new(&model.graph, &model.task, &quest.world.state.meter)?),
+                least_cost,
             )),
-            (Role::Blind, _) => Box::new(Optimal::new(space, None)),
+            (Role::Blind, _) => Box::new(Optimal::new(space, None, least_cost)),
             (Role::Weighted, _) => {
-                let weight = Some(WEIGHTS[(self.restarts as usize).min(WEIGHTS.len() - 1)]);
-                Box::new(Greedy::new(space, model, Style { weight, seed: self.restarts }))
+                let weight = Some(WEIGHTS[(restarts as usize).min(WEIGHTS.len() - 1)]);
+                Box::new(Greedy::new(space, model, Style { weight, seed: restarts }))
             }
         })
     }

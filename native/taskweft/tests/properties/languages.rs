@@ -8,17 +8,17 @@ use crate::plain::list;
 use crate::{Dice, answer, holds, with_search, wrong_step};
 
 const OBJECTS: [&str; 2] = ["a", "b"];
-const TERMS: [&str; 3] = ["?x", "?y", "a"];
+pub const TERMS: [&str; 3] = ["?x", "?y", "a"];
 
 /// Whether it holds, a predicate, and a term. No action changes the last predicate.
-type Literal = (bool, usize, usize);
-type State = BTreeSet<(usize, usize)>;
+pub type Literal = (bool, usize, usize);
+pub type State = BTreeSet<(usize, usize)>;
 /// `?x`, `?y` and the constant, as objects.
-type Binding = [usize; 3];
+pub type Binding = [usize; 3];
 
-struct Action {
-    needs: Vec<Literal>,
-    effects: Vec<Literal>,
+pub struct Action {
+    pub needs: Vec<Literal>,
+    pub effects: Vec<Literal>,
 }
 
 struct Method {
@@ -34,22 +34,22 @@ enum Call {
     Task(usize, usize),
 }
 
-fn literal(dice: &mut Dice, predicates: usize, terms: &[usize]) -> Literal {
+pub fn literal(dice: &mut Dice, predicates: usize, terms: &[usize]) -> Literal {
     (!dice.one_in(3), dice.below(predicates), dice.pick(terms))
 }
 
-fn actions(dice: &mut Dice) -> Vec<Action> {
+pub fn actions(dice: &mut Dice) -> Vec<Action> {
     dice.some(4..=4, |dice| Action {
         needs: dice.some(0..=2, |dice| literal(dice, 4, &[0, 0, 2])),
         effects: dice.some(1..=2, |dice| literal(dice, 3, &[0, 0, 2])),
     })
 }
 
-fn are_met(literals: &[Literal], binding: Binding, state: &State) -> bool {
+pub fn are_met(literals: &[Literal], binding: Binding, state: &State) -> bool {
     literals.iter().all(|&(holds, predicate, term)| state.contains(&(predicate, binding[term])) == holds)
 }
 
-fn apply(action: &Action, object: usize, state: &State) -> Option<State> {
+pub fn apply(action: &Action, object: usize, state: &State) -> Option<State> {
     let (binding, mut next) = ([object, 0, 0], state.clone());
     let facts = |sign: bool| {
         action
@@ -63,7 +63,7 @@ fn apply(action: &Action, object: usize, state: &State) -> Option<State> {
     are_met(&action.needs, binding, state).then_some(next)
 }
 
-fn conjunction(literals: &[Literal], terms: [&str; 3]) -> String {
+pub fn conjunction(literals: &[Literal], terms: [&str; 3]) -> String {
     let written = |&(holds, predicate, term): &Literal| {
         if holds {
             format!("(p{predicate} {})", terms[term])
@@ -74,7 +74,13 @@ fn conjunction(literals: &[Literal], terms: [&str; 3]) -> String {
     format!("(and {})", literals.iter().map(written).collect::<String>())
 }
 
-fn texts(actions: &[Action], hierarchy: &str, network: &str, state: &State, goal: &[Literal]) -> [String; 2] {
+pub fn texts(
+    actions: &[Action],
+    hierarchy: &str,
+    network: &str,
+    state: &State,
+    goal: &[Literal],
+) -> [String; 2] {
     let action = |(number, action): (usize, &Action)| {
         format!(
             "(:action a{number} :parameters (?x) :precondition {} :effect {})",
@@ -97,7 +103,7 @@ fn texts(actions: &[Action], hierarchy: &str, network: &str, state: &State, goal
     ]
 }
 
-fn initial(dice: &mut Dice) -> State {
+pub fn initial(dice: &mut Dice) -> State {
     (0..4).flat_map(|predicate| [(predicate, 0), (predicate, 1)]).filter(|_| dice.one_in(2)).collect()
 }
 
@@ -109,7 +115,7 @@ fn solved(texts: &[String; 2]) -> Option<Vec<Value>> {
     })
 }
 
-fn ground(step: &Value) -> (usize, usize) {
+pub fn ground(step: &Value) -> (usize, usize) {
     (step[0].as_str().unwrap()[1..].parse().unwrap(), usize::from(step[1] == "b"))
 }
 

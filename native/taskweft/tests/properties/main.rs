@@ -3,6 +3,8 @@
 
 mod achieving;
 mod domains;
+mod durative;
+mod formulas;
 mod languages;
 mod networks;
 mod optimising;

@@ -26,7 +26,8 @@ const LEAP_AFTER: usize = 2000;
 pub(crate) struct Style {
     /// How many times more the estimate counts than the cost so far. With none, only steps are counted.
     pub(crate) weight: Option<f64>,
-    /// Unless it is 0, the operators' costs are disturbed at random, so that each seed goes another way.
+    /// Unless it is 0, the operators' costs and the order of the moves are disturbed at random, so that each seed goes
+    /// another way. With an odd one it takes no leaps.
     pub(crate) seed: u64,
 }
 
@@ -63,7 +64,11 @@ impl Greedy {
             } else {
                 0.5 + Random(style.seed << 32 | u64::from(operator)).fraction()
             };
-            1 + (scale * price(operator) * noise) as u32
+            match (style.weight, style.seed % 4) {
+                (Some(_), _) => 1 + (scale * price(operator) * noise) as u32,
+                (None, 0 | 1) => 1,
+                (None, _) => (MEAN_COST * noise) as u32,
+            }
         });
         let (tree, is_closed, passed, left, novelty, mut queues, turns, moves, preferred): (
             _,
@@ -140,7 +145,9 @@ impl Greedy {
         let (model, left) = (context.model, self.left[state as usize]);
         self.space.moves(state, context, &mut self.moves)?;
         let repeats = self.estimator.plan.iter().any(|planned| planned.uses > 1);
-        let may_leap = self.style.weight.is_none() && (self.expansions >= LEAP_AFTER || repeats);
+        let may_leap = self.style.weight.is_none()
+            && self.style.seed.is_multiple_of(2)
+            && (self.expansions >= LEAP_AFTER || repeats);
         let leap = if may_leap { self.leap(state, context)? } else { None };
         let packed = self.space.packed(state, context)?;
         let novelty =
@@ -151,6 +158,10 @@ impl Greedy {
         self.preferred
             .extend(first.filter_map(|planned| self.space.move_of(planned.operator, state, &model.task)));
         self.preferred.retain(|step| self.moves.binary_search(step).is_ok() || self.moves.contains(step));
+        if self.style.seed > 0 {
+            let mut random = Random(self.style.seed << 32 | u64::from(state));
+            [&mut self.moves, &mut self.preferred].into_iter().for_each(|moves| random.shuffle(moves));
+        }
         let key = self.style.weight.map_or(estimate.into(), |weight| {
             (self.scale * self.tree.cost(state) + weight * f64::from(estimate)) as u64
         });

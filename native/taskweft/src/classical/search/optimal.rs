@@ -24,7 +24,10 @@ pub(crate) struct Optimal {
     is_closed: Vec<bool>,
     queue: Queue<Key, u32>,
     moves: Vec<u32>,
-    successors: Vec<(u32, Node)>,
+    /// Each with the least that it can take to go on from there to the goal.
+    successors: Vec<(u32, Node, f64)>,
+    /// That of the cheapest move, where the space is packed.
+    least_cost: f64,
     tie_break: Option<TieBreak>,
 }
 
@@ -36,10 +39,21 @@ struct TieBreak {
 }
 
 impl Optimal {
-    pub(crate) fn new(space: Box<dyn Space>, cuts: Option<Cuts>) -> Self {
+    pub(crate) fn new(space: Box<dyn Space>, cuts: Option<Cuts>, least_cost: f64) -> Self {
         let (tree, estimates, is_closed, mut queue, moves, successors) = Default::default();
         Queue::at(&mut queue, (0, 0)).push_back(ROOT);
-        Self { space, cuts, tree, estimates, is_closed, queue, moves, successors, tie_break: None }
+        Self {
+            space,
+            cuts,
+            tree,
+            estimates,
+            is_closed,
+            queue,
+            moves,
+            successors,
+            least_cost,
+            tie_break: None,
+        }
     }
 
     fn estimate(&mut self, state: u32, context: &mut Context) -> Result<f64> {
@@ -56,9 +70,12 @@ impl Optimal {
         self.space.moves(parent, context, &mut self.moves)?;
         self.successors.clear();
         for &step in &self.moves {
-            let next = self.space.apply(parent, step, context)?;
-            self.successors
-                .extend(next.map(|(state, cost)| (state, Node { parent, step, cost: so_far + cost })));
+            let Some((state, cost)) = self.space.apply(parent, step, context)? else { continue };
+            let node = Node { parent, step, cost: so_far + cost };
+            let goes_on = self.least_cost > 0.0
+                && node.cost < self.tree.cost(state)
+                && !self.space.is_goal(state, context)?;
+            self.successors.push((state, node, if goes_on { self.least_cost } else { 0.0 }));
         }
         Ok(())
     }
@@ -85,11 +102,11 @@ impl Optimal {
         self.expand(state, cost, context)?;
         self.is_closed[state as usize] = true;
         for at in (0..self.successors.len()).rev() {
-            let (next, node) = self.successors[at];
+            let (next, node, least) = self.successors[at];
             if node.cost < self.tree.cost(next) {
                 self.tree.set(next, node);
                 *slot(&mut self.is_closed, next, false) = false;
-                let estimate = self.estimates.get(next as usize).map_or(0.0, |known| known.max(0.0));
+                let estimate = self.estimates.get(next as usize).map_or(least, |known| known.max(least));
                 self.enqueue(next, bound.max(node.cost + estimate), context);
             }
         }
@@ -116,7 +133,9 @@ impl Optimal {
             tie.tree.set(state, node);
         }
         let successors = self.successors.iter().rev().take_while(|_| goes_on);
-        tie.pending.extend(successors.filter(|(_, next)| next.cost <= tie.limit));
+        tie.pending.extend(
+            successors.map(|&(state, node, _)| (state, node)).filter(|(_, next)| next.cost <= tie.limit),
+        );
         Ok(is_goal.then_some(state))
     }
 }
