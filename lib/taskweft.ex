@@ -227,7 +227,7 @@ defmodule Taskweft do
   """
   @spec applicable(Domain.t(), [solve_option()]) :: result([Plan.step()])
   def applicable(%Domain{} = domain, options \\ []),
-    do: Solving.ask(domain, :applicable, Solving.job(options, []))
+    do: Solving.ask(domain, :applicable, Solving.job([{:tasks, []} | options], []))
 
   @doc """
   Looks for a reachable state from which the goal can never be reached.

@@ -44,6 +44,7 @@ fn draw(document: &[u8]) -> taskweft::Result<()> {
         Picture::Gantt,
         Picture::Mermaid,
         Picture::MermaidGantt,
+        Picture::Html,
         Picture::Ipc,
     ];
     pictures.into_iter().try_for_each(|picture| taskweft::draw(search.found(), picture, None).map(drop))

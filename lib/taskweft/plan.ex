@@ -71,7 +71,8 @@ defmodule Taskweft.Plan do
           children: [tree()]
         }
 
-  @type format :: :table | :tree | :gantt | :mermaid | :mermaid_gantt | :xstate | :json | :ipc
+  @type format ::
+          :table | :tree | :gantt | :mermaid | :mermaid_gantt | :html | :xstate | :json | :ipc
 
   @doc """
   When each step starts and ends.
@@ -123,8 +124,8 @@ defmodule Taskweft.Plan do
   def final_state(plan), do: view(plan, :state)
 
   @doc ~S"""
-  The plan as text: for a terminal, as Mermaid, as an XState statechart, as JSON, or in the
-  planning competition's format.
+  The plan as text: for a terminal, as Mermaid, as one HTML page, as an XState statechart, as JSON, or
+  in the planning competition's format.
 
       iex> domain = Taskweft.compile!(%{actions: %{wave: %{}}, tasks: [["wave"]]})
       iex> domain |> Taskweft.solve!() |> Taskweft.Plan.draw(:tree)
@@ -135,7 +136,7 @@ defmodule Taskweft.Plan do
   def draw(plan, :tree), do: view(plan, :outline)
 
   def draw(plan, format)
-      when format in [:table, :gantt, :mermaid, :mermaid_gantt, :xstate, :json, :ipc],
+      when format in [:table, :gantt, :mermaid, :mermaid_gantt, :html, :xstate, :json, :ipc],
       do: view(plan, format)
 
   def draw(_plan, other), do: raise(ArgumentError, "unknown format #{inspect(other)}")

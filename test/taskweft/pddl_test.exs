@@ -13,7 +13,7 @@ defmodule Taskweft.PDDLTest do
 
     assert {plan.cost, Plan.draw(plan, :ipc)} ==
              {13,
-              "(board Blue north)\n(board Red north)\n(sail north isle)\n(sail isle south)\n(land Red)\n(land Blue)\n"}
+              "(board Red north)\n(board Blue north)\n(sail north isle)\n(sail isle south)\n(land Red)\n(land Blue)\n"}
 
     assert Plan.final_state(plan)["at"] == %{
              "Red" => %{"south" => true},

@@ -10,7 +10,7 @@ defmodule Mix.Tasks.Taskweft.Plan do
   a status of 1.
 
     * `--format` - `table` (the default), `json`, `tree`, `gantt`, `mermaid`, `mermaid-gantt`,
-      `xstate` or `ipc`
+      `html`, `xstate` or `ipc`
     * `--explain` - with no plan, or at a limit, says how far the search got
     * `--replan STEP` - shows what is left to do if that step fails; steps count from 0. Give it again for
       each further step that fails
@@ -28,7 +28,7 @@ defmodule Mix.Tasks.Taskweft.Plan do
   alias Taskweft.{Domain, Error, Plan, Solving}
 
   @formats Map.new(
-             ~w(table json tree gantt mermaid mermaid_gantt xstate ipc)a,
+             ~w(table json tree gantt mermaid mermaid_gantt html xstate ipc)a,
              &{String.replace("#{&1}", "_", "-"), &1}
            )
   @solve_switches [

@@ -1,6 +1,7 @@
 //! The planner as a NIF: this crate converts terms and picks schedulers, and does nothing else.
 
 mod board;
+mod dead_ends;
 mod decode;
 mod deliberating;
 mod domains;
@@ -9,7 +10,6 @@ mod job;
 mod lock;
 mod pieces;
 mod plans;
-mod questions;
 mod requests;
 mod schedulers;
 mod solving;

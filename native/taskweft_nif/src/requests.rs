@@ -7,7 +7,7 @@ use taskweft::{Meter, Result};
 
 use crate::decode::{Args, malformed};
 use crate::job::Job;
-use crate::{board, deliberating, domains, plans, questions, solving, text_calls, views};
+use crate::{board, dead_ends, deliberating, domains, plans, solving, text_calls, views};
 
 /// Each operation is asked for by its function's name. Those `on_domain` take a handle and a problem first.
 macro_rules! operations {
@@ -33,7 +33,7 @@ pub fn carry_out<'a>(env: Env<'a>, request: Term<'a>, meter: Meter) -> Result<Te
 operations! {
     on_domain:
         solving::solve, deliberating::deliberate, deliberating::course, board::enact, views::inspect, solving::plans, plans::repair, plans::judge, plans::reload,
-        questions::applicable, questions::dead_ends,
+        solving::applicable, dead_ends::dead_ends,
         board::get, board::put, board::merge, board::begin, board::finish, board::abort, board::contents,
         board::snapshot, board::restore, board::usage, board::settle;
     plain:

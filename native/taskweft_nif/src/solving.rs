@@ -10,7 +10,7 @@ use taskweft::{Cause, Meter, Objective, Result, Search, Status, Suspension};
 
 use crate::decode::Args;
 use crate::domains::stale;
-use crate::encode::{binary, diagnostics, no_plan, ok, slice_spent};
+use crate::encode::{binary, diagnostics, no_plan, ok, slice_spent, try_list};
 use crate::job::Job;
 use crate::values::{self, question, question_};
 
@@ -25,6 +25,8 @@ pub enum Wanted {
     Plan,
     /// `{:ok, repaired}`
     Repair,
+    /// `{:ok, calls}`
+    Applicable,
     /// For a stream: `{:ok, {found | {:over, quality}, pending}}`.
     Next,
     /// For a runner: `{:ok, outcome, used}`, `{:exhausted, used}` or `{:paused, used, pending}`.
@@ -50,6 +52,10 @@ pub fn solve<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
 
 pub fn plans<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
     open(job, Wanted::Next)
+}
+
+pub fn applicable<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
+    begin(job.env, Session::open(job.start.clone(), job.ask(), job.meter.clone())?, Wanted::Applicable)
 }
 
 /// `{explains, reports, worker}`
@@ -173,6 +179,11 @@ fn reply<'a>(env: Env<'a>, search: &mut Search, wanted: &Wanted) -> Result<Optio
             Status::Found if matches!(wanted, Wanted::Plan) => ok(env, values::plan(env, search)?),
             Status::Found => ok(env, values::repaired(env, search)?),
         },
+        Wanted::Applicable => {
+            let (calls, solution) = (search.applicable()?, search.found());
+            let mut values = values::Values::new(env, &solution.world.state, calls.len());
+            ok(env, try_list(env, calls.iter().map(|call| values.call(solution.named(call))))?)
+        }
         Wanted::Next => match search.next_plan()? {
             Status::Found => values::plan(env, search).inspect_err(|_| search.take_back())?,
             _ => (over(), values::quality(env, search)).encode(env),

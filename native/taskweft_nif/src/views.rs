@@ -1,5 +1,7 @@
 //! What Elixir can ask of a plan: its schedule, tree, record, final state, history and pictures.
 
+use std::sync::Arc;
+
 use rustler::{Atom, Encoder, Env, NifMap, Term};
 use taskweft::{Cell, NodeKind, Picture, Quality, Result, Search, Solution};
 
@@ -10,7 +12,7 @@ use crate::values::{self, Values};
 
 rustler::atoms! {
     schedule_ = "schedule", tree_ = "tree", record, history, whole,
-    table, outline, gantt, mermaid, mermaid_gantt, xstate, json, ipc,
+    table, outline, gantt, mermaid, mermaid_gantt, xstate, json, html, ipc,
     root, task, goal, multigoal, action,
 }
 
@@ -26,6 +28,7 @@ pub fn inspect<'a>(job: &mut Job<'a>) -> Result<Term<'a>> {
         (mermaid_gantt(), Picture::MermaidGantt),
         (xstate(), Picture::Statechart),
         (json(), Picture::Json),
+        (html(), Picture::Html),
         (ipc(), Picture::Ipc),
     ];
     let show = |search: &mut Search, _| {
@@ -54,7 +57,7 @@ struct Slot<'a> {
     end: i64,
     duration: i64,
     latest_start: Option<i64>,
-    after: Vec<usize>,
+    after: Term<'a>,
     resources: Term<'a>,
 }
 
@@ -62,6 +65,7 @@ fn schedule<'a>(env: Env<'a>, solution: &Solution) -> Result<Term<'a>> {
     solution.admit_steps()?;
     let (slots, origin) = (solution.schedule()?, solution.origin().0);
     let mut values = Values::new(env, &solution.world.state, slots.len());
+    let mut after = (Arc::default(), Term::list_new_empty(env));
     let encode = |(place, slot): (usize, taskweft::Slot)| {
         let (start, end, duration) = (origin + slot.start.0, origin + slot.end().0, slot.duration.0);
         let (latest_start, slack) =
@@ -71,7 +75,10 @@ fn schedule<'a>(env: Env<'a>, solution: &Solution) -> Result<Term<'a>> {
             values.call(solution.named_step(place))?,
             try_list(env, slack.resources.iter().map(|name| values.symbol(*name)))?,
         );
-        Ok(Slot { step, start, end, duration, latest_start, after: slack.after, resources }.encode(env))
+        if !Arc::ptr_eq(&after.0, &slack.after) {
+            after = (slack.after.clone(), slack.after[..].encode(env));
+        }
+        Ok(Slot { step, start, end, duration, latest_start, after: after.1, resources }.encode(env))
     };
     try_list(env, slots.into_iter().enumerate().map(encode))
 }

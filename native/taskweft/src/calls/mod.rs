@@ -17,5 +17,4 @@ pub use quests::dead_ends;
 pub use session::Session;
 pub use start::Start;
 
-pub use crate::classical::applicable;
 pub use crate::report::in_lines;

@@ -25,5 +25,4 @@ pub(crate) use forward::Forward;
 pub(crate) use ground::{Job, Pace};
 pub(crate) use hierarchy::{Decomposition, decompose};
 pub(crate) use portfolio::Aim;
-pub use quest::applicable;
-pub(crate) use quest::{Effort, Quest};
+pub(crate) use quest::{Effort, Quest, applicable};

@@ -88,14 +88,17 @@ impl Portfolio {
         let (is_exact, traits) = (model.task.is_exact, &quest.domain.traits);
         let proves = aim != Aim::Any && !traits.has_no_proofs;
         let roles = [
+            (Role::Blind, if traits.unranked { 6 } else { 2 }, proves && is_exact),
             (Role::Cuts, 6, proves || aim == Aim::Cheapest),
-            (Role::Blind, 6, proves && traits.unranked && is_exact),
             (Role::Greedy, 6, aim != Aim::Cheapest),
             (Role::Width, 6, aim != Aim::Cheapest && is_exact),
             (Role::Restless, 3, aim != Aim::Cheapest && is_exact),
         ];
         let members = roles.into_iter().filter(|(.., is_used)| *is_used).enumerate();
-        let members = members.map(|(turns, (role, share, _))| Member::new(role, share, turns)).collect();
+        // One estimate may take longer than to go through all the states, so the blind search has a head start.
+        let wait = |role| if role == Role::Blind { 0 } else { 200 * model.graph.size() };
+        let members =
+            members.map(|(at, (role, share, _))| Member::new(role, share, at + wait(role))).collect();
         Self {
             aim,
             counts_steps,

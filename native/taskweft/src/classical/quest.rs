@@ -33,14 +33,15 @@ impl Effort {
 }
 
 /// Shows `visit` each call that is in range now and passes its first checks, in declared order.
-pub(super) fn candidates(
-    domain: &Domain,
-    world: &mut World,
+pub(super) fn candidates<'d>(
+    domain: &'d Domain,
+    world: &mut World<'d>,
     mut visit: impl FnMut(&World, ActionId, &[Value]),
 ) -> Result<()> {
+    world.ask_ahead()?;
     for (id, action) in domain.actions.entries() {
         let (Some(ranges), mut resume) = (&action.ranges, false) else { continue };
-        while world.matches(&ranges.now, std::mem::replace(&mut resume, true))? {
+        while world.matches_asking(&ranges.now, std::mem::replace(&mut resume, true), true)? {
             world.state.spend(4 + action.arity as usize)?;
             visit(world, id, &world.slots[..action.arity as usize]);
         }
@@ -56,7 +57,7 @@ pub(super) fn apply(domain: &Domain, world: &mut World, call: &Call) -> Result<b
 }
 
 /// The calls that can run now, of the actions whose parameters all have ranges.
-pub fn applicable(domain: &Domain, world: &mut World) -> Result<Vec<Call>> {
+pub(crate) fn applicable<'d>(domain: &'d Domain, world: &mut World<'d>) -> Result<Vec<Call>> {
     let (mut all, mut calls, mark) = (Vec::new(), Vec::new(), world.state.mark());
     candidates(domain, world, |_, action, args| all.push(Call { action, args: args.into() }))?;
     for call in all {

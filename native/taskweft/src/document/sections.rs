@@ -109,7 +109,8 @@ impl<'j> Reader<'j, '_> {
                 .filter(may_be_near)
                 .filter(is_missing)
         };
-        if nearest(key, missing(), 2).is_some()
+        let is_near = nearest(key, keys::PLANNING.into_iter().filter(may_be_near), 2).is_some();
+        if (is_near && nearest(key, missing(), 2).is_some())
             || (key.ends_with("state") && keys::habit(key).is_some() && value.size() > 1 && !has("variables"))
         {
             self.unknown_key(key, value, &missing().collect::<Vec<_>>());

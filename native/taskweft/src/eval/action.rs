@@ -12,6 +12,8 @@ use crate::time::{Clock, Span};
 #[derive(Default)]
 pub(crate) struct Measured {
     pub(crate) cost: f64,
+    /// The mark of the trail before it.
+    pub(crate) mark: u32,
     pub(crate) duration: Option<Span>,
     pub(crate) earliest: Option<Span>,
     pub(crate) deadline: Option<(Span, Place)>,
@@ -33,7 +35,7 @@ impl World<'_> {
     #[inline]
     pub(crate) fn apply(&mut self, action: &Action) -> Result<bool> {
         let mark = self.state.mark();
-        self.measured.cost = 1.0;
+        (self.measured.cost, self.measured.mark) = (1.0, mark);
         let applied = self.run_body(&action.body);
         if !matches!(applied, Ok(true)) {
             self.state.undo(mark);

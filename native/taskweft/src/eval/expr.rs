@@ -8,7 +8,7 @@ use crate::diagnostics::Place;
 use crate::error::{Error, Result};
 use crate::model::{Expr, Slot};
 use crate::rebac::Formula;
-use crate::state::{Fingerprint, Kind, Symbol, Value};
+use crate::state::{Kind, Symbol, Value};
 
 pub(super) type Values = SmallVec<Value, 4>;
 
@@ -124,13 +124,15 @@ impl World<'_> {
         if let Some(depth) = self.graph.nearby(subject, formula, object) {
             return Ok(depth.is_some());
         }
-        let print = formula.print.join(Fingerprint::EMPTY.with(subject.0.into(), object.0.into()));
-        if let Some(holds) = self.verdicts.get(print) {
-            return Ok(holds);
-        }
-        let holds = self.graph.depths(&[subject], formula, object, &self.state.meter)?[0].is_some();
-        self.verdicts.insert(print, holds);
-        Ok(holds)
+        let print = |subject: Symbol, term: u32| {
+            formula.print.with(subject.0.into(), object.0.into()).with(term.into(), 0)
+        };
+        let known = |subject, term| self.verdicts.get(print(subject, term));
+        let claims = self.graph.verdicts(subject, formula, object, &known, &self.state.meter)?;
+        claims
+            .iter()
+            .for_each(|&(subject, term, holds)| _ = self.verdicts.insert(print(subject, term), holds));
+        Ok(claims[0].2)
     }
 
     /// The error for operands that a node cannot take.

@@ -9,20 +9,24 @@ impl World<'_> {
     /// Leaves the first match in the frame or, with `resume`, the match after the one that is there.
     #[inline(always)]
     pub(crate) fn matches(&mut self, guards: &[Guard], resume: bool) -> Result<bool> {
-        if guards.is_empty() { Ok(!resume) } else { self.find_match(guards, resume) }
+        if guards.is_empty() {
+            Ok(!resume)
+        } else {
+            self.find_match(guards, if resume { guards.len() } else { 0 }, !resume)
+        }
     }
 
-    fn find_match(&mut self, guards: &[Guard], resume: bool) -> Result<bool> {
-        let mut at = if resume { guards.len() } else { 0 };
-        let mut passed = !resume;
+    /// Goes on from the guard `at` if those before it have `passed`, and otherwise from the last choice before it.
+    pub(super) fn find_match(&mut self, guards: &[Guard], mut at: usize, mut passed: bool) -> Result<bool> {
         loop {
             while passed {
-                passed = match guards.get(at) {
+                let verdict = match guards.get(at) {
                     None => return Ok(true),
                     // The commonest guard by far is spared the jump through a table.
-                    Some(Guard::Check(expr, place)) if self.doubts.is_none() => self.holds(expr, *place)?,
-                    Some(guard) => self.pass(guard)?,
+                    Some(Guard::Check(expr, place)) if self.doubts.is_none() => self.holds(expr, *place),
+                    Some(guard) => self.pass(guard),
                 };
+                passed = verdict.inspect_err(|_| self.cut_at = at)?;
                 at += usize::from(passed);
             }
             while !passed {
@@ -172,7 +176,7 @@ impl World<'_> {
     }
 
     #[inline]
-    fn stand_on_key(&mut self, slot: Slot, cell: Option<Cell>) -> bool {
+    pub(super) fn stand_on_key(&mut self, slot: Slot, cell: Option<Cell>) -> bool {
         cell.map(|cell| self.stand(slot, self.state.key_of(cell), Value::BRANCH, cell.0.into())).is_some()
     }
 

@@ -1,13 +1,66 @@
 //! Predicates that only the host can judge. The search stops to ask, and goes on once it has the answer.
+//!
+//! The move that was cut short is made again from its start. So that a loop does not start again for each key, the
+//! questions of its further keys are first asked from where it stopped.
 
 use super::World;
 use crate::diagnostics::Place;
-use crate::error::{Result, Suspension};
+use crate::error::{Error, Result, Suspension, unless_faulty};
 use crate::json::Json;
-use crate::model::Expr;
+use crate::model::{Expr, Guard};
 use crate::state::{Fingerprint, State, Symbol, Value, View};
 
-impl World<'_> {
+/// A match that a question has cut short.
+pub(super) struct Interrupted<'d> {
+    guards: &'d [Guard],
+    at: usize,
+    frame: Vec<Value>,
+    /// The state and the step in which it was, and whether it goes on past its first match.
+    situation: (Fingerprint, u32),
+    wants_all: bool,
+}
+
+impl<'d> World<'d> {
+    /// As `matches`, for a move that begins with `ask_ahead`.
+    #[inline(always)]
+    pub(crate) fn matches_asking(
+        &mut self,
+        guards: &'d [Guard],
+        resume: bool,
+        wants_all: bool,
+    ) -> Result<bool> {
+        self.matches(guards, resume).inspect_err(|error| self.interrupt(error, guards, wants_all))
+    }
+
+    #[cold]
+    fn interrupt(&mut self, error: &Error, guards: &'d [Guard], wants_all: bool) {
+        if let Some(Suspension::Question { .. }) = error.suspension() {
+            let (at, frame, situation) =
+                (self.cut_at, self.slots.clone(), (self.state.fingerprint(), self.step));
+            self.interrupted = Some(Box::new(Interrupted { guards, at, frame, situation, wants_all }));
+        }
+    }
+
+    /// Asks what a match that was cut short is still to ask. It has no other effect.
+    #[inline(always)]
+    pub(crate) fn ask_ahead(&mut self) -> Result<()> {
+        if self.interrupted.is_some() { self.ask_further() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn ask_further(&mut self) -> Result<()> {
+        let present = (self.state.fingerprint(), self.step);
+        let Some(cut) = self.interrupted.take().filter(|cut| cut.situation == present) else { return Ok(()) };
+        let own = (std::mem::replace(&mut self.slots, cut.frame), self.accesses.take(), self.doubts.take());
+        let mut found = self.find_match(cut.guards, cut.at, true);
+        while cut.wants_all && matches!(found, Ok(true)) {
+            found = self.matches(cut.guards, true);
+        }
+        let found = found.inspect_err(|error| self.interrupt(error, cut.guards, cut.wants_all));
+        (self.slots, self.accesses, self.doubts) = own;
+        unless_faulty(found).map(drop)
+    }
+
     #[inline(never)]
     pub(super) fn ask(&mut self, name: Symbol, args: &[Expr], place: Place) -> Result<Value> {
         let args = self.evaluate_all(args)?;

@@ -13,6 +13,7 @@ mod guards;
 mod host;
 mod pointer;
 mod random;
+mod scans;
 mod sieve;
 
 pub(crate) use action::Measured;
@@ -22,7 +23,7 @@ pub(crate) use random::{Random, stable_hash};
 
 use crate::model::{Domain, Problem, Variable};
 use crate::rebac::Graph;
-use crate::state::{Cell, FingerprintMap, State, Symbol, Value};
+use crate::state::{Cell, Fingerprint, FingerprintMap, State, Symbol, Value};
 use crate::time::Clock;
 
 /// How a step touches a cell, which decides the steps that it may run beside.
@@ -66,6 +67,10 @@ pub struct World<'d> {
     verdicts: FingerprintMap<bool>,
     asked: (Vec<Value>, usize),
     derivations: Option<Box<derived::Derivations>>,
+    scans: Option<hashbrown::HashMap<Fingerprint, scans::Scan>>,
+    /// The guard that was being tested when a match last ended early.
+    cut_at: usize,
+    interrupted: Option<Box<host::Interrupted<'d>>>,
 }
 
 impl<'d> World<'d> {
@@ -92,6 +97,9 @@ impl<'d> World<'d> {
             verdicts: FingerprintMap::default(),
             asked: (Vec::new(), 0),
             derivations: None,
+            scans: None,
+            cut_at: 0,
+            interrupted: None,
         }
     }
 

@@ -181,6 +181,30 @@ impl Action {
             .filter_map(|step| if let Step::Effect(effect) = step { Some(effect) } else { None })
     }
 
+    /// Calls `visit` on each pointer that a document's action may read, in its ranges or in its body.
+    pub(crate) fn visit_reads(&self, visit: &mut impl FnMut(&Pointer)) {
+        for guard in self.ranges.iter().flat_map(|ranges| &ranges.now) {
+            if let Guard::Each(_, range) = guard {
+                visit(range);
+                range.visit_inner(visit);
+            }
+        }
+        for step in Step::within(&self.body) {
+            match step {
+                Step::Bind(_, expr) | Step::Check(expr, _) => expr.visit_pointers(visit),
+                Step::Measure(measures) => measures.exprs().for_each(|expr| expr.visit_pointers(visit)),
+                Step::Flow(flow) => flow.inputs.iter().for_each(|expr| expr.visit_pointers(visit)),
+                Step::Effect(Effect { pointer, operation, .. }) => {
+                    pointer.visit_inner(visit);
+                    if let Operation::Set(expr) = operation {
+                        expr.visit_pointers(visit);
+                    }
+                }
+                Step::Together(..) => {}
+            }
+        }
+    }
+
     /// Whether its effects reach a runner's blackboard just as they do a planned state.
     pub(crate) fn goes_as_planned(&self) -> bool {
         self.effects().all(|effect| effect.phase != Phase::PlanOnly)

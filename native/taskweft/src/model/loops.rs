@@ -14,6 +14,13 @@ impl Method {
     }
 }
 
+/// The numbers below `count`, each after those that it calls, except where they call each other.
+/// In that order, what holds of a task because of its subtasks is settled in a few passes.
+pub(crate) fn callees_first(count: usize, calls: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
+    let graph = DiGraph::<(), (), usize>::from_edges(calls.chain((0..count).map(|own| (own, own))));
+    kosaraju_scc(&graph).into_iter().flatten().map(|node| node.index()).collect()
+}
+
 pub(super) fn mark(methods: &mut Table<MethodId, Method>, state: &State, names: &Names) {
     let (mut calls, mut serving_goals) =
         (Vec::new(), Vec::from_iter(names.goal_methods.values().map(|(method, _)| *method)));

@@ -22,6 +22,7 @@ pub(crate) use expr::{Expr, Key, Piece, Pointer, Slot, Template};
 pub(crate) use flow::{Flow, FlowKind};
 pub(crate) use fold::{Fold, Reduction};
 pub(crate) use guard::Guard;
+pub(crate) use loops::callees_first;
 pub(crate) use names::{Axiom, Callee, Names, Order, Type, Variable};
 pub use problem::{Call, Observation, Problem, Quality, cost_value};
 pub(crate) use problem::{Calls, EXACT_COSTS, rounding};

@@ -6,7 +6,7 @@
 
 use crate::error::Result;
 use crate::ids::{ActionId, Id, MethodId, NodeId, Table};
-use crate::model::{Action, Form, Objective, Task, Timing};
+use crate::model::{Action, Form, Objective, Task, Timing, callees_first};
 use crate::search::bounds::{Ranges, least};
 use crate::search::{self, Prospect, Prospects};
 use crate::solution::{Solution, Work};
@@ -47,10 +47,16 @@ impl LowerBounds {
             others: (Fingerprint::EMPTY, 0.0),
             work: 0,
         };
-        let mut has_changed = true;
+        let mut calls = Vec::new();
+        for (id, method) in domain.methods.entries() {
+            let subtasks = method.alternatives.iter().flat_map(|alternative| &alternative.subtasks);
+            subtasks
+                .for_each(|task| task.visit_methods(&mut |callee| calls.push((id.index(), callee.index()))));
+        }
+        let (order, mut has_changed) = (callees_first(domain.methods.len(), calls.into_iter()), true);
         while std::mem::take(&mut has_changed) {
-            for (id, method) in domain.methods.entries().rev() {
-                for alternative in &method.alternatives {
+            for id in order.iter().copied().map(MethodId::new) {
+                for alternative in &domain.methods[id].alternatives {
                     solution.world.state.spend(alternative.weight as usize)?;
                     let bound: f64 = alternative.subtasks.iter().map(|task| bounds.of_task(task)).sum();
                     has_changed |= bound < bounds.methods[id];

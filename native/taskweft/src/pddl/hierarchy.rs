@@ -10,7 +10,7 @@ use super::lifted::{Condition, Lifted, Literal, Recipe, Relation, Term, Terms};
 use crate::error::Result;
 use crate::ids::Id;
 use crate::limits::Meter;
-use crate::model::Callee;
+use crate::model::{Callee, callees_first};
 
 /// How many subtasks ahead a condition is looked for.
 const LOOKAHEAD: usize = 12;
@@ -64,9 +64,23 @@ impl<'l> Hierarchy<'l> {
             hierarchy.needs[index] =
                 Some(operator.conditions.iter().filter_map(Condition::literal).cloned().collect());
         }
-        while hierarchy.spread_outcomes(meter)? {}
-        while hierarchy.narrow_needs(meter)? {}
+        let recipes = hierarchy.recipes_from_below();
+        while hierarchy.spread_outcomes(&recipes, meter)? {}
+        while hierarchy.narrow_needs(&recipes, meter)? {}
         Ok(hierarchy)
+    }
+
+    /// Each method with its task, after the methods of its subtasks where that is possible.
+    fn recipes_from_below(&self) -> Vec<(&'l Recipe<'l>, usize)> {
+        let with_task = |recipe: &'l Recipe<'l>| Some((recipe, self.index(Callee::Method(recipe.task?))));
+        let mut recipes = Vec::from_iter(self.lifted.recipes.iter().rev().filter_map(with_task));
+        let calls = recipes.iter().flat_map(|(recipe, task)| {
+            recipe.subtasks.iter().map(|(callee, _)| (*task, self.index(*callee)))
+        });
+        let mut ranks = vec![0; self.needs.len()];
+        callees_first(ranks.len(), calls).into_iter().enumerate().for_each(|(rank, task)| ranks[task] = rank);
+        recipes.sort_by_key(|(_, task)| ranks[*task]);
+        recipes
     }
 
     fn index(&self, callee: Callee) -> usize {
@@ -76,12 +90,9 @@ impl<'l> Hierarchy<'l> {
         }
     }
 
-    fn spread_outcomes(&mut self, meter: &Meter) -> Result<bool> {
+    fn spread_outcomes(&mut self, recipes: &[(&Recipe, usize)], meter: &Meter) -> Result<bool> {
         let (mut has_grown, mut found) = (false, Vec::new());
-        for (recipe, method) in
-            self.lifted.recipes.iter().rev().filter_map(|recipe| Some((recipe, recipe.task?)))
-        {
-            let task = self.index(Callee::Method(method));
+        for &(recipe, task) in recipes {
             for (callee, args) in &recipe.subtasks {
                 let arg = |arg: &Arg| {
                     if let Arg::Parameter(at) = arg {
@@ -112,11 +123,9 @@ impl<'l> Hierarchy<'l> {
     }
 
     /// A task needs what all its methods need. Starting from "everything" lets that hold through recursion.
-    fn narrow_needs(&mut self, meter: &Meter) -> Result<bool> {
+    fn narrow_needs(&mut self, recipes: &[(&Recipe, usize)], meter: &Meter) -> Result<bool> {
         let mut has_changed = false;
-        for (recipe, method) in
-            self.lifted.recipes.iter().rev().filter_map(|recipe| Some((recipe, recipe.task?)))
-        {
+        for &(recipe, task) in recipes {
             meter.spend(32 * (recipe.conditions.len() + recipe.subtasks.len()))?;
             if !self.can_end(recipe) {
                 continue;
@@ -142,7 +151,6 @@ impl<'l> Hierarchy<'l> {
                 })
                 .collect();
             own.truncate(64);
-            let task = self.index(Callee::Method(method));
             let before = self.needs[task].as_ref().map(Vec::len);
             self.needs[task].get_or_insert_with(|| own.clone()).retain(|literal| own.contains(literal));
             has_changed |= before != self.needs[task].as_ref().map(Vec::len);

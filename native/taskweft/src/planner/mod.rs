@@ -84,6 +84,11 @@ impl<'d> Search<'d> {
         &mut self.machine.solution
     }
 
+    /// The calls that can run in the present state.
+    pub fn applicable(&mut self) -> Result<Vec<Call>> {
+        crate::classical::applicable(self.machine.solution.domain, &mut self.machine.solution.world)
+    }
+
     /// The number of tasks taken up so far.
     pub fn decompositions(&self) -> u64 {
         self.machine.decompositions

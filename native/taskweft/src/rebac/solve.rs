@@ -36,9 +36,13 @@ struct Use {
     next: u32,
 }
 
+/// What has been decided before of a subject and a term.
+type Known<'k> = &'k dyn Fn(Symbol, u32) -> Option<bool>;
+
 struct Solver<'g> {
     graph: &'g Graph,
     formula: &'g Formula,
+    known: Known<'g>,
     claims: Vec<Claim>,
     uses: Vec<Use>,
     index: HashMap<(Symbol, u32), u32>,
@@ -55,9 +59,39 @@ impl Graph {
         object: Symbol,
         meter: &Meter,
     ) -> Result<Vec<Option<u32>>> {
+        let (claims, asked) = self.solve(subjects, formula, object, &|_, _| None, meter)?;
+        Ok(asked
+            .into_iter()
+            .map(|claim| Some(claims[claim as usize].depth).filter(|depth| *depth != NONE))
+            .collect())
+    }
+
+    /// Whether a subject meets the formula, and then each other subject and term that it had to decide for that.
+    pub(crate) fn verdicts(
+        &self,
+        subject: Symbol,
+        formula: &Formula,
+        object: Symbol,
+        known: Known,
+        meter: &Meter,
+    ) -> Result<Vec<(Symbol, u32, bool)>> {
+        let (claims, _) = self.solve(&[subject], formula, object, known, meter)?;
+        Ok(claims.iter().map(|claim| (claim.subject, claim.term, claim.depth != NONE)).collect())
+    }
+
+    /// All the claims, and those of the subjects.
+    fn solve(
+        &self,
+        subjects: &[Symbol],
+        formula: &Formula,
+        object: Symbol,
+        known: Known,
+        meter: &Meter,
+    ) -> Result<(Vec<Claim>, Vec<u32>)> {
         let mut solver = Solver {
             graph: self,
             formula,
+            known,
             claims: Vec::new(),
             uses: Vec::new(),
             index: HashMap::new(),
@@ -72,10 +106,7 @@ impl Graph {
             next += 1;
         }
         solver.prove(meter)?;
-        Ok(asked
-            .into_iter()
-            .map(|claim| Some(solver.claims[claim as usize].depth).filter(|depth| *depth != NONE))
-            .collect())
+        Ok((solver.claims, asked))
     }
 }
 
@@ -109,6 +140,10 @@ impl Solver<'_> {
     fn find_supports(&mut self, claim: u32, object: Symbol, meter: &Meter) -> Result<()> {
         let (graph, Claim { subject, term: tagged, .. }) = (self.graph, &self.claims[claim as usize]);
         let (subject, tagged, number) = (*subject, *tagged, *tagged & !BY_EDGES);
+        if let Some(holds) = (self.known)(subject, tagged) {
+            self.ready.extend(holds.then_some(Reverse((self.stratum(number), 1, claim))));
+            return meter.spend(6);
+        }
         let own = number.checked_sub(graph.terms.len() as u32);
         let (term, base) = match own {
             Some(own) => (self.formula.terms[own as usize], graph.terms.len() as u32),

@@ -38,7 +38,8 @@ pub(super) struct Builder<'a, 'd> {
     solution: &'a Solution<'d>,
     history: &'a mut History,
     /// None leaves everything as it stands.
-    news: Option<&'a Patch>,
+    /// The variables of which there is news, if the world has been observed.
+    news: Option<Vec<u32>>,
     built: Built<'d>,
     parts: Vec<Part<'d>>,
     frames: Vec<Frame<'d>>,
@@ -50,6 +51,7 @@ pub(super) struct Builder<'a, 'd> {
 impl<'a, 'd> Builder<'a, 'd> {
     pub(super) fn new(solution: &'a Solution<'d>, history: &'a mut History, news: Option<&'a Patch>) -> Self {
         let (built, parts, frames, abandoned, counts) = Default::default();
+        let news = news.map(|news| variables_in(solution, news));
         Self { solution, history, news, built, parts, frames, open_forks: 0, abandoned, counts }
     }
 
@@ -178,18 +180,23 @@ impl<'a, 'd> Builder<'a, 'd> {
 
     /// A round that has not begun keeps its subtasks, unless there is news of what its loop chooses keys by.
     fn keeps_round(&self, open: &Open) -> bool {
-        matches!(open.work(), Some(Work::Round(for_each)) if !self.news.is_some_and(|news| has_news_of(self.solution, for_each, news)))
+        matches!(open.work(), Some(Work::Round(for_each)) if !self.news.as_ref().is_some_and(|news| has_news_of(self.solution, for_each, news)))
     }
 }
 
-/// Whether the news is of a variable that a loop chooses its keys by.
-pub(super) fn has_news_of(solution: &Solution, for_each: &ForEach, news: &Patch) -> bool {
+pub(super) fn variables_in(solution: &Solution, news: &Patch) -> Vec<u32> {
+    let mut variables =
+        Vec::from_iter(news.iter().map(|(cell, _)| solution.world.state.origin(*cell).variable));
+    variables.sort_unstable();
+    variables.dedup();
+    variables
+}
+
+/// Whether a loop chooses its keys by one of these variables, which are sorted.
+pub(super) fn has_news_of(solution: &Solution, for_each: &ForEach, news: &[u32]) -> bool {
     let (state, mut has_news) = (&solution.world.state, false);
-    let variable = |cell| state.origin(cell).variable;
-    let mut look = |pointer: &Pointer| {
-        state.meter.charge(news.len() / 4);
-        has_news = has_news || news.iter().any(|(cell, _)| variable(*cell) == variable(pointer.start));
-    };
+    let mut look =
+        |pointer: &Pointer| has_news |= news.binary_search(&state.origin(pointer.start).variable).is_ok();
     for guard in &for_each.guards {
         match guard {
             Guard::Each(_, range) => look(range),

@@ -90,7 +90,8 @@ impl History {
             running.iter().filter_map(|step| Some((step, step.call.action(solution.domain)?)))
         {
             let node = solution.tasks.push(Work::Action(action), step.call.args.iter().copied(), None);
-            solution.world.measured.cost = step.effects.cost;
+            (solution.world.measured.cost, solution.world.measured.mark) =
+                (step.effects.cost, solution.world.state.mark());
             solution.add_step(node, action);
         }
         if solution.timeline.is_some() {

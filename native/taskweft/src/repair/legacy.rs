@@ -7,7 +7,7 @@
 
 use hashbrown::HashMap;
 
-use super::builder::has_news_of;
+use super::builder::{has_news_of, variables_in};
 use super::cut;
 use super::effects::Effects;
 use super::history::{History, Named, PastStep};
@@ -250,9 +250,10 @@ impl<'d> Converter<'_, 'd> {
             self.history.news.push((*finished, seen.patch.clone()));
             self.history.now = self.history.now.max(seen.elapsed.0);
             let begun: hashbrown::HashSet<_> = self.log.iter().flatten().collect();
+            let news = variables_in(solution, &seen.patch);
             for node in solution.tasks.nodes.ids().filter(|node| !begun.contains(node)) {
                 if let Work::BeginRound(for_each) = solution.tasks.nodes[node].work
-                    && has_news_of(solution, for_each, &seen.patch)
+                    && has_news_of(solution, for_each, &news)
                 {
                     let next = solution.tasks.nodes[end_of_round(solution, node)].next;
                     (solution.tasks.nodes[node].work, solution.tasks.nodes[node].next) =

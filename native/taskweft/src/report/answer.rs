@@ -43,7 +43,7 @@ impl Writer {
             .time(slots.iter().map(|slot| slot.end().0).fold(solution.past.end, i64::max))
             .raw(",\"steps\":");
         // A step mostly starts when the last one ended, and lasts as long as the last of its action did.
-        let (mut ended, mut openings) = (None, [None; 16]);
+        let (mut ended, mut openings, mut waits) = (None, [None; 16], None);
         self.list(slots.iter().enumerate(), |out, (place, slot)| {
             let action = solution.steps[solution.step_at(place)].action;
             let name = solution.domain.actions[action].name;
@@ -58,7 +58,7 @@ impl Writer {
             out.once(&mut ended, slot.end(), |out| _ = out.time(origin + slot.end().0));
             if let Some(slack) = &slot.slack {
                 out.raw(",\"latest_start\":").time(origin + slack.latest_start.0).raw(",\"after\":");
-                out.value(&slack.after);
+                out.once(&mut waits, slack.after.as_ptr(), |out| _ = out.value(&*slack.after));
             }
             out.raw("}");
         });

@@ -4,6 +4,7 @@ mod answer;
 mod explanation;
 mod gantt;
 mod mermaid;
+mod page;
 mod pictures;
 mod statechart;
 mod tree;

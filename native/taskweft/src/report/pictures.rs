@@ -25,6 +25,7 @@ pub enum Picture {
     /// As XState reads it.
     Statechart,
     Json,
+    Html,
     /// The format of the International Planning Competition.
     Ipc,
 }
@@ -42,6 +43,10 @@ pub fn draw(solution: &Solution, picture: Picture, quality: Option<Quality>) -> 
     solution.admit_steps()?;
     Ok(match picture {
         Picture::Table => table(solution, &rows(solution)?, quality),
+        Picture::Html => {
+            let rows = rows(solution)?;
+            super::page::draw(solution, &tree(solution)?, &rows, &summary(solution, &rows, quality))?
+        }
         Picture::Gantt => super::gantt::draw(&rows(solution)?, solution.origin()),
         Picture::MermaidGantt => super::mermaid::gantt(&rows(solution)?, solution.problem.clock),
         Picture::Tree => outline(solution, &tree(solution)?),
@@ -90,8 +95,12 @@ fn table(solution: &Solution, rows: &[Row], quality: Option<Quality>) -> String 
         let padded: Vec<_> = line.iter().zip(widths).map(|(cell, width)| pad(cell, width)).collect();
         let _ = writeln!(out, "{}", padded.join("  ").trim_end());
     }
+    out + &summary(solution, rows, quality) + "\n"
+}
+
+fn summary(solution: &Solution, rows: &[Row], quality: Option<Quality>) -> String {
     let total = rows.iter().map(|row| row.slot.end()).max().unwrap_or_default();
-    let _ = write!(out, "{} step{}, {total}", rows.len(), if rows.len() == 1 { "" } else { "s" });
+    let mut out = format!("{} step{}, {total}", rows.len(), if rows.len() == 1 { "" } else { "s" });
     if solution.problem.traits.costed {
         let _ = write!(out, ", cost {}", solution.world.state.show(solution.cost()));
     }
@@ -108,7 +117,7 @@ fn table(solution: &Solution, rows: &[Row], quality: Option<Quality>) -> String 
             solution.world.state.show(cost_value(bound))
         ),
     };
-    out + "\n"
+    out
 }
 
 /// The label of a node, with the alternative that a task took.
@@ -171,7 +180,7 @@ fn timed_ipc(solution: &Solution) -> Result<String> {
     const GAP: f64 = 0.01;
     let (state, mut ends, mut lines) = (&solution.world.state, Vec::new(), Vec::new());
     for (place, slot) in solution.schedule()?.into_iter().enumerate() {
-        let awaited = slot.slack.iter().flat_map(|slack| &slack.after).filter_map(|step| ends.get(*step));
+        let awaited = slot.slack.iter().flat_map(|slack| &*slack.after).filter_map(|step| ends.get(*step));
         let start = awaited.fold(slot.start.0 as f64 / 1e3, |start: f64, end: &f64| start.max(end + GAP));
         let rounded = (slot.duration.0 > 0).then_some(slot.duration.0 as f64 / 1e3);
         let seconds = solution.seconds.get(solution.step_at(place).index()).copied().flatten().or(rounded);

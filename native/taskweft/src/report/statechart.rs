@@ -16,9 +16,12 @@ const DEEPEST: usize = 16;
 pub(super) fn draw(solution: &Solution, tree: &[TreeNode]) -> Result<String> {
     let in_sequence = |place: usize| place.checked_sub(1).into_iter().collect();
     let slots = solution.schedule()?.into_iter().enumerate();
-    let waits = slots.map(|(place, slot)| slot.slack.map_or_else(|| in_sequence(place), |slack| slack.after));
+    let waits = slots.map(|(place, slot)| {
+        let waits = slot.slack.map_or_else(|| in_sequence(place), |slack| slack.after.to_vec());
+        solution.world.state.meter.spend(waits.len()).map(|()| waits)
+    });
     let out = Writer::new(&solution.world.state.meter);
-    let mut chart = Chart { solution, tree, waits: waits.collect(), out };
+    let mut chart = Chart { solution, tree, waits: waits.collect::<Result<_>>()?, out };
     chart.out.raw("{\"id\":\"plan\",");
     chart.contents(0)?;
     chart.out.raw("}\n").finish_text()

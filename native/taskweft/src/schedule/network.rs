@@ -293,6 +293,23 @@ impl Network {
         Ok(false)
     }
 
+    /// As `catch_up`, where only gaps that lead to `first` have been linked, and nothing can be late or move the last point.
+    pub(super) fn catch_up_from(&mut self, first: PointId) {
+        for point in (first.index()..self.points.len()).map(PointId::new) {
+            let Point { start, duration, .. } = self.points[point];
+            let wanted = self
+                .edges_to(point)
+                .map(|edge| self.points[edge.from].start + self.gap(edge))
+                .fold(start, i64::max);
+            if wanted > start {
+                self.moves.push((point, start, duration));
+                self.points[point].start = wanted;
+            } else if point == first {
+                return;
+            }
+        }
+    }
+
     /// The latest start of each point. Where no deadline bounds a point, the end of the plan does.
     pub(super) fn latest_starts(&self, meter: &Meter) -> Result<Table<PointId, i64>> {
         let latest_within = |horizon: i64| {

@@ -1,5 +1,7 @@
 //! The times of the steps, and what each waits for, read off a finished network.
 
+use std::sync::Arc;
+
 use hashbrown::{HashMap, HashSet};
 
 use super::dispatch::{awaited, numbers};
@@ -22,8 +24,8 @@ pub struct Slot {
 #[derive(Clone, Default)]
 pub struct Slack {
     pub latest_start: Millis,
-    /// The steps that it waits for.
-    pub after: Vec<usize>,
+    /// The steps that it waits for. Where many wait for the same many, they share one list.
+    pub after: Arc<[usize]>,
     pub resources: Vec<Symbol>,
 }
 
@@ -42,24 +44,16 @@ pub(super) fn slots(
 ) -> Result<Vec<Slot>> {
     meter.spend(4 * network.edges.len())?;
     let (latest, mut slots) = (network.latest_starts(meter)?, vec![Slot::default(); places.len()]);
-    let (mut seen_by, mut pending): (Table<PointId, _>, _) =
-        (vec![None; network.points.len()].into(), Vec::new());
+    let mut waits = Waits {
+        network,
+        places,
+        meter,
+        seen_by: vec![None; network.points.len()].into(),
+        shared: HashMap::new(),
+    };
     for (id, point) in network.points.entries() {
         let Some(step) = point.step() else { continue };
-        let mut slack = Slack { latest_start: Millis(latest[id]), ..Slack::default() };
-        pending.push(id);
-        while let Some(waiting) = pending.pop() {
-            for edge in network.edges_to(waiting).filter(|edge| edge.is_wait()) {
-                meter.spend(1)?;
-                if seen_by[edge.from].replace(step) != Some(step) {
-                    match network.points[edge.from].step() {
-                        Some(awaited) => slack.after.push(places[awaited]),
-                        None => pending.push(edge.from),
-                    }
-                }
-            }
-        }
-        slack.after.sort_unstable();
+        let slack = Slack { latest_start: Millis(latest[id]), after: waits.of(id)?, resources: Vec::new() };
         slots[places[step]] = Slot {
             start: Millis(point.start),
             duration: Millis(point.duration),
@@ -70,6 +64,63 @@ pub(super) fn slots(
         slots[places[*step]].slack.iter_mut().for_each(|slack| slack.resources.push(*resource));
     }
     Ok(slots)
+}
+
+struct Waits<'w> {
+    network: &'w Network,
+    places: &'w Table<StepId, usize>,
+    meter: &'w Meter,
+    seen_by: Table<PointId, Option<PointId>>,
+    /// For each joint of many points, the steps behind it.
+    shared: HashMap<PointId, Arc<[usize]>>,
+}
+
+impl Waits<'_> {
+    const MANY: usize = 16;
+
+    fn of(&mut self, point: PointId) -> Result<Arc<[usize]>> {
+        let mut joints = Vec::new();
+        let mut steps = self.behind(point, Some(&mut joints))?;
+        for joint in &joints {
+            if !self.shared.contains_key(joint) {
+                let behind = self.behind(*joint, None)?;
+                self.shared.insert(*joint, behind.into());
+            }
+        }
+        if let [only] = joints[..]
+            && steps.iter().all(|step| self.shared[&only].binary_search(step).is_ok())
+        {
+            return Ok(self.shared[&only].clone());
+        }
+        for joint in &joints {
+            self.meter.spend(self.shared[joint].len())?;
+            steps.extend_from_slice(&self.shared[joint]);
+        }
+        steps.sort();
+        steps.dedup();
+        Ok(steps.into())
+    }
+
+    /// The places of the nearest steps before a point, in order. Joints of many points go into `joints`, if it is given.
+    fn behind(&mut self, point: PointId, mut joints: Option<&mut Vec<PointId>>) -> Result<Vec<usize>> {
+        let (network, mut steps, mut pending) =
+            (self.network, Vec::new(), smallvec::SmallVec::<_, 8>::from([point]));
+        while let Some(waiting) = pending.pop() {
+            for edge in network.edges_to(waiting).filter(|edge| edge.is_wait()) {
+                self.meter.spend(1)?;
+                match (network.points[edge.from].step(), &mut joints) {
+                    _ if self.seen_by[edge.from].replace(point) == Some(point) => {}
+                    (Some(step), _) => steps.push(self.places[step]),
+                    (None, Some(joints)) if network.edges_to(edge.from).nth(Self::MANY).is_some() => {
+                        joints.push(edge.from)
+                    }
+                    (None, _) => pending.push(edge.from),
+                }
+            }
+        }
+        steps.sort_unstable();
+        Ok(steps)
+    }
 }
 
 /// What must have happened before some steps could begin, resources aside.

@@ -61,6 +61,16 @@ pub(crate) struct Position {
     in_hand: (ClaimId, ClaimId),
 }
 
+/// The steps so far of a `max_span`, while they are one after another. Each may delay all those before it, but not itself.
+/// So they are moved only once, when the run ends.
+#[derive(Clone, Copy)]
+struct Run {
+    start: PointId,
+    /// The sum of their durations, and the latest start that their deadlines allow.
+    length: i64,
+    latest: i64,
+}
+
 impl Position {
     fn emptied(self, after: PointId) -> Self {
         Self { after, floor: after, in_hand: (self.in_hand.0, self.in_hand.0), ..self }
@@ -72,6 +82,7 @@ struct Checkpoint {
     network: network::Mark,
     resources: resources::Mark,
     position: Position,
+    run: Option<Run>,
     lengths: [u32; 4],
 }
 
@@ -83,6 +94,7 @@ pub(crate) struct Timeline {
     /// No new step starts before this.
     pub(crate) now: i64,
     position: Position,
+    run: Option<Run>,
     scopes: Table<ScopeId, Scope>,
     dependencies: Dependencies,
     named: Vec<(StepId, Symbol)>,
@@ -103,6 +115,7 @@ impl Timeline {
             sharing: Sharing::FirstCome,
             now: 0,
             position: Position { after: origin, floor: origin, scope: None, in_hand: (no_claim, no_claim) },
+            run: None,
             scopes: Table::default(),
             dependencies: Dependencies::default(),
             named: Vec::new(),
@@ -123,6 +136,7 @@ impl Timeline {
                 network,
                 resources,
                 position,
+                run: self.run,
                 lengths: lengths.map(|length| length as u32),
             });
         }
@@ -138,7 +152,7 @@ impl Timeline {
         let [scopes, dependencies, named, violations] = checkpoint.lengths.map(|length| length as usize);
         self.network.undo(checkpoint.network);
         self.resources.undo(checkpoint.resources);
-        self.position = checkpoint.position;
+        (self.position, self.run) = (checkpoint.position, checkpoint.run);
         self.scopes.truncate(scopes);
         self.dependencies.undo(dependencies);
         self.named.truncate(named);
@@ -192,6 +206,7 @@ impl Timeline {
 
     /// Leaves a branch, perhaps half done. Its steps so far protect the guards that it is under, out to `outside`.
     pub(crate) fn leave(&mut self, outside: Position) -> Position {
+        self.end_run();
         let mut scope = self.position.scope;
         while let Some(open) = scope.filter(|_| scope != outside.scope) {
             self.protect_guards(open);
@@ -205,11 +220,13 @@ impl Timeline {
     }
 
     pub(crate) fn return_to(&mut self, position: Position) {
+        self.end_run();
         self.position = position;
     }
 
     /// Goes to where a `parallel` began, but after the ends of some of its branches.
     pub(crate) fn follow(&mut self, fork: Position, ends: impl Iterator<Item = Position>) {
+        self.end_run();
         let ends: SmallVec<PointId, 4> = ends.map(|end| end.after).filter(|end| *end != fork.after).collect();
         self.position = fork.emptied(match ends[..] {
             [] => fork.after,
@@ -250,13 +267,20 @@ impl Timeline {
         let (outer, mut binding, mut print, mut point) =
             (self.position.scope, self.binding(), self.print(), None);
         if let Some(terms) = terms.as_ref().filter(|terms| !self.is_implied(terms, until)) {
+            self.end_run();
             let limit = terms.max_span.map_or(-1, |(limit, _)| limit);
             print = print.with(limit as u64, until.map_or(u64::MAX, |until| until.index() as u64));
             print = terms
                 .holds
                 .iter()
                 .fold(print, |print, held| print.with(held.name.0.into(), held.amount as u64));
-            (binding, point) = (Some(self.scopes.next_id()), Some(self.network.add_point(Role::Joint, 0)));
+            let start = self.network.add_point(Role::Joint, 0);
+            self.run = (binding.is_none() && terms.holds.is_empty()).then_some(Run {
+                start,
+                length: 0,
+                latest: i64::MAX,
+            });
+            (binding, point) = (Some(self.scopes.next_id()), Some(start));
         }
         let (reads, terms) = (reads.iter().map(|(cell, _)| *cell).collect(), terms.map(Box::new));
         self.position.scope =
@@ -278,6 +302,9 @@ impl Timeline {
     /// Closes the alternatives that end where the task `next` begins.
     pub(crate) fn reach(&mut self, next: Option<NodeId>) {
         while let Some(scope) = self.position.scope.filter(|scope| self.scopes[*scope].until == next) {
+            if self.scopes[scope].point.is_some() {
+                self.end_run();
+            }
             self.protect_guards(scope);
             for held in self.scopes[scope].terms.iter().flat_map(|terms| &terms.holds) {
                 for claim in self.resources.held_for((Some(scope), held.name)) {
@@ -290,6 +317,28 @@ impl Timeline {
             }
             self.position.scope = self.scopes[scope].outer;
         }
+    }
+
+    fn end_run(&mut self) {
+        self.run.take().inspect(|run| self.network.catch_up_from(run.start));
+    }
+
+    /// Adds a step to the run, if there is one and it is sure that no constraint breaks.
+    fn extends_run(&mut self, point: PointId, limit: i64) -> bool {
+        let step = self.network.points[point];
+        let longer = self.run.map(|run| {
+            let length = run.length + step.duration;
+            Run {
+                length,
+                latest: step.deadline.map_or(run.latest, |(deadline, _)| run.latest.min(deadline - length)),
+                ..run
+            }
+        });
+        let fits = longer.filter(|run| {
+            run.length <= limit && step.end() - limit <= run.latest && step.due.time().is_none()
+        });
+        self.run = fits.or(self.run);
+        fits.is_some()
     }
 
     fn protect_guards(&mut self, scope: ScopeId) {
@@ -351,6 +400,11 @@ impl Timeline {
         self.network.set_due(point, Due::of(measured, clock)?);
         self.network.makespan = self.network.makespan.max(end);
         for (start, (limit, place)) in spans {
+            if self.extends_run(point, limit) {
+                self.network.link(point, start, Link::Gap(duration - limit));
+                continue;
+            }
+            self.end_run();
             let too_long = || Violation {
                 step: Some(step),
                 text: format!("cannot end within the max_span of {}", Millis(limit)),
@@ -412,6 +466,7 @@ impl Timeline {
 
     /// Counts a past step as the next of this branch, and of the alternatives that it is in.
     pub(crate) fn revisit(&mut self, past: PastId, state: &State) -> Result<()> {
+        self.end_run();
         let (Position { after: point, in_hand, .. }, bindings) = (self.past[past], self.bindings());
         self.position =
             Position { after: self.network.join([self.position.after, point]), in_hand, ..self.position };

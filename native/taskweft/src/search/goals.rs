@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::eval::World;
 use crate::ids::{MethodId, NodeId};
 use crate::model::{Binding, Form, Goal, Target};
-use crate::solution::{Headway, Solution, Work};
+use crate::solution::{Headway, Phase, Solution, Work};
 use crate::state::{Cell, Fingerprint, Kind, Value};
 
 /// A goal with no more bindings than this is tested whole.
@@ -83,8 +83,9 @@ impl GoalIndices {
         node: NodeId,
         from: u32,
     ) -> Result<(u32, usize)> {
-        // Beside other branches, each test counts as reading every binding.
-        let headway = solution.tasks.headway(node).filter(|_| solution.world.accesses.is_none());
+        // What an earlier test has read stays read until the goal ends, but where branches mix each turn counts apart.
+        let headway =
+            solution.tasks.headway(node).filter(|_| solution.tasks.frontier.focus.phase == Phase::Whole);
         let Some(Headway { print, mut met, mark, .. }) = headway else {
             return Ok((
                 from,

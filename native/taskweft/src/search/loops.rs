@@ -12,13 +12,14 @@ use crate::state::{Kind, Value};
 
 pub(super) fn unroll<'d>(solution: &mut Solution<'d>, node: NodeId, for_each: &'d ForEach) -> Result<()> {
     let (first, parent, mut resume) = (solution.tasks.nodes.next_id(), Some(node), false);
+    solution.world.ask_ahead()?;
     enter(solution, node, for_each);
     solution.collect_accesses();
     let (tasks, world) = (&mut solution.tasks, &mut solution.world);
 
     let mut fork = for_each.parallel.then(|| tasks.begin_fork(parent));
     let (mut waits, mut rounds) = (Vec::new(), Vec::new());
-    while world.matches(&for_each.guards, std::mem::replace(&mut resume, true))? {
+    while world.matches_asking(&for_each.guards, std::mem::replace(&mut resume, true), true)? {
         world.state.spend(for_each.weight as usize)?;
         let key = world.slots[for_each.key as usize];
         if solution.marks_rounds {

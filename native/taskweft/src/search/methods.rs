@@ -10,6 +10,9 @@ use crate::schedule::Terms;
 use crate::solution::{Order, Solution, Work};
 use crate::state::{Cell, Value};
 
+/// From this many steps on, a scan remembers the keys that it has passed over.
+const LONG_PLAN: usize = 32;
+
 #[inline(always)]
 pub(super) fn decompose<'d, C: Control<'d> + ?Sized>(
     solution: &mut Solution<'d>,
@@ -25,6 +28,7 @@ pub(super) fn decompose<'d, C: Control<'d> + ?Sized>(
         count if solution.mode.order == Order::Written => alternatives = &alternatives[..count],
         count => index = index.max(count),
     }
+    solution.world.ask_ahead()?;
     if !resume {
         solution.world.load(solution.tasks.args(node));
     }
@@ -34,7 +38,16 @@ pub(super) fn decompose<'d, C: Control<'d> + ?Sized>(
     }
     while let Some(alternative) = alternatives.get(index) {
         solution.world.state.spend(alternative.weight as usize)?;
-        if !solution.world.matches(&alternative.guards, std::mem::take(&mut resume))? {
+        let matches = match method.commits
+            && solution.steps.len() > LONG_PLAN
+            && !solution.problem.traits.random
+        {
+            true => solution
+                .world
+                .scans(&alternative.guards, solution.tasks.call_print(node).with(index as u64, 0)),
+            false => solution.world.matches_asking(&alternative.guards, std::mem::take(&mut resume), false),
+        };
+        if !matches? {
             control.failed(solution, Some(index as u32))?;
             index += 1;
             continue;

@@ -21,7 +21,7 @@ use crate::ids::{ActionId, EntryId, Id, NodeId, OpenId, PastId, StepId, Table};
 use crate::limits::discard;
 use crate::model::{Call, Domain, Objective, Problem, Task, cost_value};
 use crate::schedule::{Sharing, Slot, Terms, Timeline};
-use crate::state::{Cell, State, Symbol, Value};
+use crate::state::{Cell, Change, State, Symbol, Value};
 use crate::time::Millis;
 
 /// What was done with one task.
@@ -41,7 +41,8 @@ pub(crate) struct Entry {
 pub(crate) struct Step {
     pub(crate) node: NodeId,
     pub(crate) action: ActionId,
-
+    /// The marks of the trail before and after it.
+    marks: (u32, u32),
     /// Of the plan up to and with this step.
     cost: f64,
 }
@@ -252,7 +253,8 @@ impl<'d> Solution<'d> {
     /// Adds the action that has just been applied to the steps.
     #[inline(always)]
     pub(crate) fn add_step(&mut self, node: NodeId, action: ActionId) {
-        self.steps.push(Step { node, action, cost: self.cost_of_steps() + self.world.measured.cost });
+        let marks = (self.world.measured.mark, self.world.state.mark());
+        self.steps.push(Step { node, action, marks, cost: self.cost_of_steps() + self.world.measured.cost });
         self.world.step += 1;
     }
 
@@ -382,6 +384,12 @@ impl<'d> Solution<'d> {
 
     pub fn named<'c>(&self, call: &'c Call) -> (Symbol, &'c [Value]) {
         (self.domain.action_name(call), &call.args)
+    }
+
+    /// None for a step that was running at a repair.
+    pub(crate) fn changes_of(&self, step: StepId) -> &[Change] {
+        let (from, to) = self.steps[step].marks;
+        &self.world.state.changes_since(from)[..(to - from) as usize]
     }
 
     pub(crate) fn call(&self, step: StepId) -> Call {

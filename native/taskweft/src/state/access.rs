@@ -27,12 +27,13 @@ impl State<'_> {
     }
 
     /// The value at a cell that may name a part of a list.
-    fn read_inside(&self, cell: Cell) -> Value {
+    fn read_inside(&mut self, cell: Cell) -> Value {
         if !self.raw(cell).is_absent() {
             return self.raw(cell);
         }
         let origin = self.origin(cell);
         let holder = self.read_inside(origin.parent);
+        self.bring_forward(holder);
         self.position(holder, origin.key).map_or(Value::ABSENT, |at| self.items(holder)[at])
     }
 
@@ -108,19 +109,27 @@ impl State<'_> {
     /// Writes a part of a list, or of an object in a list, by writing a changed copy of the whole.
     fn write_inside(&mut self, holder: Value, cell: Cell, value: Value) -> Result<()> {
         let Origin { parent, key, .. } = self.origin(cell);
-        let mut items = self.items(holder).to_vec();
-        match (self.position(holder, key), holder.kind) {
-            (Some(at), _) => items[at] = value,
-            (None, Kind::Object) => items.extend([self.key_of(cell), value]),
-            (None, Kind::List) if self.text(key) == "-" => items.push(value),
+        self.bring_forward(holder);
+        let changed = match (self.position(holder, key), holder.kind) {
+            (Some(at), Kind::List) => self.with_item(holder, at, value)?,
+            (None, Kind::List) if self.text(key) == "-" => {
+                self.with_item(holder, self.items(holder).len(), value)?
+            }
+            (position, Kind::Object) => {
+                let mut items = self.items(holder).to_vec();
+                match position {
+                    Some(at) => items[at] = value,
+                    None => items.extend([self.key_of(cell), value]),
+                }
+                self.compound(Kind::Object, &items)?
+            }
             _ => {
                 let (at, above, holder) = (self.pointer(cell), self.pointer(parent), self.show(holder));
                 return Err(Error::argument(format!(
                     "cannot set `{at}`: `{above}` is {holder}, which has no such key"
                 )));
             }
-        }
-        let changed = self.compound(holder.kind, &items)?;
+        };
         self.write(parent, changed)
     }
 

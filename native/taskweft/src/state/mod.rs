@@ -16,6 +16,7 @@ mod overlay;
 mod symbols;
 mod trail;
 mod value;
+mod versions;
 mod writes;
 
 pub use access::Patch;
@@ -23,6 +24,7 @@ pub use compounds::View;
 pub use contents::Content;
 pub(crate) use exact::Exact;
 pub(crate) use fingerprint::{Fingerprint, FingerprintMap};
+pub(crate) use trail::Change;
 pub(crate) use value::Kind;
 pub use value::{Cell, Symbol, Value};
 

@@ -21,6 +21,13 @@ pub(crate) struct Change {
     pub(crate) new: Value,
 }
 
+impl Change {
+    /// Whether it puts a key before others, as only going back to an earlier state does.
+    pub(crate) fn is_among_keys(&self) -> bool {
+        self.old.is_absent() && self.next != Cell::ROOT
+    }
+}
+
 impl State<'_> {
     #[inline]
     pub(super) fn replace(&mut self, cell: Cell, old: Value, new: Value) {
@@ -102,6 +109,12 @@ impl State<'_> {
             self.own.trail.prints.push(print);
         }
         print
+    }
+
+    /// What `fingerprint` would have given at a mark that it has caught up with.
+    pub(crate) fn fingerprint_at(&self, mark: u32) -> Option<Fingerprint> {
+        mark.checked_sub(1)
+            .map_or(Some(Fingerprint::EMPTY), |last| self.own.trail.prints.get(last as usize).copied())
     }
 
     /// The fingerprint is a set of what each cell holds and of which key follows which.

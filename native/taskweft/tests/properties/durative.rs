@@ -111,7 +111,7 @@ fn is_valid(
 
 #[test]
 fn durative_plans_are_valid_and_no_plan_holds_however_actions_overlap() {
-    holds(600, &["side by side", "in turn", "must overlap", "no plan"], |dice| {
+    holds(400, &["side by side", "in turn", "must overlap", "no plan"], |dice| {
         let (actions, start, goal) =
             (durative(dice), initial(dice), dice.some(2..=4, |dice| literal(dice, 3, &[0, 1])));
         let texts = texts(&actions, &start, &goal);

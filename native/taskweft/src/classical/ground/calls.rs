@@ -3,6 +3,9 @@
 //! A PDDL action's calls are those that join over the facts that can be reached if nothing is ever deleted. Those
 //! facts are first added to the real state, in rounds, until none is new.
 
+use hashbrown::HashSet;
+
+use super::relevance::Selection;
 use crate::error::Result;
 use crate::eval::World;
 use crate::ids::{ActionId, Table};
@@ -53,25 +56,35 @@ pub(super) fn saturate(
     Ok(())
 }
 
-/// In declared order. A call may come twice.
+/// In declared order. A call may come twice. With no selections, all are wanted.
 pub(super) fn list(
     domain: &Domain,
     actions: &Table<ActionId, Action>,
-    barred: &Calls,
+    (selections, barred): (Option<&Table<ActionId, HashSet<Selection>>>, &Calls),
     world: &mut World,
 ) -> Result<Vec<Call>> {
     let mut calls = Vec::new();
     for (id, action) in actions.entries() {
-        for guards in action.ranges.iter().flat_map(|ranges| &ranges.ever) {
-            let mut resume = false;
-            while world.matches(guards, std::mem::replace(&mut resume, true))? {
-                world.state.spend(8)?;
-                let args = &world.slots[..action.arity as usize];
-                calls.extend(
-                    (!barred.contains(id, args, &world.state))
-                        .then(|| Call { action: id, args: args.into() }),
-                );
-            }
+        let wanted = selections.map(|selections| &selections[id]).filter(|wanted| !wanted.contains(&None));
+        let mut add = |world: &mut World| {
+            world.state.spend(8)?;
+            let is_wanted = |wanted: &HashSet<Selection>| {
+                let mut keys = (0..action.arity).map(|slot| (slot, world.slots[slot as usize].symbol()));
+                keys.any(|(slot, key)| key.is_none_or(|key| wanted.contains(&Some((slot, key)))))
+            };
+            let args = &world.slots[..action.arity as usize];
+            let is_listed = wanted.is_none_or(is_wanted) && !barred.contains(id, args, &world.state);
+            calls.extend(is_listed.then(|| Call { action: id, args: args.into() }));
+            Ok(())
+        };
+        let sole = wanted.filter(|wanted| wanted.len() == 1).and_then(|wanted| *wanted.iter().next()?);
+        for guards in action
+            .ranges
+            .iter()
+            .flat_map(|ranges| &ranges.ever)
+            .filter(|_| wanted.is_none_or(|wanted| !wanted.is_empty()))
+        {
+            each_match_with(guards, sole, world, &mut add)?;
         }
     }
     // PDDL's objects are numbered as they are declared. A long plan is as hard to read in any order.
@@ -85,6 +98,34 @@ pub(super) fn list(
         calls.dedup_by(|a, b| (a.action, &a.args) == (b.action, &b.args));
     }
     Ok(calls)
+}
+
+type Visit<'v> = &'v mut dyn FnMut(&mut World) -> Result<()>;
+
+fn each_match(guards: &[Guard], world: &mut World, visit: Visit) -> Result<()> {
+    let mut resume = false;
+    while world.matches(guards, std::mem::replace(&mut resume, true))? {
+        visit(world)?;
+    }
+    Ok(())
+}
+
+/// Where the selected parameter ranges over the keys of an object, it passes over the other keys at once.
+fn each_match_with(guards: &[Guard], selection: Selection, world: &mut World, visit: Visit) -> Result<()> {
+    let choice = guards.array_windows().enumerate().find_map(|(at, pair)| match (pair, selection?) {
+        ([Guard::Each(cursor, range), Guard::Bind(slot, _)], (own, key)) if *slot == own => {
+            Some((at, *cursor, range, key))
+        }
+        _ => None,
+    });
+    let Some((at, cursor, range, key)) = choice else { return each_match(guards, world, visit) };
+    each_match(&guards[..at], world, &mut |world| match world.existing_cell(range)? {
+        Some(cell) if world.state.raw(cell).is_branch() => match world.choose(cursor, range, key.into())? {
+            true => each_match(&guards[at + 1..], world, visit),
+            false => Ok(()),
+        },
+        _ => each_match(&guards[at..], world, visit),
+    })
 }
 
 fn visit_pointers(guards: &[Guard], visit: &mut impl FnMut(&Pointer)) {

@@ -12,6 +12,7 @@ mod fluents;
 mod network;
 mod pack;
 mod prune;
+mod relevance;
 mod symbolic;
 mod values;
 
@@ -39,7 +40,9 @@ use values::Symbolic;
 pub(super) fn ground(actions: &Table<ActionId, Action>, quest: &mut Quest) -> Result<Task> {
     let mark = quest.world.state.mark();
     let task = calls::saturate(quest.domain, actions, quest.world, &mut |_| Ok(())).and_then(|()| {
-        let calls = calls::list(quest.domain, actions, quest.barred, quest.world)?;
+        let selections =
+            (!quest.domain.traits.unranked).then(|| relevance::selections(actions, quest)).transpose()?;
+        let calls = calls::list(quest.domain, actions, (selections.as_ref(), quest.barred), quest.world)?;
         let mut wild = HashSet::new();
         loop {
             match translate(actions, &calls, mark, wild, quest)? {

@@ -1,14 +1,20 @@
 //! Finds the operators that apply in a packed state, through a trie of the atoms that they need.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use crate::classical::lists::Lists;
-use crate::classical::task::{Task, has};
+use crate::classical::task::{Task, bits, has, set};
 use crate::error::Result;
 use crate::limits::Meter;
 
-/// The trie in depth-first order.
-pub(crate) struct Generator(Vec<Entry>);
+pub(crate) struct Generator {
+    /// The trie in depth-first order. It starts with the operators that need no atom.
+    entries: Vec<Entry>,
+    /// The atoms at its top, as a set, and the entry of each.
+    tops: Vec<u64>,
+    places: Vec<u32>,
+}
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -53,16 +59,32 @@ impl Generator {
                 path[shared..].iter().copied().chain(operator).map(|subject| Entry { subject, end: 0 }),
             );
         }
-        Ok(Self(entries))
+        let (mut tops, mut places, mut at) = (vec![0; task.bit_words], uses, 0);
+        while let Some(&Entry { subject, end }) = entries.get(at) {
+            if end > 0 {
+                set(&mut tops, subject);
+                places[subject as usize] = at as u32;
+            }
+            at = (at + 1).max(end as usize);
+        }
+        Ok(Self { entries, tops, places })
     }
 
     /// In the order of the operators.
     pub(crate) fn applicable(&self, task: &Task, state: &[u64], operators: &mut Vec<u32>) {
-        let (mut at, mut work) = (0, 0);
+        let mut work = self.tops.len();
         operators.clear();
-        while let Some(&Entry { subject, end }) = self.0.get(at) {
-            operators.extend((end == 0 && task.can_apply(subject, state)).then_some(subject));
-            (at, work) = (if end == 0 || has(state, subject) { at + 1 } else { end as usize }, work + 1);
+        let free = 0..self.entries.iter().take_while(|entry| entry.end == 0).count();
+        let tops = bits(self.tops.iter().zip(state).map(|(tops, word)| tops & word));
+        let branches = tops
+            .map(|atom| self.places[atom as usize] as usize)
+            .map(|at| at + 1..self.entries[at].end as usize);
+        for Range { start: mut at, end: last } in branches.chain([free]) {
+            while at < last {
+                let Entry { subject, end } = self.entries[at];
+                operators.extend((end == 0 && task.can_apply(subject, state)).then_some(subject));
+                (at, work) = (if end == 0 || has(state, subject) { at + 1 } else { end as usize }, work + 1);
+            }
         }
         operators.sort_unstable();
         task.logic.work.update(|so_far| so_far + work / 3 + 2 * operators.len());
