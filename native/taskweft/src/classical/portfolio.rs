@@ -87,8 +87,9 @@ impl Portfolio {
     pub(super) fn new(aim: Aim, counts_steps: bool, model: &Model, quest: &Quest) -> Self {
         let (is_exact, traits) = (model.task.is_exact, &quest.domain.traits);
         let proves = aim != Aim::Any && !traits.has_no_proofs;
+        let blind_share = if traits.unranked { 6 } else { 2 };
         let roles = [
-            (Role::Blind, if traits.unranked { 6 } else { 2 }, proves && is_exact),
+            (Role::Blind, blind_share, proves && is_exact),
             (Role::Cuts, 6, proves || aim == Aim::Cheapest),
             (Role::Greedy, 6, aim != Aim::Cheapest),
             (Role::Width, 6, aim != Aim::Cheapest && is_exact),
@@ -96,7 +97,8 @@ impl Portfolio {
         ];
         let members = roles.into_iter().filter(|(.., is_used)| *is_used).enumerate();
         // One estimate may take longer than to go through all the states, so the blind search has a head start.
-        let wait = |role| if role == Role::Blind { 0 } else { 200 * model.graph.size() };
+        let head_start = (250 * model.graph.size()).min(2_000_000) * 12 / blind_share;
+        let wait = |role| if role == Role::Blind { 0 } else { head_start };
         let members =
             members.map(|(at, (role, share, _))| Member::new(role, share, at + wait(role))).collect();
         Self {

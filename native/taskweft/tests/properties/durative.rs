@@ -112,8 +112,11 @@ fn is_valid(
 #[test]
 fn durative_plans_are_valid_and_no_plan_holds_however_actions_overlap() {
     holds(400, &["side by side", "in turn", "must overlap", "no plan"], |dice| {
-        let (actions, start, goal) =
-            (durative(dice), initial(dice), dice.some(2..=4, |dice| literal(dice, 3, &[0, 1])));
+        let (actions, start) = (durative(dice), initial(dice));
+        let goal = dice.some(1..=2, |dice| literal(dice, 3, &[0]));
+        let goal = Vec::from_iter(
+            goal.iter().flat_map(|&(holds, predicate, _)| [(holds, predicate, 0), (holds, predicate, 1)]),
+        );
         let texts = texts(&actions, &start, &goal);
         let outcome = with_search(&[&texts[0], &texts[1]], &[], |search, _| {
             search

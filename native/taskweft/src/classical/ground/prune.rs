@@ -51,7 +51,7 @@ pub(super) fn prune(
     Ok(kept)
 }
 
-/// A draft waits at the fluent of the first atom that it lacks, or else for the next round.
+/// A draft waits for the first atom that it lacks, or for any other value of a negated one, or else for the next round.
 fn reach(
     drafts: &[Draft],
     is_kept: &mut [bool],
@@ -65,22 +65,28 @@ fn reach(
         kept.counts[fluent] = 1;
     }
     let (mut pending, mut put_off) = (Vec::from_iter((0..drafts.len()).rev()), Vec::new());
-    let mut waiting = vec![Vec::new(); fluents.all.len()];
+    let (mut waiting, mut waiting_for_other) =
+        (vec![Vec::new(); fluents.atoms.len()], vec![Vec::new(); fluents.all.len()]);
     let mut has_gained = false;
     while let Some(number) = pending.pop() {
         let draft = &drafts[number];
         meter.spend(4 + draft.effects.len() + logic.work.take())?;
-        match draft.needs.iter().find(|need| !kept.admits(**need, fluents, logic)).map(|need| need.as_atom())
-        {
-            Some(Some(atom)) => waiting[fluents.of_atom(atom) as usize].push(number),
-            Some(None) => put_off.push(number),
+        match draft.needs.iter().find(|need| !kept.admits(**need, fluents, logic)) {
+            Some(need) => match need.as_atom() {
+                Some(atom) if need.is_negated() => {
+                    waiting_for_other[fluents.of_atom(atom) as usize].push(number)
+                }
+                Some(atom) => waiting[atom as usize].push(number),
+                None => put_off.push(number),
+            },
             None => {
                 is_kept[number] = true;
                 draft.updates.iter().for_each(|(fluent, _)| kept.counts[*fluent as usize] = 2);
                 for &(_, atom) in &draft.effects {
                     if !std::mem::replace(&mut kept.is_reached[atom as usize], true) {
                         kept.counts[fluents.of_atom(atom) as usize] += 1;
-                        pending.append(&mut waiting[fluents.of_atom(atom) as usize]);
+                        pending.append(&mut waiting[atom as usize]);
+                        pending.append(&mut waiting_for_other[fluents.of_atom(atom) as usize]);
                         has_gained = true;
                     }
                 }
