@@ -98,7 +98,8 @@ defmodule Taskweft.MixProject do
         "test.all": &test_all/1,
         bench: "run bench/run.exs"
       ],
-      package: package()
+      package: package(),
+      docs: docs()
     ] ++ preferred_env()
   end
 
@@ -120,6 +121,31 @@ defmodule Taskweft.MixProject do
       files:
         ~w(lib priv docs mix.exs .formatter.exs README.md CHANGELOG.md LICENSE) ++
           Mix.Tasks.Compile.TaskweftCrate.sources()
+    ]
+  end
+
+  defp docs do
+    pages = &for(name <- &1, do: "docs/#{name}.md")
+
+    groups = [
+      Guides: pages.(~w(guide scheduling jobs agents goals pddl mcp)),
+      Reference: pages.(~w(writing format expressions plans api)),
+      About: pages.(~w(moving performance architecture)) ++ ["CHANGELOG.md"]
+    ]
+
+    [
+      main: "readme",
+      assets: %{"docs/images" => "docs/images"},
+      extras: ["README.md" | Enum.concat(Keyword.values(groups))],
+      groups_for_extras: groups,
+      groups_for_modules: [
+        Planning: [Taskweft, Taskweft.Plan, Taskweft.Limits],
+        Domains: [Taskweft.Domain, Taskweft.Domain.Definitions, Taskweft.Value],
+        Running: [Taskweft.Runner, Taskweft.Agent, Taskweft.Job, Taskweft.Operator, Taskweft.Step],
+        "Journals and events": [Taskweft.Journal, Taskweft.Journal.File, Taskweft.Telemetry],
+        Errors: [Taskweft.Error, Taskweft.Diagnostic],
+        JSON: [Taskweft.JSONLD.Loader, Taskweft.NIF, Taskweft.MCExecutor]
+      ]
     ]
   end
 

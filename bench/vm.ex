@@ -87,6 +87,9 @@ defmodule Bench.VM do
     {plan, runner, done} =
       {Taskweft.solve!(domain), Taskweft.Runner.new(domain), :counters.new(1, [])}
 
+    fleet = Taskweft.compile_file!(example("fleet"))
+    rarely = &(:rand.uniform(200) == 1 && &1.())
+
     calls =
       {fn -> Taskweft.plan(String.replace(document, "kitchen", "k#{:rand.uniform(5000)}")) end,
        fn -> Taskweft.plan_explain(document) end,
@@ -96,11 +99,13 @@ defmodule Bench.VM do
        fn -> Taskweft.compile(document) end, fn -> Taskweft.solve(domain) end,
        fn -> Taskweft.repair(plan, :rand.uniform(9)) end,
        fn -> Taskweft.Runner.tick(runner, budget: 3) end,
-       fn -> :rand.uniform(200) == 1 && Taskweft.solve(endless, time_limit: 10) end}
+       fn -> rarely.(fn -> Taskweft.solve(endless, time_limit: 10) end) end,
+       fn -> rarely.(fn -> Taskweft.solve(fleet, time_limit: 10, workers: :rand.uniform(2)) end) end,
+       fn -> :rand.uniform(10) == 1 && Taskweft.run(domain) end}
 
     caller = fn ->
       Enum.each(Stream.cycle([1]), fn one ->
-        elem(calls, :rand.uniform(10) - 1).() && :ok
+        elem(calls, :rand.uniform(tuple_size(calls)) - 1).() && :ok
         :counters.add(done, 1, one)
       end)
     end

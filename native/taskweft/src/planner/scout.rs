@@ -81,12 +81,14 @@ fn may_be_padded(machine: &Machine) -> bool {
         && works.any(|work| matches!(work, Work::Method(method) if solution.domain.methods[method].recursive))
 }
 
-/// The longer the plan, the more there is to gain, and the more work that is worth. No limit costs the plan in hand.
-fn shorten(machine: &Machine, steps: usize) -> Result<Option<Decomposition>> {
-    const MOST_WORK: usize = 1_000_000;
-    let found = afresh(machine).and_then(|mut start| {
+/// A plan that wanders has many steps for the little that it changes in the end. The more of those, the more work it is
+/// worth to look for another. No limit costs the plan in hand.
+fn shorten(machine: &mut Machine, steps: usize) -> Result<Option<Decomposition>> {
+    const STEPS_FOR_A_CHANGE: usize = 6;
+    let found = machine.solution.changed_cells(machine.origin).and_then(|changed| {
+        let (mut start, excess) = (afresh(machine)?, steps.saturating_sub(STEPS_FOR_A_CHANGE * changed));
         start.world.state.meter.reserve_at_least(0.25);
-        start.world.state.meter.allow((40 * steps.pow(2)).min(MOST_WORK) as u64);
+        start.world.state.meter.allow((20_000 + 10 * excess.pow(2)).min(1_000_000) as u64);
         scout(start, steps, &mut |_| Ok(()))
     });
     match found {

@@ -196,6 +196,11 @@ impl<'d> Solution<'d> {
         Ok(fresh)
     }
 
+    /// How many cells hold another value than they did at a mark.
+    pub(crate) fn changed_cells(&mut self, mark: Mark) -> Result<usize> {
+        Ok(self.world.state.reversal(mark.trail)?.len())
+    }
+
     /// Adds the problem's tasks.
     pub(crate) fn push_problem(&mut self, parent: Option<NodeId>) -> Result<()> {
         for tasks in [self.problem.tasks(self.domain)?, self.added] {
