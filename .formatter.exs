@@ -4,7 +4,7 @@ locals_without_parens =
       do: {name, :*}
 
 [
-  inputs: ["{mix,.formatter}.exs", "{lib,test,bench,priv}/**/*.{ex,exs}"],
+  inputs: ["{mix,.formatter}.exs", "{lib,test,bench,priv}/**/*.{ex,exs}", "fuzz/*.exs"],
   locals_without_parens: locals_without_parens,
   export: [locals_without_parens: locals_without_parens]
 ]

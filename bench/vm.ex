@@ -100,8 +100,9 @@ defmodule Bench.VM do
        fn -> Taskweft.repair(plan, :rand.uniform(9)) end,
        fn -> Taskweft.Runner.tick(runner, budget: 3) end,
        fn -> rarely.(fn -> Taskweft.solve(endless, time_limit: 10) end) end,
-       fn -> rarely.(fn -> Taskweft.solve(fleet, time_limit: 10, workers: :rand.uniform(2)) end) end,
-       fn -> :rand.uniform(10) == 1 && Taskweft.run(domain) end}
+       fn ->
+         rarely.(fn -> Taskweft.solve(fleet, time_limit: 10, workers: :rand.uniform(2)) end)
+       end, fn -> :rand.uniform(10) == 1 && Taskweft.run(domain) end}
 
     caller = fn ->
       Enum.each(Stream.cycle([1]), fn one ->

@@ -6,21 +6,44 @@ Code.require_file("../test/support/json.ex", __DIR__)
 defmodule Fuzz do
   alias Taskweft.{Plan, Runner, Test.JSON}
 
-  @odd [nil, true, -1, 0, 1, 2, 7, 1.5, 2 ** 32, 2 ** 63 - 1, "", "x", "/gold", [], [[]], [0], %{}]
+  @odd [
+    nil,
+    true,
+    -1,
+    0,
+    1,
+    2,
+    7,
+    1.5,
+    2 ** 32,
+    2 ** 63 - 1,
+    "",
+    "x",
+    "/gold",
+    [],
+    [[]],
+    [0],
+    %{}
+  ]
 
   defmodule Records do
     @behaviour Taskweft.Journal
-    def open(records), do: {:ok, nil, records}
+    def open({records, listener}), do: {:ok, listener, records}
     def append(nil, _record), do: {:ok, nil}
-    def replace(nil, _record), do: {:ok, nil}
-    def close(nil), do: :ok
+    def append(listener, record), do: send(listener, {:record, record}) && {:ok, listener}
+    def replace(listener, record), do: append(listener, record)
+    def close(_listener), do: :ok
   end
 
   def samples("plan") do
     for name <- ~w(deployment theatres quest crafting),
         domain = Taskweft.compile_file!("priv/plans/domains/#{name}.jsonld"),
         plan = Taskweft.solve!(domain),
-        plan <- [plan, Taskweft.repair!(plan, 2, retry: true), Taskweft.repair!(plan, -1, running: [0])],
+        plan <- [
+          plan,
+          Taskweft.repair!(plan, 2, retry: true),
+          Taskweft.repair!(plan, -1, running: [0])
+        ],
         do: {domain, JSON.decode(Plan.dump(plan))}
   end
 
@@ -30,16 +53,24 @@ defmodule Fuzz do
     for name <- ~w(deployment theatres quest crafting sentry),
         path = "priv/plans/domains/#{name}.jsonld",
         domain = Taskweft.compile_file!(path),
-        operators = Map.new(JSON.decode(File.read!(path))["actions"], fn {name, _} -> {name, slow} end),
-        runner <- Enum.take(Stream.iterate(Runner.new(domain, operators: operators), &Runner.tick/1), 4),
+        operators =
+          Map.new(JSON.decode(File.read!(path))["actions"], fn {name, _} -> {name, slow} end),
+        runner <-
+          Enum.take(Stream.iterate(Runner.new(domain, operators: operators), &Runner.tick/1), 4),
         do: {domain, JSON.decode(Runner.dump(runner))}
   end
 
   def samples("journal") do
-    [_version | lines] = String.split(File.read!("test/fixtures/running/journal_1.log"), "\n", trim: true)
-    records = for line <- lines, do: JSON.decode(String.replace(line, ~r/^[^{]*/, ""))
-    [{Taskweft.compile_file!("test/fixtures/running/inn.jsonld"), records}]
+    for name <- ~w(deployment quest crafting),
+        domain = Taskweft.compile_file!("priv/plans/domains/#{name}.jsonld"),
+        Taskweft.run!(domain, journal: {Records, {[], self()}}),
+        records = records(),
+        count <- 1..min(length(records), 6),
+        do: {domain, Enum.take(records, count)}
   end
+
+  defp records,
+    do: receive(do: ({:record, text} -> [JSON.decode(text) | records()]), after: (0 -> []))
 
   def open("plan", domain, dump) do
     with {:ok, plan} <- Plan.load(JSON.encode(dump), domain, time_limit: 50) do
@@ -57,13 +88,13 @@ defmodule Fuzz do
   end
 
   def open("journal", domain, records) do
-    journal = {Records, Enum.map(List.wrap(records), &JSON.encode/1)}
+    journal = {Records, {Enum.map(List.wrap(records), &JSON.encode/1), nil}}
     with {:ok, _job} <- Taskweft.run(domain, journal: journal, interval: 1), do: :ok
   end
 
   @doc "Replaces one part by an odd value or by another part, or drops it."
   def mutate(whole) do
-    paths = paths(whole)
+    paths = with [] <- paths(whole), do: [[Access.at(0)]]
     path = Enum.random(paths)
 
     case :rand.uniform(4) do
@@ -110,7 +141,9 @@ counts =
   Stream.repeatedly(fn -> Enum.random(samples) end)
   |> Stream.take_while(fn _sample -> System.os_time(:second) < deadline end)
   |> Enum.frequencies_by(fn {domain, stored} ->
-    stored = Enum.reduce(1..Enum.random([1, 1, 2, 3]), stored, fn _, stored -> Fuzz.mutate(stored) end)
+    stored =
+      Enum.reduce(1..Enum.random([1, 1, 2, 3]), stored, fn _, stored -> Fuzz.mutate(stored) end)
+
     receive do: ({:EXIT, _task, _reason} -> :ok), after: (0 -> :ok)
 
     with {:crash, report} <- Fuzz.outcome(kind, domain, stored) do

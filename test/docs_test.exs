@@ -29,12 +29,20 @@ defmodule Taskweft.DocsTest do
           not String.starts_with?(inspect(module), ["Mix.", "Taskweft.Test."]),
           do: module
 
-    assert Enum.sort(documented) == Enum.sort(Enum.concat(Keyword.values(docs[:groups_for_modules])))
+    assert Enum.sort(documented) ==
+             Enum.sort(Enum.concat(Keyword.values(docs[:groups_for_modules])))
 
-    for page <- docs[:extras], [_link, file, anchor] <- Regex.scan(~r/\]\(([\w.\/]*)#?([\w-]*)\)/, File.read!(page)) do
+    for page <- docs[:extras],
+        [_link, file, anchor] <- Regex.scan(~r/\]\(([\w.\/]*)#?([\w-]*)\)/, File.read!(page)) do
       text = File.read!(if file == "", do: page, else: Path.join(Path.dirname(page), file))
-      slug = &(&1 |> String.downcase() |> String.replace(~r/[^\w -]/, "") |> String.replace(" ", "-"))
-      headings = for "#" <> _ = line <- String.split(text, "\n"), do: slug.(String.replace(line, ~r/^#+ /, ""))
+
+      slug =
+        &(&1 |> String.downcase() |> String.replace(~r/[^\w -]/, "") |> String.replace(" ", "-"))
+
+      headings =
+        for "#" <> _ = line <- String.split(text, "\n"),
+            do: slug.(String.replace(line, ~r/^#+ /, ""))
+
       assert anchor in ["" | headings], "#{page} links to #{file}##{anchor}"
     end
   end

@@ -78,6 +78,8 @@ defmodule Taskweft.SavedRunnerTest do
 
     for {text, said} <- [
           {"[", "invalid JSON"},
+          {String.replace(json, ~s("tasks": null), ~s("tasks": "[")), "invalid JSON"},
+          {String.replace(json, ~r/"clock": \[\d+/, ~s("clock": [#{2 ** 63 - 1})), "dump/clock"},
           {Plan.dump(Taskweft.solve!(inn())), ~s(dump/format: expected "taskweft-runner")},
           {String.replace(json, ~s("version": 1), ~s("version": 2)),
            "dump/version: expected 1; got 2"},

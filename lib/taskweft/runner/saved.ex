@@ -85,7 +85,8 @@ defmodule Taskweft.Runner.Saved do
   defp fits?(value, :text), do: is_binary(value)
   defp fits?(value, :flag), do: is_boolean(value)
   defp fits?(value, :integer), do: is_integer(value)
-  defp fits?(value, :count), do: is_integer(value) and value >= 0
+  # A count must have room to grow.
+  defp fits?(value, :count), do: value in 0..(2 ** 62)
 
   defp fits?(value, :counts),
     do: is_map(value) and Enum.all?(Map.values(value), &fits?(&1, :count))

@@ -148,7 +148,8 @@ defmodule Taskweft.Runner.Saving do
         failed: if(is_edited, do: %{}, else: runner.failed)
     }
 
-    with {:ok, plan} <- plan(saved.plan, setup.limits),
+    with {:ok, _tasks} <- NIF.call({:from_json, saved.tasks || "[]"}, setup.limits),
+         {:ok, plan} <- plan(saved.plan, setup.limits),
          {:ok, restored, nil} <-
            Board.change(%{runner | plan: plan}, [:restore], [
              saved.board,
