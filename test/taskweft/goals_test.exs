@@ -164,6 +164,19 @@ defmodule Taskweft.GoalsTest do
              Taskweft.solve(camp, tasks: tasks, state: %{axe: false})
   end
 
+  test "a plan that is late is not called optimal unless lateness was minimised" do
+    arrive = [set("/there", true)]
+
+    actions = %{
+      walk: %{duration: "PT100S", due: "PT1S", body: arrive},
+      taxi: %{cost: 5, body: arrive}
+    }
+
+    domain = Taskweft.compile!(%{actions: actions, tasks: [%{achieve: %{there: true}}]})
+    assert %{cost: 100, optimal: false, bound: 1} = Taskweft.solve!(domain)
+    assert %{cost: 5, optimal: true} = Taskweft.solve!(domain, minimize: :cost)
+  end
+
   test "a limit says what to try" do
     assert {:error, %{reason: :memory_limit, message: message}} =
              Taskweft.solve(Taskweft.compile!(endless()), memory_limit: 1_000_000)

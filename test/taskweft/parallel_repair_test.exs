@@ -246,4 +246,24 @@ defmodule Taskweft.ParallelRepairTest do
 
     assert Taskweft.repair!(plan, -1, finished: [0, 2]).steps == [["soup"]]
   end
+
+  test "a max_span counts from a finished step, in whichever branch that is and whatever is held" do
+    for branches <- [[[:a], [:b]], [[:b], [:a]]], holds <- [[], [:room]] do
+      span = %{max_span: "PT5S", holds: holds, subtasks: [%{parallel: branches}]}
+      actions = %{a: %{duration: "PT2S"}, b: %{duration: "PT1S", resources: holds}}
+
+      plan =
+        Taskweft.solve!(
+          Taskweft.compile!(%{
+            actions: actions,
+            methods: %{m: %{alternatives: [span]}},
+            tasks: [[:m]]
+          })
+        )
+
+      [a, b] = for step <- [["a"], ["b"]], do: Enum.find_index(plan.steps, &(&1 == step))
+      repair = &Taskweft.repair!(plan, a, finished: [b], elapsed: &1, retry: true).strategy
+      assert {repair.(3000), repair.(3001)} == {:continue, :retry}
+    end
+  end
 end

@@ -257,6 +257,83 @@ defmodule Taskweft.PDDLTest do
     assert %{optimal: false} = Taskweft.solve!(odd)
   end
 
+  test "a metric that an action may lower is a warning, however the amount comes to be negative" do
+    domain = """
+    (:predicates (bought) (claimed)) (:functions (paid) (rebate))
+    (:action buy :effect (and (bought) (increase (paid) 3)))
+    (:action claim :precondition (bought) :effect (and (claimed) (increase (paid) (rebate))))
+    """
+
+    for {more, rebate, optimal} <- [
+          {"", 2, true},
+          {"", -9, false},
+          {"(:action wait :effect (decrease (rebate) 1))", 2, false}
+        ] do
+      {:ok, shop} =
+        pddl(
+          domain <> more,
+          "(:init (= (paid) 0) (= (rebate) #{rebate})) (:goal (claimed)) (:metric minimize (paid))"
+        )
+
+      assert %{steps: [["buy"], ["claim"]], optimal: ^optimal} = Taskweft.solve!(shop)
+      assert Enum.empty?(shop.warnings) == optimal
+    end
+  end
+
+  test "an action cannot both assign and add to one number" do
+    pour =
+      "(:functions (level ?j)) (:action pour :parameters (?a ?b) :effect (and (assign (level ?a) 0) (increase (level ?b) 1)))"
+
+    {:ok, jugs} =
+      pddl(pour, "(:objects x y) (:init (= (level x) 1) (= (level y) 1)) (:goal (> (level x) 1))")
+
+    assert Taskweft.applicable!(jugs) == [~w(pour x y), ~w(pour y x)]
+  end
+
+  test "a duration with bounds gives no_plan only where no length would help" do
+    charge =
+      &"(:predicates (plugged)) (:functions (level)) (:durative-action charge :duration (and (>= ?duration 1) (<= ?duration 9)) #{&1})"
+
+    solve =
+      &Taskweft.solve(elem(pddl(charge.(&1), "(:init (= (level) 0)) (:goal (= (level) 0.5))"), 1))
+
+    assert {:error, %{reason: :no_plan}} =
+             solve.(":condition (at start (plugged)) :effect (at end (assign (level) 0.5))")
+
+    assert {:error, %{message: message}} =
+             solve.(":effect (at end (assign (level) (/ ?duration 4)))")
+
+    assert message =~ "or must take longer than their least duration"
+  end
+
+  test "a durative step that fails leaves no effect, so a job takes a detour" do
+    move = """
+    (:predicates (in ?x) (road ?x ?y))
+    (:durative-action move :parameters (?x ?y) :duration (= ?duration 5)
+      :condition (at start (and (in ?x) (road ?x ?y))) :effect (and (at start (not (in ?x))) (at end (in ?y))))
+    """
+
+    {:ok, roads} =
+      pddl(
+        move,
+        "(:objects a b c) (:init (in a) (road a c) (road a b) (road b c)) (:goal (in c))"
+      )
+
+    operators = %{move: &if(&1 == ~w(a c), do: {:error, :blocked}, else: :ok)}
+    assert Taskweft.run!(roads, operators: operators).steps == [~w(move a b), ~w(move b c)]
+  end
+
+  test "in the competition's format, a fact does not change just as a disjunction names it" do
+    actions = """
+    (:predicates (sun) (lamp) (read) (lit))
+    (:durative-action read :duration (= ?duration 2) :condition (at start (or (sun) (lamp))) :effect (at end (read)))
+    (:durative-action light :duration (= ?duration 2) :effect (and (at start (lamp)) (at end (lit))))
+    """
+
+    {:ok, room} = pddl(actions, "(:init (sun)) (:goal (and (read) (lit)))")
+    assert Plan.draw(Taskweft.solve!(room), :ipc) =~ ~r/\A0\.0: .*\n0\.01: /
+  end
+
   test "a file as people write it is taken, with a warning for what stands twice" do
     paint =
       "(:types wall wall) (:predicates (red)) (:action paint :effect (and (red) (increase total-cost (* 2 4)))) ; se" <>

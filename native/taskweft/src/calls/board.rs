@@ -172,6 +172,10 @@ impl<'d> Board<'d> {
     /// Gives the number of attempts that the action allows, and whether the step had written anything.
     pub fn abort(&mut self, step: &Step) -> Result<(u32, bool)> {
         let (action, frame, begun) = self.resume(step)?;
+        // PDDL cannot say what a failure leaves behind, so it leaves nothing.
+        if self.start.domain.traits.durative {
+            self.take_back(step.begun)?;
+        }
         step::abort(&mut self.world, action, &frame)
             .map(|()| (action.conduct.retries + 1, !begun.writes.is_empty()))
     }

@@ -79,7 +79,11 @@ impl Forward {
         }
         let (is_whole, traits) = (!self.model.has_overflowed.get(), &quest.domain.traits);
         if portfolio.best.is_none() && traits.durative && may_overlap(quest)? {
-            return Err(Error::at(quest.goal.place, MUST_OVERLAP));
+            let longer = if quest.domain.halves.is_some() { "" } else { MAY_TAKE_LONGER };
+            return Err(Error::at(
+                quest.goal.place,
+                format!("{MUST_OVERLAP}{longer}; such plans are not supported"),
+            ));
         }
         let (best, is_optimal) = (
             portfolio.best.take().map(|(path, _)| path),
@@ -147,8 +151,9 @@ impl Forward {
     }
 }
 
-const MUST_OVERLAP: &str = "no plan takes each durative action whole; to reach this goal, actions must overlap, \
-                            with one starting or ending while another runs, and such plans are not supported";
+const MUST_OVERLAP: &str = "no plan takes each durative action whole. If this goal can be reached at all, actions must \
+                            overlap, with one starting or ending while another runs";
+const MAY_TAKE_LONGER: &str = ", or must take longer than their least duration";
 
 /// Whether the goal may be reached if the start and the end of each action are steps of their own, whatever their times.
 fn may_overlap(quest: &mut Quest) -> Result<bool> {

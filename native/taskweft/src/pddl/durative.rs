@@ -33,6 +33,10 @@ pub(super) fn mentions(sexp: Sexp, is_it: &impl Fn(Moment) -> bool) -> bool {
     timed(sexp).map_or_else(|| sexp.items().any(|item| mentions(item, is_it)), |(moment, _)| is_it(moment))
 }
 
+fn reads_duration(sexp: Sexp) -> bool {
+    sexp.is("?duration") || sexp.items().any(reads_duration)
+}
+
 impl<'a> Parser<'a> {
     pub(super) fn durative_action(&mut self, section: Sexp<'a>, mut items: Items<'a>) -> Result<()> {
         let name = name_of(section, &mut items)?;
@@ -58,7 +62,7 @@ impl<'a> Parser<'a> {
     ) -> Result<()> {
         let (length, is_fixed) = self.length(duration, &mut operator.conditions)?;
         let mut ending = Ending {
-            is_fixed,
+            is_fixed: is_fixed || !condition.into_iter().chain(effect).any(reads_duration),
             invariants: Vec::new(),
             conditions: Vec::new(),
             changes: vec![Change::default()],

@@ -209,7 +209,7 @@ pub(super) struct Operator<'a> {
 /// What comes after the start of a durative action.
 #[derive(Clone)]
 pub(super) struct Ending {
-    /// No other duration is allowed.
+    /// No other duration is allowed, or none would make a difference to the state.
     pub(super) is_fixed: bool,
     pub(super) invariants: Vec<Condition>,
     pub(super) conditions: Vec<Condition>,
@@ -220,6 +220,13 @@ impl<'a> Operator<'a> {
     pub(super) fn new(signature: Signature<'a>) -> Self {
         let (types, conditions, duration, ending) = Default::default();
         Self { signature, types, conditions, changes: vec![Change::default()], duration, ending }
+    }
+
+    /// The conditions and the changes of its start, and then those of its end.
+    pub(super) fn moments(&mut self) -> impl Iterator<Item = (&mut Vec<Condition>, &mut Vec<Change>, Place)> {
+        let place = self.signature.place;
+        let ending = self.ending.as_mut().map(|ending| (&mut ending.conditions, &mut ending.changes, place));
+        std::iter::once((&mut self.conditions, &mut self.changes, place)).chain(ending)
     }
 
     pub(super) fn all_changes(&self) -> impl Iterator<Item = &Change> {

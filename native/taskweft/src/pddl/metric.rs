@@ -1,7 +1,9 @@
 //! What becomes of the functions once all is read: which are only tallies, and what the metric makes each action cost.
 
-use super::lifted::{Amount, Change, Condition, Lifted, Literal, Metric, Operator, Relation, Role, Update};
-use crate::diagnostics::Finding;
+use super::lifted::{
+    Amount, Change, Condition, Lifted, Literal, Metric, Operator, Relation, Role, Term, Update,
+};
+use crate::diagnostics::{Finding, Place};
 use crate::error::Result;
 use crate::limits::Meter;
 
@@ -14,10 +16,15 @@ pub(super) fn settle(lifted: &mut Lifted, meter: &Meter) -> Result<Option<Findin
         let is_linear = weigh(lifted, &measure, 1.0, &mut terms).is_some();
         let updates = || operators.iter().flat_map(Operator::all_changes).flat_map(|change| &change.updates);
         meter.spend(4 * terms.len() * updates().count())?;
+        let signs = Signs::new(lifted, &Vec::from_iter(updates()), meter)?;
+        let is_gain = |update: &Update, weight: f64| match (rate(update, weight), &update.amount) {
+            (Some(rate), Amount::Number(number)) => rate * number >= 0.0,
+            (rate, amount) => rate.is_some_and(|rate| rate >= 0.0) && signs.is_never_negative(amount),
+        };
         let only_grows = |(function, weight): &(Option<Literal>, f64)| match function {
             Some(function) => updates()
                 .filter(|update| update.target.relation == function.relation)
-                .all(|update| rate(update, *weight).is_some()),
+                .all(|update| is_gain(update, *weight)),
             None => *weight > 0.0,
         };
         if is_linear && terms.iter().all(only_grows) {
@@ -33,14 +40,18 @@ pub(super) fn settle(lifted: &mut Lifted, meter: &Meter) -> Result<Option<Findin
                 .for_each(|operator| charge(operator, &terms));
         } else {
             lifted.metric.is_ignored = true;
-            let help = "a metric is minimised if it is a weighted sum that no action improves";
+            let help =
+                "a metric is minimised if it is a sum of functions, times numbers, that no action can lower";
             warning = Some(
                 Finding::warning(place, "plans are valid, but this metric is not optimised")
                     .help(help.to_owned()),
             );
         }
     }
-    operators.iter_mut().for_each(|operator| require_values(lifted, operator));
+    for (conditions, changes, place) in operators.iter_mut().flat_map(Operator::moments) {
+        require_values(lifted, conditions, changes, place);
+        forbid_clashes(conditions, changes, place, meter)?;
+    }
     lifted.operators = operators;
     Ok(warning)
 }
@@ -107,14 +118,43 @@ fn weigh(
     Some(())
 }
 
-/// What the metric gains for each unit of an update's amount. None unless it is a gain.
+/// What the metric gains for each unit of an update's amount. None unless the update adds or subtracts.
 fn rate(update: &Update, weight: f64) -> Option<f64> {
-    let rate = [("math/add", weight), ("math/sub", -weight)]
+    [("math/add", weight), ("math/sub", -weight)]
         .into_iter()
-        .find(|(node, _)| Some(*node) == update.node)?
-        .1;
-    let sign = if let Amount::Number(number) = update.amount { number } else { 1.0 };
-    (rate * sign >= 0.0).then_some(rate)
+        .find(|(node, _)| Some(*node) == update.node)
+        .map(|(_, rate)| rate)
+}
+
+/// For each function, whether it may ever be negative.
+struct Signs(Vec<bool>);
+
+impl Signs {
+    fn new(lifted: &Lifted, updates: &[&Update], meter: &Meter) -> Result<Self> {
+        let mut signs = Self(vec![false; lifted.predicates.len()]);
+        for (fact, value) in &lifted.facts {
+            signs.0[fact.predicate()] |= value.is_some_and(|value| value < 0.0);
+        }
+        while let Some(update) = updates.iter().find(|update| {
+            let may_lower = update.node == Some("math/sub") || !signs.is_never_negative(&update.amount);
+            may_lower && !signs.0[update.target.predicate()]
+        }) {
+            meter.spend(8 * updates.len())?;
+            signs.0[update.target.predicate()] = true;
+        }
+        Ok(signs)
+    }
+
+    fn is_never_negative(&self, amount: &Amount) -> bool {
+        match amount {
+            Amount::Number(number) => *number >= 0.0,
+            Amount::Function(function) => !self.0[function.predicate()],
+            Amount::Duration | Amount::TotalTime => true,
+            Amount::Apply("math/sub", _) => false,
+            Amount::Apply("math/mul", parts) if parts[0] == parts[1] => true,
+            Amount::Apply(_, parts) => parts.iter().all(|part| self.is_never_negative(part)),
+        }
+    }
 }
 
 fn charge(operator: &mut Operator, terms: &[(Option<Literal>, f64)]) {
@@ -144,59 +184,86 @@ fn charge(operator: &mut Operator, terms: &[(Option<Literal>, f64)]) {
                     continue;
                 }
                 // The metric names one of the function's values, so the cost is only for an update of that one.
-                let is_same = |(a, b): (&_, &_)| {
-                    Condition::Literal(Literal {
-                        relation: Relation::Equal,
-                        args: [*a, *b].into(),
-                        ..function.clone()
-                    })
-                };
                 let mut own = changes[at].under_same_conditions();
-                own.conditions.extend(update.target.args.iter().zip(&function.args).map(is_same));
+                own.conditions.extend(same_args(&update.target, function));
                 changes.push(Change { costs: vec![cost], ..own });
             }
         }
     }
 }
 
+fn same_args<'l>(a: &'l Literal, b: &'l Literal) -> impl Iterator<Item = Condition> + 'l {
+    let is_same = |(x, y): (&_, &_)| {
+        Condition::Literal(Literal { relation: Relation::Equal, args: [*x, *y].into(), ..b.clone() })
+    };
+    a.args.iter().zip(&b.args).map(is_same)
+}
+
+/// An action cannot be used where it would change one number twice, unless both changes add or subtract.
+fn forbid_clashes(
+    conditions: &mut Vec<Condition>,
+    changes: &[Change],
+    place: Place,
+    meter: &Meter,
+) -> Result<()> {
+    let all = Vec::from_iter(
+        changes.iter().flat_map(|change| change.updates.iter().map(move |update| (change, update))),
+    );
+    let adds = |update: &Update| rate(update, 1.0).is_some();
+    for (at, (first, a)) in all.iter().enumerate().filter(|(_, (_, update))| !adds(update)) {
+        meter.spend(8 * all.len())?;
+        let others =
+            all.iter().enumerate().filter(|(other, (_, b))| *other > at || adds(b)).map(|(_, other)| other);
+        for (second, b) in others.filter(|(_, b)| a.target.relation == b.target.relation) {
+            let differ =
+                |terms: (&Term, &Term)| matches!(terms, (Term::Object(x), Term::Object(y)) if x != y);
+            if !a.target.args.iter().zip(&b.target.args).any(differ) {
+                let others = second.variables.iter().filter(|variable| !first.variables.contains(variable));
+                let variables = first.variables.iter().chain(others).copied().collect();
+                let both = first.conditions.iter().chain(&second.conditions).cloned();
+                conditions.push(Condition::Exists(
+                    variables,
+                    both.chain(same_args(&a.target, &b.target)).collect(),
+                    false,
+                    place,
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// An action cannot be used where it would calculate with something that has no value.
-fn require_values(lifted: &Lifted, operator: &mut Operator) {
-    let ending = operator.ending.as_mut().map(|ending| (&mut ending.conditions, &mut ending.changes));
-    for (conditions, changes) in
-        std::iter::once((&mut operator.conditions, &mut operator.changes)).chain(ending)
-    {
-        for change in changes {
-            // The plan's cost stands for this one.
-            change.updates.retain(|update| {
-                let function = update.target.predicate();
-                lifted.roles[function] != Role::Tally
-                    || !lifted.predicates[function].name.eq_ignore_ascii_case("total-cost")
-            });
-            let (mut needs, place) = (Vec::new(), operator.signature.place);
-            change.costs.iter().for_each(|cost| cost.require_value(place, &mut needs));
-            for Update { target, node, amount } in &change.updates {
-                match node.filter(|_| lifted.roles[target.predicate()] != Role::Tally) {
-                    Some(node) => {
-                        Amount::joined(node, vec![Amount::Function(target.clone()), amount.clone()])
-                            .require_value(place, &mut needs)
-                    }
-                    None => amount.require_value(place, &mut needs),
-                }
+fn require_values(lifted: &Lifted, conditions: &mut Vec<Condition>, changes: &mut [Change], place: Place) {
+    for change in changes {
+        // The plan's cost stands for this one.
+        change.updates.retain(|update| {
+            let function = update.target.predicate();
+            lifted.roles[function] != Role::Tally
+                || !lifted.predicates[function].name.eq_ignore_ascii_case("total-cost")
+        });
+        let mut needs = Vec::new();
+        change.costs.iter().for_each(|cost| cost.require_value(place, &mut needs));
+        for Update { target, node, amount } in &change.updates {
+            match node.filter(|_| lifted.roles[target.predicate()] != Role::Tally) {
+                Some(node) => Amount::joined(node, vec![Amount::Function(target.clone()), amount.clone()])
+                    .require_value(place, &mut needs),
+                None => amount.require_value(place, &mut needs),
             }
-            needs.retain(|need| !conditions.contains(need));
-            if change.variables.is_empty() && change.conditions.is_empty() {
-                conditions.extend(needs);
-                continue;
+        }
+        needs.retain(|need| !conditions.contains(need));
+        if change.variables.is_empty() && change.conditions.is_empty() {
+            conditions.extend(needs);
+            continue;
+        }
+        for mut need in needs {
+            match &mut need {
+                Condition::Defined(Literal { holds, .. }) => *holds = false,
+                Condition::Compare(comparison) => comparison.holds = !comparison.holds,
+                _ => {}
             }
-            for mut need in needs {
-                match &mut need {
-                    Condition::Defined(Literal { holds, .. }) => *holds = false,
-                    Condition::Compare(comparison) => comparison.holds = !comparison.holds,
-                    _ => {}
-                }
-                let lacks = change.conditions.iter().cloned().chain([need]).collect();
-                conditions.push(Condition::Exists(change.variables.clone(), lacks, false, place));
-            }
+            let lacks = change.conditions.iter().cloned().chain([need]).collect();
+            conditions.push(Condition::Exists(change.variables.clone(), lacks, false, place));
         }
     }
 }

@@ -133,7 +133,11 @@ impl History {
     pub(super) fn expect(&mut self, world: &mut World, domain: &Domain) -> Result<()> {
         for step in self.running() {
             let mark = world.state.mark();
-            let (on_abort, instead) = self.suppose(step, &[Phase::OnAbort], world, domain)?;
+            if domain.traits.durative {
+                unless_faulty(world.state.patch(&self.steps[step].effects.reversal))?;
+            }
+            self.suppose(step, &[Phase::OnAbort], world, domain)?;
+            let (on_abort, instead) = world.state.writes_since(mark);
             world.state.undo(mark);
             let (writes, reversal) = self.suppose(step, Phase::AT_END, world, domain)?;
             self.steps[step].effects.extend(&writes, &reversal);

@@ -3,6 +3,7 @@
 mod answer;
 mod explanation;
 mod gantt;
+mod ipc;
 mod mermaid;
 mod page;
 mod pictures;

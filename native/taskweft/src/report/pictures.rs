@@ -7,9 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{TreeNode, Writer, tree};
 use crate::diagnostics::printable;
 use crate::error::Result;
-use crate::ids::Id;
-use crate::model::Quality;
-use crate::model::{Objective, cost_value};
+use crate::model::{Objective, Quality, cost_value};
 use crate::schedule::Slot;
 use crate::solution::{NodeKind, Solution, labels};
 use crate::time::Millis;
@@ -52,10 +50,7 @@ pub fn draw(solution: &Solution, picture: Picture, quality: Option<Quality>) -> 
         Picture::Tree => outline(solution, &tree(solution)?),
         Picture::Mermaid => super::mermaid::flowchart(solution, &tree(solution)?),
         Picture::Statechart => super::statechart::draw(solution, &tree(solution)?)?,
-        Picture::Ipc if solution.problem.traits.durative && solution.domain.methods.is_empty() => {
-            timed_ipc(solution)?
-        }
-        Picture::Ipc => ipc(solution, &tree(solution)?),
+        Picture::Ipc => super::ipc::draw(solution)?,
         Picture::Json => Writer::new(&solution.world.state.meter)
             .raw("{")
             .answer(solution, quality)?
@@ -147,56 +142,6 @@ fn outline(solution: &Solution, tree: &[TreeNode]) -> String {
         let _ = writeln!(out, "{number}{}", caption(solution, node));
     }
     out
-}
-
-/// With a hierarchy, the steps and then their decomposition; without, the steps as PDDL validators read them.
-fn ipc(solution: &Solution, tree: &[TreeNode]) -> String {
-    let state = &solution.world.state;
-    let call = |node: &TreeNode| {
-        let words = node.name.map(Into::into).into_iter().chain(node.args(solution).iter().copied());
-        printable(&words.map(|word| format!("{:#}", state.show(word))).collect::<Vec<_>>().join(" "))
-    };
-    let of_kind = |kind| tree.iter().enumerate().filter(move |(_, node)| node.kind == kind);
-    if of_kind(NodeKind::Goal).next().is_some() && of_kind(NodeKind::Task).next().is_none() {
-        return of_kind(NodeKind::Action).map(|(_, node)| format!("({})\n", call(node))).collect();
-    }
-    let children =
-        |node: &TreeNode| node.children.iter().map(|child| format!(" {child}")).collect::<String>();
-    let mut out = String::from("==>\n");
-    let mut actions: Vec<_> = of_kind(NodeKind::Action).collect();
-    actions.sort_by_key(|(_, node)| node.first_step);
-    out.extend(actions.into_iter().map(|(id, node)| format!("{id} {}\n", call(node))));
-    out += &format!("root{}\n", children(&tree[0]));
-    let method = |node: &TreeNode| printable(&node.alternative_name(solution).unwrap_or_default());
-    out.extend(
-        of_kind(NodeKind::Task)
-            .map(|(id, node)| format!("{id} {} -> {}{}\n", call(node), method(node), children(node))),
-    );
-    out + "<==\n"
-}
-
-/// In PDDL a step cannot start at the very moment at which one that it waits for ends, so a gap is left there.
-fn timed_ipc(solution: &Solution) -> Result<String> {
-    const GAP: f64 = 0.01;
-    let (state, mut ends, mut lines) = (&solution.world.state, Vec::new(), Vec::new());
-    for (place, slot) in solution.schedule()?.into_iter().enumerate() {
-        let awaited = slot.slack.iter().flat_map(|slack| &*slack.after).filter_map(|step| ends.get(*step));
-        let start = awaited.fold(slot.start.0 as f64 / 1e3, |start: f64, end: &f64| start.max(end + GAP));
-        let rounded = (slot.duration.0 > 0).then_some(slot.duration.0 as f64 / 1e3);
-        let seconds = solution.seconds.get(solution.step_at(place).index()).copied().flatten().or(rounded);
-        let (name, args) = solution.named_step(place);
-        let words = [&name.into()]
-            .into_iter()
-            .chain(args)
-            .map(|word| format!("{:#}", state.show(*word)))
-            .collect::<Vec<_>>();
-        let (start, length) =
-            ((start * 1e6).round() / 1e6, seconds.map_or(String::new(), |seconds| format!(" [{seconds}]")));
-        ends.push(start + seconds.unwrap_or(0.0));
-        lines.push((start, format!("{start:?}: ({}){length}\n", printable(&words.join(" ")))));
-    }
-    lines.sort_by(|a, b| a.0.total_cmp(&b.0));
-    Ok(lines.into_iter().map(|(_, line)| line).collect())
 }
 
 /// One very long cell overflows, and does not widen every line.

@@ -48,6 +48,8 @@ struct Scope {
     /// The innermost scope with a point, at or outside this one, and the fingerprint of all such.
     binding: Option<ScopeId>,
     print: Fingerprint,
+    /// How many anchors there were when it began.
+    anchors: usize,
 }
 
 /// Where the next step of a branch goes.
@@ -83,7 +85,7 @@ struct Checkpoint {
     resources: resources::Mark,
     position: Position,
     run: Option<Run>,
-    lengths: [u32; 4],
+    lengths: [u32; 5],
 }
 
 pub(crate) struct Timeline {
@@ -100,6 +102,9 @@ pub(crate) struct Timeline {
     named: Vec<(StepId, Symbol)>,
     /// Where a branch stands just after each past step.
     past: Table<PastId, Position>,
+    /// For each `max_span` that has a past step, a point that is no later than that step. The scope's own point will not
+    /// do, since the start of a hold may wait for that very step.
+    anchors: Vec<(ScopeId, PointId)>,
     pub(crate) violations: Vec<Violation>,
     checkpoints: Vec<Checkpoint>,
 }
@@ -120,6 +125,7 @@ impl Timeline {
             dependencies: Dependencies::default(),
             named: Vec::new(),
             past: Table::default(),
+            anchors: Vec::new(),
             violations: Vec::new(),
             checkpoints: Vec::new(),
         }
@@ -128,8 +134,13 @@ impl Timeline {
     /// Comes before the changes that belong to a log entry.
     pub(crate) fn checkpoint(&mut self, entry: EntryId) {
         if self.checkpoints.last().is_none_or(|last| last.entry != entry) {
-            let lengths =
-                [self.scopes.len(), self.dependencies.mark(), self.named.len(), self.violations.len()];
+            let lengths = [
+                self.scopes.len(),
+                self.dependencies.mark(),
+                self.named.len(),
+                self.violations.len(),
+                self.anchors.len(),
+            ];
             let (network, resources, position) = (self.network.mark(), self.resources.mark(), self.position);
             self.checkpoints.push(Checkpoint {
                 entry,
@@ -149,7 +160,8 @@ impl Timeline {
         else {
             return;
         };
-        let [scopes, dependencies, named, violations] = checkpoint.lengths.map(|length| length as usize);
+        let [scopes, dependencies, named, violations, anchors] =
+            checkpoint.lengths.map(|length| length as usize);
         self.network.undo(checkpoint.network);
         self.resources.undo(checkpoint.resources);
         (self.position, self.run) = (checkpoint.position, checkpoint.run);
@@ -157,6 +169,7 @@ impl Timeline {
         self.dependencies.undo(dependencies);
         self.named.truncate(named);
         self.violations.truncate(violations);
+        self.anchors.truncate(anchors);
     }
 
     /// No later step of this branch starts before this.
@@ -283,8 +296,17 @@ impl Timeline {
             (binding, point) = (Some(self.scopes.next_id()), Some(start));
         }
         let (reads, terms) = (reads.iter().map(|(cell, _)| *cell).collect(), terms.map(Box::new));
-        self.position.scope =
-            Some(self.scopes.push(Scope { entry, until, outer, reads, terms, point, binding, print }));
+        self.position.scope = Some(self.scopes.push(Scope {
+            entry,
+            until,
+            outer,
+            reads,
+            terms,
+            point,
+            binding,
+            print,
+            anchors: self.anchors.len(),
+        }));
     }
 
     /// Terms that end with those around them and are no tighter add nothing. That keeps a recursion linear.
@@ -364,7 +386,9 @@ impl Timeline {
         let (clock, bindings) = (self.network.clock, self.bindings());
         let spans: SmallVec<_, 2> = bindings
             .iter()
-            .filter_map(|&(scope, point)| Some((point, self.scopes[scope].terms.as_ref()?.max_span?)))
+            .filter_map(|&(scope, point)| {
+                Some((self.anchor(scope).unwrap_or(point), self.scopes[scope].terms.as_ref()?.max_span?))
+            })
             .collect();
         if span.needs_calendar() && clock.has_calendar() && !spans.is_empty() {
             return Err(Error::argument(
@@ -405,12 +429,13 @@ impl Timeline {
                 continue;
             }
             self.end_run();
-            let too_long = || Violation {
-                step: Some(step),
-                text: format!("cannot end within the max_span of {}", Millis(limit)),
-                place,
-            };
-            self.constrain(point, start, Link::Gap(duration - limit), too_long, &state.meter)?;
+            self.constrain(
+                point,
+                start,
+                Link::Gap(duration - limit),
+                || too_long(Some(step), limit, place),
+                &state.meter,
+            )?;
         }
         self.position = self.finish(point, first_claim, accesses);
         Ok(())
@@ -472,17 +497,30 @@ impl Timeline {
             Position { after: self.network.join([self.position.after, point]), in_hand, ..self.position };
         self.acquire_holds(&bindings, Kind::Begun, 0, state)?;
         for (scope, start) in bindings {
-            // A span began no later than its first step. The start of a hold may wait for the very step.
-            if let Some(terms) = self.scopes[scope].terms.as_ref().filter(|terms| terms.max_span.is_some()) {
-                let slack = if terms.holds.is_empty() {
-                    0
-                } else {
-                    self.network.points[point].start - self.network.points[start].start
-                };
-                self.network.link(start, point, Link::Gap(slack.min(0)));
-            }
+            let Some((limit, place)) = self.scopes[scope].terms.as_ref().and_then(|terms| terms.max_span)
+            else {
+                continue;
+            };
+            let anchor = self.anchor(scope).unwrap_or_else(|| self.add_anchor(scope, start));
+            self.constrain(anchor, point, Link::Gap(0), || too_long(None, limit, place), &state.meter)?;
         }
         Ok(())
+    }
+
+    fn anchor(&self, scope: ScopeId) -> Option<PointId> {
+        self.anchors[self.scopes[scope].anchors..]
+            .iter()
+            .find(|anchor| anchor.0 == scope)
+            .map(|anchor| anchor.1)
+    }
+
+    /// The new steps that have come before it, in other branches, bound it as they do the scope's start.
+    fn add_anchor(&mut self, scope: ScopeId, start: PointId) -> PointId {
+        let gaps = Vec::from_iter(self.network.edges_to(start).filter(|edge| !edge.is_wait()).copied());
+        let anchor = self.network.add_point(Role::Joint, 0);
+        gaps.iter().for_each(|edge| self.network.extend(edge.from, anchor, edge.link));
+        self.anchors.push((scope, anchor));
+        anchor
     }
 
     /// A hold begins with the first of its steps, so one with no steps takes nothing.
@@ -700,6 +738,10 @@ fn missed(step: Option<StepId>, end: i64, deadline: i64, place: Place) -> Violat
         text: format!("would end at {}, after its deadline of {}", Millis(end), Millis(deadline)),
         place,
     }
+}
+
+fn too_long(step: Option<StepId>, limit: i64, place: Place) -> Violation {
+    Violation { step, text: format!("cannot end within the max_span of {}", Millis(limit)), place }
 }
 
 fn taken(step: Option<StepId>, demand: &Demand, state: &State) -> Violation {

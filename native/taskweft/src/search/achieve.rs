@@ -41,7 +41,11 @@ impl Forwards {
                 && solution.problem.tasks(solution.domain).is_ok_and(|tasks| tasks.len() == 1)
         };
         match self.searches.len() {
-            1 if is_alone() => all.next(),
+            // The search over actions knows nothing of times, so a dearer plan that is less late may be better.
+            1 if is_alone() => all.next().map(|quality| Quality {
+                is_optimal: quality.is_optimal && solution.cost_so_far() == solution.cost_of_steps(),
+                ..quality
+            }),
             _ => all.any(|quality| !quality.is_optimal).then_some(Quality { is_optimal: false, bound: None }),
         }
     }
