@@ -222,13 +222,6 @@ impl<'a> Operator<'a> {
         Self { signature, types, conditions, changes: vec![Change::default()], duration, ending }
     }
 
-    /// The conditions and the changes of its start, and then those of its end.
-    pub(super) fn moments(&mut self) -> impl Iterator<Item = (&mut Vec<Condition>, &mut Vec<Change>, Place)> {
-        let place = self.signature.place;
-        let ending = self.ending.as_mut().map(|ending| (&mut ending.conditions, &mut ending.changes, place));
-        std::iter::once((&mut self.conditions, &mut self.changes, place)).chain(ending)
-    }
-
     pub(super) fn all_changes(&self) -> impl Iterator<Item = &Change> {
         self.changes.iter().chain(self.ending.iter().flat_map(|ending| &ending.changes))
     }

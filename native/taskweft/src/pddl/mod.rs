@@ -16,6 +16,7 @@ mod names;
 mod networks;
 mod ranges;
 mod recipes;
+mod requirements;
 mod syntax;
 
 use std::borrow::Cow;

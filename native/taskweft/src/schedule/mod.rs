@@ -8,6 +8,7 @@ mod network;
 mod project;
 mod resources;
 mod slots;
+mod spans;
 mod timeline;
 mod topology;
 

@@ -12,6 +12,7 @@ use super::network::{self, Due, Inconsistency, Link, Network, Role};
 use super::project::Project;
 use super::resources::{self, Claim, Kind, Pool, Resources, Sharing};
 use super::slots::{self, Causes, Precedence, Slot};
+use super::spans::{self, Spans};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
 use crate::eval::{Access, Amounts, Demand, Measured};
@@ -48,8 +49,7 @@ struct Scope {
     /// The innermost scope with a point, at or outside this one, and the fingerprint of all such.
     binding: Option<ScopeId>,
     print: Fingerprint,
-    /// How many anchors there were when it began.
-    anchors: usize,
+    opened: spans::Mark,
 }
 
 /// Where the next step of a branch goes.
@@ -63,16 +63,6 @@ pub(crate) struct Position {
     in_hand: (ClaimId, ClaimId),
 }
 
-/// The steps so far of a `max_span`, while they are one after another. Each may delay all those before it, but not itself.
-/// So they are moved only once, when the run ends.
-#[derive(Clone, Copy)]
-struct Run {
-    start: PointId,
-    /// The sum of their durations, and the latest start that their deadlines allow.
-    length: i64,
-    latest: i64,
-}
-
 impl Position {
     fn emptied(self, after: PointId) -> Self {
         Self { after, floor: after, in_hand: (self.in_hand.0, self.in_hand.0), ..self }
@@ -84,8 +74,8 @@ struct Checkpoint {
     network: network::Mark,
     resources: resources::Mark,
     position: Position,
-    run: Option<Run>,
-    lengths: [u32; 5],
+    spans: spans::Mark,
+    lengths: [u32; 4],
 }
 
 pub(crate) struct Timeline {
@@ -96,15 +86,12 @@ pub(crate) struct Timeline {
     /// No new step starts before this.
     pub(crate) now: i64,
     position: Position,
-    run: Option<Run>,
+    spans: Spans,
     scopes: Table<ScopeId, Scope>,
     dependencies: Dependencies,
     named: Vec<(StepId, Symbol)>,
     /// Where a branch stands just after each past step.
     past: Table<PastId, Position>,
-    /// For each `max_span` that has a past step, a point that is no later than that step. The scope's own point will not
-    /// do, since the start of a hold may wait for that very step.
-    anchors: Vec<(ScopeId, PointId)>,
     pub(crate) violations: Vec<Violation>,
     checkpoints: Vec<Checkpoint>,
 }
@@ -120,12 +107,12 @@ impl Timeline {
             sharing: Sharing::FirstCome,
             now: 0,
             position: Position { after: origin, floor: origin, scope: None, in_hand: (no_claim, no_claim) },
-            run: None,
+            spans: Spans::default(),
             scopes: Table::default(),
             dependencies: Dependencies::default(),
             named: Vec::new(),
             past: Table::default(),
-            anchors: Vec::new(),
+
             violations: Vec::new(),
             checkpoints: Vec::new(),
         }
@@ -134,20 +121,15 @@ impl Timeline {
     /// Comes before the changes that belong to a log entry.
     pub(crate) fn checkpoint(&mut self, entry: EntryId) {
         if self.checkpoints.last().is_none_or(|last| last.entry != entry) {
-            let lengths = [
-                self.scopes.len(),
-                self.dependencies.mark(),
-                self.named.len(),
-                self.violations.len(),
-                self.anchors.len(),
-            ];
+            let lengths =
+                [self.scopes.len(), self.dependencies.mark(), self.named.len(), self.violations.len()];
             let (network, resources, position) = (self.network.mark(), self.resources.mark(), self.position);
             self.checkpoints.push(Checkpoint {
                 entry,
                 network,
                 resources,
                 position,
-                run: self.run,
+                spans: self.spans.mark(),
                 lengths: lengths.map(|length| length as u32),
             });
         }
@@ -160,16 +142,15 @@ impl Timeline {
         else {
             return;
         };
-        let [scopes, dependencies, named, violations, anchors] =
-            checkpoint.lengths.map(|length| length as usize);
+        let [scopes, dependencies, named, violations] = checkpoint.lengths.map(|length| length as usize);
         self.network.undo(checkpoint.network);
         self.resources.undo(checkpoint.resources);
-        (self.position, self.run) = (checkpoint.position, checkpoint.run);
+        self.position = checkpoint.position;
+        self.spans.undo(checkpoint.spans);
         self.scopes.truncate(scopes);
         self.dependencies.undo(dependencies);
         self.named.truncate(named);
         self.violations.truncate(violations);
-        self.anchors.truncate(anchors);
     }
 
     /// No later step of this branch starts before this.
@@ -219,7 +200,7 @@ impl Timeline {
 
     /// Leaves a branch, perhaps half done. Its steps so far protect the guards that it is under, out to `outside`.
     pub(crate) fn leave(&mut self, outside: Position) -> Position {
-        self.end_run();
+        self.spans.end_run(&mut self.network);
         let mut scope = self.position.scope;
         while let Some(open) = scope.filter(|_| scope != outside.scope) {
             self.protect_guards(open);
@@ -233,13 +214,13 @@ impl Timeline {
     }
 
     pub(crate) fn return_to(&mut self, position: Position) {
-        self.end_run();
+        self.spans.end_run(&mut self.network);
         self.position = position;
     }
 
     /// Goes to where a `parallel` began, but after the ends of some of its branches.
     pub(crate) fn follow(&mut self, fork: Position, ends: impl Iterator<Item = Position>) {
-        self.end_run();
+        self.spans.end_run(&mut self.network);
         let ends: SmallVec<PointId, 4> = ends.map(|end| end.after).filter(|end| *end != fork.after).collect();
         self.position = fork.emptied(match ends[..] {
             [] => fork.after,
@@ -280,7 +261,7 @@ impl Timeline {
         let (outer, mut binding, mut print, mut point) =
             (self.position.scope, self.binding(), self.print(), None);
         if let Some(terms) = terms.as_ref().filter(|terms| !self.is_implied(terms, until)) {
-            self.end_run();
+            self.spans.end_run(&mut self.network);
             let limit = terms.max_span.map_or(-1, |(limit, _)| limit);
             print = print.with(limit as u64, until.map_or(u64::MAX, |until| until.index() as u64));
             print = terms
@@ -288,11 +269,9 @@ impl Timeline {
                 .iter()
                 .fold(print, |print, held| print.with(held.name.0.into(), held.amount as u64));
             let start = self.network.add_point(Role::Joint, 0);
-            self.run = (binding.is_none() && terms.holds.is_empty()).then_some(Run {
-                start,
-                length: 0,
-                latest: i64::MAX,
-            });
+            if binding.is_none() && terms.holds.is_empty() {
+                self.spans.begin_run(start);
+            }
             (binding, point) = (Some(self.scopes.next_id()), Some(start));
         }
         let (reads, terms) = (reads.iter().map(|(cell, _)| *cell).collect(), terms.map(Box::new));
@@ -305,7 +284,7 @@ impl Timeline {
             point,
             binding,
             print,
-            anchors: self.anchors.len(),
+            opened: self.spans.mark(),
         }));
     }
 
@@ -325,7 +304,7 @@ impl Timeline {
     pub(crate) fn reach(&mut self, next: Option<NodeId>) {
         while let Some(scope) = self.position.scope.filter(|scope| self.scopes[*scope].until == next) {
             if self.scopes[scope].point.is_some() {
-                self.end_run();
+                self.spans.end_run(&mut self.network);
             }
             self.protect_guards(scope);
             for held in self.scopes[scope].terms.iter().flat_map(|terms| &terms.holds) {
@@ -339,28 +318,6 @@ impl Timeline {
             }
             self.position.scope = self.scopes[scope].outer;
         }
-    }
-
-    fn end_run(&mut self) {
-        self.run.take().inspect(|run| self.network.catch_up_from(run.start));
-    }
-
-    /// Adds a step to the run, if there is one and it is sure that no constraint breaks.
-    fn extends_run(&mut self, point: PointId, limit: i64) -> bool {
-        let step = self.network.points[point];
-        let longer = self.run.map(|run| {
-            let length = run.length + step.duration;
-            Run {
-                length,
-                latest: step.deadline.map_or(run.latest, |(deadline, _)| run.latest.min(deadline - length)),
-                ..run
-            }
-        });
-        let fits = longer.filter(|run| {
-            run.length <= limit && step.end() - limit <= run.latest && step.due.time().is_none()
-        });
-        self.run = fits.or(self.run);
-        fits.is_some()
     }
 
     fn protect_guards(&mut self, scope: ScopeId) {
@@ -387,7 +344,10 @@ impl Timeline {
         let spans: SmallVec<_, 2> = bindings
             .iter()
             .filter_map(|&(scope, point)| {
-                Some((self.anchor(scope).unwrap_or(point), self.scopes[scope].terms.as_ref()?.max_span?))
+                Some((
+                    self.spans.anchor(scope, self.scopes[scope].opened).unwrap_or(point),
+                    self.scopes[scope].terms.as_ref()?.max_span?,
+                ))
             })
             .collect();
         if span.needs_calendar() && clock.has_calendar() && !spans.is_empty() {
@@ -424,11 +384,9 @@ impl Timeline {
         self.network.set_due(point, Due::of(measured, clock)?);
         self.network.makespan = self.network.makespan.max(end);
         for (start, (limit, place)) in spans {
-            if self.extends_run(point, limit) {
-                self.network.link(point, start, Link::Gap(duration - limit));
+            if self.spans.extend_run(&mut self.network, point, limit) {
                 continue;
             }
-            self.end_run();
             self.constrain(
                 point,
                 start,
@@ -491,7 +449,7 @@ impl Timeline {
 
     /// Counts a past step as the next of this branch, and of the alternatives that it is in.
     pub(crate) fn revisit(&mut self, past: PastId, state: &State) -> Result<()> {
-        self.end_run();
+        self.spans.end_run(&mut self.network);
         let (Position { after: point, in_hand, .. }, bindings) = (self.past[past], self.bindings());
         self.position =
             Position { after: self.network.join([self.position.after, point]), in_hand, ..self.position };
@@ -501,26 +459,13 @@ impl Timeline {
             else {
                 continue;
             };
-            let anchor = self.anchor(scope).unwrap_or_else(|| self.add_anchor(scope, start));
+            let anchor = self
+                .spans
+                .anchor(scope, self.scopes[scope].opened)
+                .unwrap_or_else(|| self.spans.add_anchor(&mut self.network, scope, start));
             self.constrain(anchor, point, Link::Gap(0), || too_long(None, limit, place), &state.meter)?;
         }
         Ok(())
-    }
-
-    fn anchor(&self, scope: ScopeId) -> Option<PointId> {
-        self.anchors[self.scopes[scope].anchors..]
-            .iter()
-            .find(|anchor| anchor.0 == scope)
-            .map(|anchor| anchor.1)
-    }
-
-    /// The new steps that have come before it, in other branches, bound it as they do the scope's start.
-    fn add_anchor(&mut self, scope: ScopeId, start: PointId) -> PointId {
-        let gaps = Vec::from_iter(self.network.edges_to(start).filter(|edge| !edge.is_wait()).copied());
-        let anchor = self.network.add_point(Role::Joint, 0);
-        gaps.iter().for_each(|edge| self.network.extend(edge.from, anchor, edge.link));
-        self.anchors.push((scope, anchor));
-        anchor
     }
 
     /// A hold begins with the first of its steps, so one with no steps takes nothing.
