@@ -2,18 +2,18 @@
 
 mod board;
 mod cache;
+mod dead_ends;
 mod domain;
 mod execute;
 mod planning;
-mod quests;
 pub mod relations;
 mod session;
 mod start;
 
 pub use board::{Board, Changed, News, Step, Usage};
+pub use dead_ends::dead_ends;
 pub use execute::execute;
 pub use planning::{Shape, answer, check_temporal, open, plan, replan};
-pub use quests::dead_ends;
 pub use session::Session;
 pub use start::Start;
 

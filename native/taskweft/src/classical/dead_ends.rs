@@ -1,6 +1,6 @@
 //! Whether some reachable state leaves the goal out of reach for good.
 
-use super::quest::Quest;
+use super::query::GoalQuery;
 use super::relaxed::RelaxedPlans;
 use super::space::{Context, Live, Model, ROOT, Space};
 use crate::error::Result;
@@ -15,15 +15,15 @@ pub struct DeadEnds {
 }
 
 /// Breadth first, so nodes are numbered by their distance. A state in which the goal holds ends the quest.
-pub(crate) fn dead_ends(quest: &mut Quest, counts_steps: bool) -> Result<DeadEnds> {
-    let model = &Model::new(&quest.domain.actions, quest)?;
-    let (mut space, task) = (Live::new(&model.task, quest, counts_steps)?, &model.task);
+pub(crate) fn dead_ends(query: &mut GoalQuery, counts_steps: bool) -> Result<DeadEnds> {
+    let model = &Model::new(&query.domain.actions, query)?;
+    let (mut space, task) = (Live::new(&model.task, query, counts_steps)?, &model.task);
     let mut estimator = RelaxedPlans::new(&model.graph, task, |_| 1);
     // The ways into each node, as a list threaded through `edges`.
     let (mut last_edge, mut edges) = (vec![u32::MAX], Vec::<(u32, u32)>::new());
     let (mut alive, mut moves, mut next) = (Vec::new(), Vec::new(), ROOT);
-    quest.world.state.meter.reserve(0.1);
-    let context = &mut Context { model, quest, ceiling: f64::INFINITY };
+    query.world.state.meter.reserve(0.1);
+    let context = &mut Context { model, query, ceiling: f64::INFINITY };
     let mut explore = || -> Result<()> {
         while (next as usize) < last_edge.len() {
             context.meter().spend(16 + task.logic.work.take())?;
@@ -45,8 +45,8 @@ pub(crate) fn dead_ends(quest: &mut Quest, counts_steps: bool) -> Result<DeadEnd
         Err(error) if error.is_budget() => false,
         explored => explored.map(|()| true)?,
     };
-    quest.world.state.meter.reserve(0.0);
-    quest.world.state.meter.forgive_memory();
+    query.world.state.meter.reserve(0.0);
+    query.world.state.meter.forgive_memory();
 
     // What has not been explored may yet lead to the goal.
     alive.extend(next..last_edge.len() as u32);

@@ -4,7 +4,7 @@
 //! anything, so each further way comes from a search through the real states.
 
 use super::portfolio::{Aim, Portfolio};
-use super::quest::Quest;
+use super::query::GoalQuery;
 use super::relaxed::{Cuts, RelaxedPlans};
 use super::search::{Greedy, Optimal, Path, Progress, Searcher, Style};
 use super::space::{Context, Live, Model, ROOT, Space};
@@ -31,31 +31,31 @@ pub(crate) struct Forward {
 }
 
 impl Forward {
-    pub(crate) fn new(quest: &mut Quest, aim: Aim, counts_steps: bool) -> Result<Self> {
-        let model = Model::new(&quest.domain.actions, quest)?;
-        let stage = Stage::First(Box::new(Portfolio::new(aim, counts_steps, &model, quest)));
+    pub(crate) fn new(query: &mut GoalQuery, aim: Aim, counts_steps: bool) -> Result<Self> {
+        let model = Model::new(&query.domain.actions, query)?;
+        let stage = Stage::First(Box::new(Portfolio::new(aim, counts_steps, &model, query)));
         Ok(Self { model, aim, counts_steps, stage, quality: None })
     }
 
     /// The steps to the next state in which the goal holds. The state is left as it was, even on an error.
-    pub(crate) fn next_path(&mut self, quest: &mut Quest) -> Result<Option<Vec<Call>>> {
+    pub(crate) fn next_path(&mut self, query: &mut GoalQuery) -> Result<Option<Vec<Call>>> {
         loop {
             match &mut self.stage {
                 Stage::First(_) => {
-                    if let Some(path) = self.first_path(quest)? {
+                    if let Some(path) = self.first_path(query)? {
                         return Ok(Some(path));
                     }
                 }
-                Stage::Given(Some(path)) if self.aim != Aim::Any && path.cost >= quest.ceiling => {
+                Stage::Given(Some(path)) if self.aim != Aim::Any && path.cost >= query.ceiling => {
                     return Ok(None);
                 }
                 Stage::Given(given) => {
                     let given = given.clone();
-                    self.stage = Stage::Further(self.further(given, quest)?);
+                    self.stage = Stage::Further(self.further(given, query)?);
                 }
                 Stage::Further(searcher) => {
-                    let path = Self::further_path(&mut **searcher, &self.model, quest);
-                    searcher.pause(quest);
+                    let path = Self::further_path(&mut **searcher, &self.model, query);
+                    searcher.pause(query);
                     self.quality = None;
                     return Ok(path?.map(|path| path.calls));
                 }
@@ -64,11 +64,11 @@ impl Forward {
         }
     }
 
-    fn first_path(&mut self, quest: &mut Quest) -> Result<Option<Vec<Call>>> {
+    fn first_path(&mut self, query: &mut GoalQuery) -> Result<Option<Vec<Call>>> {
         let Stage::First(portfolio) = &mut self.stage else { return Ok(None) };
-        let reserved = quest.world.state.meter.reserved();
-        let outcome = portfolio.run(&mut self.model, quest);
-        let meter = &mut quest.world.state.meter;
+        let reserved = query.world.state.meter.reserved();
+        let outcome = portfolio.run(&mut self.model, query);
+        let meter = &mut query.world.state.meter;
         meter.reserve(reserved);
         match outcome {
             Err(error) if error.is_budget() && portfolio.best.is_some() => {
@@ -77,11 +77,11 @@ impl Forward {
             }
             outcome => outcome?,
         }
-        let (is_whole, traits) = (!self.model.has_overflowed.get(), &quest.domain.traits);
-        if portfolio.best.is_none() && traits.durative && may_overlap(quest)? {
-            let longer = if quest.domain.halves.is_some() { "" } else { MAY_TAKE_LONGER };
+        let (is_whole, traits) = (!self.model.has_overflowed.get(), &query.domain.traits);
+        if portfolio.best.is_none() && traits.durative && may_overlap(query)? {
+            let longer = if query.domain.halves.is_some() { "" } else { MAY_TAKE_LONGER };
             return Err(Error::at(
-                quest.goal.place,
+                query.goal.place,
                 format!("{MUST_OVERLAP}{longer}; such plans are not supported"),
             ));
         }
@@ -99,41 +99,45 @@ impl Forward {
             _ => Stage::Given(best.clone().filter(|_| is_optimal || self.aim == Aim::Any)),
         };
         let done = std::mem::replace(&mut self.stage, next);
-        if quest.world.state.meter.holds_much() {
+        if query.world.state.meter.holds_much() {
             discard(done);
-            quest.world.state.meter.forgive_memory();
+            query.world.state.meter.forgive_memory();
         }
         Ok(best.map(|path| path.calls))
     }
 
-    fn further(&self, given: Option<Path>, quest: &mut Quest) -> Result<Box<dyn Searcher>> {
-        let (model, mut space) = (&self.model, Live::new(&self.model.task, quest, self.counts_steps)?);
+    fn further(&self, given: Option<Path>, query: &mut GoalQuery) -> Result<Box<dyn Searcher>> {
+        let (model, mut space) = (&self.model, Live::new(&self.model.task, query, self.counts_steps)?);
         if let Some(path) = given {
-            let context = &mut Context { model, quest, ceiling: f64::INFINITY };
+            let context = &mut Context { model, query, ceiling: f64::INFINITY };
             let end = path.calls.iter().try_fold(Some(ROOT), |state, call| {
                 let step = space.number(call.action, &call.args);
                 state.map_or(Ok(None), |state| Ok(space.apply(state, step, context)?.map(|(next, _)| next)))
             });
-            space.leave(quest);
+            space.leave(query);
             Result::map(end, |end| end.inspect(|state| space.use_up(*state)))?;
         }
         Ok(match self.aim {
             Aim::Any => Box::new(Greedy::new(Box::new(space), model, Style::default())),
             _ => Box::new(Optimal::new(
                 Box::new(space),
-                Some(Cuts::new(&model.graph, &model.task, &quest.world.state.meter)?),
+                Some(Cuts::new(&model.graph, &model.task, &query.world.state.meter)?),
                 0.0,
             )),
         })
     }
 
-    fn further_path(searcher: &mut dyn Searcher, model: &Model, quest: &mut Quest) -> Result<Option<Path>> {
-        let mut context = Context { model, ceiling: quest.ceiling, quest };
+    fn further_path(
+        searcher: &mut dyn Searcher,
+        model: &Model,
+        query: &mut GoalQuery,
+    ) -> Result<Option<Path>> {
+        let mut context = Context { model, ceiling: query.ceiling, query };
         loop {
-            context.quest.effort.check()?;
+            context.query.effort.check()?;
             let work = 8 + model.task.logic.work.take();
             context.meter().spend(work)?;
-            context.quest.effort.spent += work.div_ceil(16) as u64;
+            context.query.effort.spent += work.div_ceil(16) as u64;
             match searcher.step(&mut context)? {
                 Progress::Going => {}
                 Progress::Found(path) => return Ok(Some(path)),
@@ -156,13 +160,13 @@ const MUST_OVERLAP: &str = "no plan takes each durative action whole. If this go
 const MAY_TAKE_LONGER: &str = ", or must take longer than their least duration";
 
 /// Whether the goal may be reached if the start and the end of each action are steps of their own, whatever their times.
-fn may_overlap(quest: &mut Quest) -> Result<bool> {
-    let Some(halves) = &quest.domain.halves else { return Ok(true) };
-    let mut model = Model::new(halves, quest)?;
-    let mut portfolio = Portfolio::new(Aim::Any, false, &model, quest);
+fn may_overlap(query: &mut GoalQuery) -> Result<bool> {
+    let Some(halves) = &query.domain.halves else { return Ok(true) };
+    let mut model = Model::new(halves, query)?;
+    let mut portfolio = Portfolio::new(Aim::Any, false, &model, query);
     portfolio.stop_after(20_000_000);
     if model.task.is_exact {
-        portfolio.run(&mut model, quest)?;
+        portfolio.run(&mut model, query)?;
     }
     Ok(portfolio.best.is_some() || !portfolio.is_proved || model.has_overflowed.get())
 }

@@ -3,7 +3,7 @@
 //! Turns are shared out by work and never by the clock, so every run gives the same plan unless a limit ends it.
 
 use super::makespan::makespan;
-use super::quest::Quest;
+use super::query::GoalQuery;
 use super::relaxed::{Cuts, Landmarks, RelaxedPlans};
 use super::search::{Greedy, Optimal, Path, Polish, Progress, Searcher, Style, Width};
 use super::space::{Context, Live, Model, Packed, Space};
@@ -84,8 +84,8 @@ pub(super) struct Portfolio {
 }
 
 impl Portfolio {
-    pub(super) fn new(aim: Aim, counts_steps: bool, model: &Model, quest: &Quest) -> Self {
-        let (is_exact, traits) = (model.task.is_exact, &quest.domain.traits);
+    pub(super) fn new(aim: Aim, counts_steps: bool, model: &Model, query: &GoalQuery) -> Self {
+        let (is_exact, traits) = (model.task.is_exact, &query.domain.traits);
         let proves = aim != Aim::Any && !traits.has_no_proofs;
         let blind_share = if traits.unranked { 6 } else { 2 };
         let roles = [
@@ -127,7 +127,7 @@ impl Portfolio {
     }
 
     /// Runs until it has what it aims for, or knows that there is no plan. After an error it can be run again.
-    pub(super) fn run(&mut self, model: &mut Model, quest: &mut Quest) -> Result<()> {
+    pub(super) fn run(&mut self, model: &mut Model, query: &mut GoalQuery) -> Result<()> {
         while !self.is_proved && self.work < self.enough {
             let next =
                 || (0..self.members.len()).min_by_key(|at| self.members[*at].turns).map(|at| (at, TURN));
@@ -137,22 +137,22 @@ impl Portfolio {
             };
             if self.best.is_some() {
                 let share = if let Aim::Good(share) = self.aim { share } else { Aim::FOR_STEPS };
-                quest.world.state.meter.reserve_at_least(share);
+                query.world.state.meter.reserve_at_least(share);
             }
             let mut searcher = match self.members[at].searcher.take() {
                 Some(searcher) => searcher,
-                None => self.searcher(&self.members[at], model, quest)?,
+                None => self.searcher(&self.members[at], model, query)?,
             };
             self.turn = Some((at, left));
-            let (before, progress) = (taskweft_heap::in_use(), self.take_turn(&mut *searcher, model, quest));
-            searcher.pause(quest);
+            let (before, progress) = (taskweft_heap::in_use(), self.take_turn(&mut *searcher, model, query));
+            searcher.pause(query);
             self.members[at].searcher = Some(searcher);
             self.members[at].bytes += taskweft_heap::in_use().wrapping_sub(before);
             match progress {
                 Err(error) if matches!(error.cause(), Cause::MemoryBudget) && self.members.len() > 1 => {
                     self.drop_largest()
                 }
-                progress => self.note(at, progress?, model, quest),
+                progress => self.note(at, progress?, model, query),
             }
         }
         Ok(())
@@ -169,17 +169,17 @@ impl Portfolio {
         &mut self,
         searcher: &mut dyn Searcher,
         model: &Model,
-        quest: &mut Quest,
+        query: &mut GoalQuery,
     ) -> Result<Progress> {
-        let mut context = Context { model, ceiling: self.ceiling(quest), quest };
+        let mut context = Context { model, ceiling: self.ceiling(query), query };
         while let Some((at, left)) = self.turn.filter(|(_, left)| *left > 0) {
-            context.quest.effort.check()?;
+            context.query.effort.check()?;
             context.meter().spend(0)?;
             model.task.logic.work.take();
             let progress = searcher.step(&mut context)?;
             let work = 8 + model.task.logic.work.take();
             context.meter().charge(work);
-            context.quest.effort.spent += work.div_ceil(16) as u64;
+            context.query.effort.spent += work.div_ceil(16) as u64;
             let member = &mut self.members[at];
             member.work += work;
             (self.work, member.turns, self.turn) = (
@@ -194,21 +194,21 @@ impl Portfolio {
         Ok(Progress::Going)
     }
 
-    fn ceiling(&self, quest: &Quest) -> f64 {
+    fn ceiling(&self, query: &GoalQuery) -> f64 {
         let member = self.turn.map(|(at, _)| &self.members[at]);
         let role = member.map(|member| member.role);
         match &self.best {
-            _ if member.is_some_and(Member::finds_first) || quest.domain.traits.wants_speed => f64::INFINITY,
+            _ if member.is_some_and(Member::finds_first) || query.domain.traits.wants_speed => f64::INFINITY,
             // Of the plans that are as cheap, the first in declared order is wanted.
-            Some((path, _)) if role == Some(Role::Cuts) && !quest.domain.traits.unranked => {
+            Some((path, _)) if role == Some(Role::Cuts) && !query.domain.traits.unranked => {
                 (path.cost + 2.0 * rounding(path.cost)).next_up()
             }
             Some((path, _)) => path.cost - rounding(path.cost),
-            None => quest.ceiling,
+            None => query.ceiling,
         }
     }
 
-    fn note(&mut self, at: usize, progress: Progress, model: &Model, quest: &Quest) {
+    fn note(&mut self, at: usize, progress: Progress, model: &Model, query: &GoalQuery) {
         let (role, is_first) = (self.members[at].role, self.best.is_none());
         self.turn = None;
         let is_proof = matches!(role, Role::Cuts | Role::Blind);
@@ -224,7 +224,7 @@ impl Portfolio {
             }
             Progress::Exhausted => self.is_proved = is_proof || matches!(role, Role::Greedy | Role::Restless),
             Progress::Found(path) => {
-                let value = if quest.domain.traits.wants_speed {
+                let value = if query.domain.traits.wants_speed {
                     makespan(&model.task, &path.moves)
                 } else {
                     path.cost
@@ -245,28 +245,28 @@ impl Portfolio {
         }
         match role {
             _ if self.is_proved => {}
-            _ if is_first && self.best.is_some() => self.begin_improving(model, quest),
+            _ if is_first && self.best.is_some() => self.begin_improving(model, query),
             Role::Polish if self.members[at].searcher.is_none() => {}
             Role::Weighted if self.members[at].restarts < 64 => self.members[at].restart(),
             _ => _ = self.members.remove(at),
         }
     }
 
-    fn begin_improving(&mut self, model: &Model, quest: &Quest) {
+    fn begin_improving(&mut self, model: &Model, query: &GoalQuery) {
         let done = Vec::from_iter(self.members.extract_if(.., |member| member.finds_first()));
-        if quest.world.state.meter.holds_much() {
+        if query.world.state.meter.holds_much() {
             crate::limits::discard(done);
         }
         let turns = self.members.iter().map(|member| member.turns).min().unwrap_or(0);
         let improvers = [
             (Role::Polish, 1, model.task.is_exact),
-            (Role::Weighted, 1, self.aim != Aim::Any || quest.domain.traits.durative),
+            (Role::Weighted, 1, self.aim != Aim::Any || query.domain.traits.durative),
         ];
         let improvers = improvers.into_iter().filter(|(.., is_used)| *is_used);
         self.members.extend(improvers.map(|(role, share, _)| Member::new(role, share, turns)));
         self.enough = match self.aim {
             Aim::Any => self.work + self.work / 2 + 64 * model.graph.size(),
-            _ if quest.domain.traits.has_no_proofs => 8 * self.work + 20_000 * model.graph.size(),
+            _ if query.domain.traits.has_no_proofs => 8 * self.work + 20_000 * model.graph.size(),
             _ => usize::MAX,
         };
     }
@@ -275,7 +275,7 @@ impl Portfolio {
         &self,
         &Member { role, restarts, .. }: &Member,
         model: &mut Model,
-        quest: &mut Quest,
+        query: &mut GoalQuery,
     ) -> Result<Box<dyn Searcher>> {
         const WEIGHTS: [f64; 4] = [5.0, 3.0, 2.0, 1.5];
         if role == Role::Greedy && model.landmarks.is_none() {
@@ -283,14 +283,14 @@ impl Portfolio {
             let mut plans = RelaxedPlans::new(graph, task, |_| 1);
             let found = plans
                 .estimate(graph, task, &task.initial)
-                .map(|_| Landmarks::find(graph, task, &plans, &quest.world.state.meter));
+                .map(|_| Landmarks::find(graph, task, &plans, &query.world.state.meter));
             model.landmarks = found.transpose()?;
         }
-        quest.world.state.spend(model.graph.size())?;
+        query.world.state.spend(model.graph.size())?;
         let space: Box<dyn Space> = if model.task.is_exact {
             Box::new(Packed::new(&model.task))
         } else {
-            Box::new(Live::new(&model.task, quest, self.counts_steps)?)
+            Box::new(Live::new(&model.task, query, self.counts_steps)?)
         };
         let costs = model.task.operators.iter().map(|operator| operator.cost);
         let least_cost = costs.reduce(f64::min).filter(|_| model.task.is_exact).unwrap_or(0.0);
@@ -303,7 +303,7 @@ impl Portfolio {
             (Role::Width, _) => Box::new(Width::new(model)),
             (Role::Cuts, _) => Box::new(Optimal::new(
                 space,
-                Some(Cuts::new(&model.graph, &model.task, &quest.world.state.meter)?),
+                Some(Cuts::new(&model.graph, &model.task, &query.world.state.meter)?),
                 least_cost,
             )),
             (Role::Blind, _) => Box::new(Optimal::new(space, None, least_cost)),

@@ -51,7 +51,7 @@ impl World<'_> {
             match step {
                 Step::Check(expr, place) => {
                     if !self.holds(expr, *place)? {
-                        self.doubt(expr, *place);
+                        self.record_failure(expr, *place);
                         return Ok(false);
                     }
                 }
@@ -115,7 +115,7 @@ impl World<'_> {
 
     fn affect_together(&mut self, clauses: &[Clause]) -> Result<()> {
         let (mut removed, mut added, mut updated) = (Vec::new(), Vec::new(), Vec::new());
-        let doubts = self.doubts.take();
+        let failed_guards = self.failed_guards.take();
         for clause in clauses {
             let mut resume = false;
             while self.matches(&clause.guards, std::mem::replace(&mut resume, true))? {
@@ -133,7 +133,7 @@ impl World<'_> {
                     clause.cost.as_ref().map_or(Ok(0.0), |cost| self.price("cost", cost))?;
             }
         }
-        self.doubts = doubts;
+        self.failed_guards = failed_guards;
         removed.iter().chain(&added).for_each(|cell| self.note(*cell, Access::Write));
         for (cell, mut value, Update { pointer, node, .. }) in updated {
             if let Some(node) = node {

@@ -16,7 +16,7 @@ use crate::state::{Cell, Fingerprint};
 #[derive(Default)]
 pub(super) struct Derivations {
     /// The state that they hold in.
-    print: Fingerprint,
+    fingerprint: Fingerprint,
     /// With the facts whose axioms have found each false.
     known: HashMap<Cell, (bool, Vec<Cell>)>,
     /// Lowest stratum first, and in one stratum the latest first.
@@ -43,20 +43,20 @@ impl<'d> World<'d> {
 
     #[inline(never)]
     pub(super) fn is_derived(&mut self, pointer: &Pointer) -> Result<bool> {
-        let (fact, print) = (self.cell(pointer)?, self.state.fingerprint());
+        let (fact, fingerprint) = (self.cell(pointer)?, self.state.fingerprint());
         let stratum = self.axiom_of(fact).map_or(0, |axiom| axiom.stratum);
         let all = self.derivations.get_or_insert_default();
         // A schedule must hear of all that a fact rests on.
-        if all.present.is_none() && (all.print != print || self.accesses.is_some()) {
-            **all = Derivations { print, ..Derivations::default() };
+        if all.present.is_none() && (all.fingerprint != fingerprint || self.accesses.is_some()) {
+            **all = Derivations { fingerprint, ..Derivations::default() };
         }
         let is_new = !all.known.contains_key(&fact);
         all.pending.extend(is_new.then_some((Reverse(stratum), fact)));
         let (holds, readers) = all.known.entry(fact).or_default();
         let Some((reader, own)) = all.present else {
-            let (frame, doubts) = (self.slots.clone(), self.doubts.take());
+            let (frame, failed_guards) = (self.slots.clone(), self.failed_guards.take());
             let holds = self.settle(fact).inspect_err(|_| self.derivations = None);
-            (self.slots, self.doubts) = (frame, doubts);
+            (self.slots, self.failed_guards) = (frame, failed_guards);
             return holds;
         };
         readers.extend((!*holds && stratum == own).then_some(reader));

@@ -7,7 +7,7 @@ use crate::nodes::Rule;
 use crate::state::Value;
 
 /// A guard that failed.
-pub(crate) struct Doubt {
+pub(crate) struct FailedGuard {
     pub(crate) text: String,
     pub(crate) place: Place,
     pub(crate) operands: Vec<Value>,
@@ -18,36 +18,36 @@ const DEEPEST: usize = 8;
 
 impl World<'_> {
     #[inline]
-    pub(super) fn doubt(&mut self, expr: &Expr, place: Place) {
-        if self.doubts.is_some() {
-            self.doubt_with(expr, place, "");
+    pub(super) fn record_failure(&mut self, expr: &Expr, place: Place) {
+        if self.failed_guards.is_some() {
+            self.record_failure_with(expr, place, "");
         }
     }
 
     #[cold]
-    pub(crate) fn doubt_with(&mut self, expr: &Expr, place: Place, remark: &str) {
-        self.raise_doubt(place, |world, operands| world.describe(expr, true, DEEPEST, operands) + remark);
+    pub(crate) fn record_failure_with(&mut self, expr: &Expr, place: Place, remark: &str) {
+        self.record_reason(place, |world, operands| world.describe(expr, true, DEEPEST, operands) + remark);
     }
 
     #[cold]
-    pub(super) fn doubt_emptiness(&mut self, pointer: &Pointer) {
-        self.raise_doubt(pointer.place, |world, _| {
+    pub(super) fn record_emptiness(&mut self, pointer: &Pointer) {
+        self.record_reason(pointer.place, |world, _| {
             format!("{} has no keys or items", world.render_pointer(pointer))
         });
     }
 
-    pub(crate) fn raise_doubt(
+    pub(crate) fn record_reason(
         &mut self,
         place: Place,
         text: impl FnOnce(&mut Self, &mut Vec<Value>) -> String,
     ) {
         const MOST: usize = 12;
-        let Some(mut doubts) = self.doubts.take() else { return };
-        if doubts.len() < MOST {
+        let Some(mut failed_guards) = self.failed_guards.take() else { return };
+        if failed_guards.len() < MOST {
             let mut operands = Vec::new();
-            doubts.push(Doubt { text: text(self, &mut operands), place, operands });
+            failed_guards.push(FailedGuard { text: text(self, &mut operands), place, operands });
         }
-        self.doubts = Some(doubts);
+        self.failed_guards = Some(failed_guards);
     }
 
     /// Why `expr` is not `wanted`.

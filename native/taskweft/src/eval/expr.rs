@@ -124,14 +124,14 @@ impl World<'_> {
         if let Some(depth) = self.graph.nearby(subject, formula, object) {
             return Ok(depth.is_some());
         }
-        let print = |subject: Symbol, term: u32| {
-            formula.print.with(subject.0.into(), object.0.into()).with(term.into(), 0)
+        let fingerprint = |subject: Symbol, term: u32| {
+            formula.fingerprint.with(subject.0.into(), object.0.into()).with(term.into(), 0)
         };
-        let known = |subject, term| self.verdicts.get(print(subject, term));
+        let known = |subject, term| self.verdicts.get(fingerprint(subject, term));
         let claims = self.graph.verdicts(subject, formula, object, &known, &self.state.meter)?;
         claims
             .iter()
-            .for_each(|&(subject, term, holds)| _ = self.verdicts.insert(print(subject, term), holds));
+            .for_each(|&(subject, term, holds)| _ = self.verdicts.insert(fingerprint(subject, term), holds));
         Ok(claims[0].2)
     }
 

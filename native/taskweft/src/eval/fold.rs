@@ -12,10 +12,10 @@ impl World<'_> {
         let own = fold.slot as usize..(fold.slot + Guard::EACH_SLOTS) as usize;
         let frame: [_; Guard::EACH_SLOTS as usize] = std::array::from_fn(|at| self.slots[own.start + at]);
         // An empty collection is no reason for a failure by itself.
-        let doubts = self.doubts.take();
+        let failed_guards = self.failed_guards.take();
         let value = self.reduce(fold);
         self.slots[own].copy_from_slice(&frame);
-        self.doubts = doubts;
+        self.failed_guards = failed_guards;
         value
     }
 

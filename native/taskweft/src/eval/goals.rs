@@ -76,13 +76,13 @@ impl World<'_> {
         self.state.spend(achieve.text.map_or(0, |text| self.state.text(text).len() / 24))?;
         self.load_captures(achieve, args);
         // A condition that fails on the way to the goal is no reason for a failure.
-        let doubts = self.doubts.take();
+        let failed_guards = self.failed_guards.take();
         let unmet = achieve
             .conditions
             .iter()
             .map(|(condition, place)| self.holds(condition, *place))
             .find(|holds| !matches!(holds, Ok(true)));
-        self.doubts = doubts;
+        self.failed_guards = failed_guards;
         self.load_captures(achieve, &frame);
         unmet.unwrap_or(Ok(true))
     }

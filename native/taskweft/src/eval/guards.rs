@@ -23,7 +23,9 @@ impl World<'_> {
                 let verdict = match guards.get(at) {
                     None => return Ok(true),
                     // The commonest guard by far is spared the jump through a table.
-                    Some(Guard::Check(expr, place)) if self.doubts.is_none() => self.holds(expr, *place),
+                    Some(Guard::Check(expr, place)) if self.failed_guards.is_none() => {
+                        self.holds(expr, *place)
+                    }
                     Some(guard) => self.pass(guard),
                 };
                 passed = verdict.inspect_err(|_| self.cut_at = at)?;
@@ -100,9 +102,9 @@ impl World<'_> {
 
     /// For guards inside an expression, whose failures are no reason by themselves.
     pub(super) fn matches_quietly(&mut self, guards: &[Guard]) -> Result<bool> {
-        let doubts = self.doubts.take();
+        let failed_guards = self.failed_guards.take();
         let matched = self.matches(guards, false);
-        self.doubts = doubts;
+        self.failed_guards = failed_guards;
         matched
     }
 
@@ -120,8 +122,8 @@ impl World<'_> {
                 holds => (holds?, expr, place),
             },
         };
-        if !holds && self.doubts.is_some() {
-            self.doubt(expr, *place);
+        if !holds && self.failed_guards.is_some() {
+            self.record_failure(expr, *place);
         }
         Ok(holds)
     }
@@ -154,8 +156,8 @@ impl World<'_> {
                 }
             },
         };
-        if !found && self.doubts.is_some() {
-            self.doubt_emptiness(pointer);
+        if !found && self.failed_guards.is_some() {
+            self.record_emptiness(pointer);
         }
         Ok(found)
     }
@@ -169,7 +171,7 @@ impl World<'_> {
         }
         let mut cell = self.state.next_sibling(Cell(position as u32));
         // An explanation and a schedule must hear of every key.
-        if cell.is_some() && !rest.is_empty() && self.doubts.is_none() && self.accesses.is_none() {
+        if cell.is_some() && !rest.is_empty() && self.failed_guards.is_none() && self.accesses.is_none() {
             cell = self.sift(cell, slot, rest)?;
         }
         Ok(self.stand_on_key(slot, cell))

@@ -51,13 +51,14 @@ impl<'d> World<'d> {
     fn ask_further(&mut self) -> Result<()> {
         let present = (self.state.fingerprint(), self.step);
         let Some(cut) = self.interrupted.take().filter(|cut| cut.situation == present) else { return Ok(()) };
-        let own = (std::mem::replace(&mut self.slots, cut.frame), self.accesses.take(), self.doubts.take());
+        let own =
+            (std::mem::replace(&mut self.slots, cut.frame), self.accesses.take(), self.failed_guards.take());
         let mut found = self.find_match(cut.guards, cut.at, true);
         while cut.wants_all && matches!(found, Ok(true)) {
             found = self.matches(cut.guards, true);
         }
         let found = found.inspect_err(|error| self.interrupt(error, cut.guards, cut.wants_all));
-        (self.slots, self.accesses, self.doubts) = own;
+        (self.slots, self.accesses, self.failed_guards) = own;
         unless_faulty(found).map(drop)
     }
 
@@ -86,8 +87,8 @@ impl<'d> World<'d> {
     pub fn answer(&mut self, answer: Json) -> Result<()> {
         let parts = answer.items().map(|part| self.state.import(part)).collect::<Result<Vec<_>>>()?;
         if let [name, args, epoch, holds] = parts[..] {
-            let print = question(&self.state, name, self.state.items(args)).with(0, epoch.bits);
-            self.verdicts.insert(print, holds == Value::TRUE);
+            let fingerprint = question(&self.state, name, self.state.items(args)).with(0, epoch.bits);
+            self.verdicts.insert(fingerprint, holds == Value::TRUE);
         }
         Ok(())
     }
@@ -95,16 +96,18 @@ impl<'d> World<'d> {
 
 /// The host sees objects as maps, so the order of their keys is left out.
 fn question(state: &State, name: Value, args: &[Value]) -> Fingerprint {
-    args.iter().fold(Fingerprint::EMPTY.with(u64::MAX, name.bits), |print, arg| match state.view(*arg) {
-        View::List(items) => print.join(question(state, Value::NULL, items)),
-        View::Object(items) => {
-            let mut entries = Fingerprint::EMPTY;
-            items
-                .chunks(2)
-                .for_each(|entry| entries.toggle(question(state, entry[0], &entry[1..]).with(0, 0)));
-            print.join(entries)
+    args.iter().fold(Fingerprint::EMPTY.with(u64::MAX, name.bits), |fingerprint, arg| {
+        match state.view(*arg) {
+            View::List(items) => fingerprint.join(question(state, Value::NULL, items)),
+            View::Object(items) => {
+                let mut entries = Fingerprint::EMPTY;
+                items
+                    .chunks(2)
+                    .for_each(|entry| entries.toggle(question(state, entry[0], &entry[1..]).with(0, 0)));
+                fingerprint.join(entries)
+            }
+            View::Float(float) if float.is_nan() => fingerprint.with(u64::MAX, 0),
+            _ => fingerprint.with_values(&[*arg]),
         }
-        View::Float(float) if float.is_nan() => print.with(u64::MAX, 0),
-        _ => print.with_values(&[*arg]),
     })
 }

@@ -18,7 +18,7 @@ mod sieve;
 
 pub(crate) use action::Measured;
 pub(crate) use demands::{Amounts, Demand};
-pub(crate) use describe::Doubt;
+pub(crate) use describe::FailedGuard;
 pub(crate) use random::{Random, stable_hash};
 
 use crate::model::{Domain, Problem, Variable};
@@ -62,7 +62,7 @@ pub struct World<'d> {
     /// Collected only inside `parallel`.
     pub(crate) accesses: Option<Vec<(Cell, Access)>>,
     /// Collected only where a failure is being explained.
-    pub(crate) doubts: Option<Vec<Doubt>>,
+    pub(crate) failed_guards: Option<Vec<FailedGuard>>,
     texts: FingerprintMap<Symbol>,
     verdicts: FingerprintMap<bool>,
     asked: (Vec<Value>, usize),
@@ -92,7 +92,7 @@ impl<'d> World<'d> {
             observed_at: Vec::new(),
             measured: Measured::default(),
             accesses: None,
-            doubts: None,
+            failed_guards: None,
             texts: FingerprintMap::default(),
             verdicts: FingerprintMap::default(),
             asked: (Vec::new(), 0),

@@ -165,10 +165,10 @@ impl World<'_> {
 
     #[inline(never)]
     fn spelling(&mut self, value: Value, place: Place) -> Result<Symbol> {
-        let print = Fingerprint::EMPTY.with_values(&[value]);
-        match self.texts.get(print) {
+        let fingerprint = Fingerprint::EMPTY.with_values(&[value]);
+        match self.texts.get(fingerprint) {
             Some(symbol) => Ok(symbol),
-            None => self.spell(print, &[value], place),
+            None => self.spell(fingerprint, &[value], place),
         }
     }
 
@@ -180,18 +180,20 @@ impl World<'_> {
             }
             _ => None,
         };
-        let print = match pair {
+        let fingerprint = match pair {
             Some((a, b)) => Fingerprint::of_symbols(a, b, template.shape),
-            None => template.pieces.iter().try_fold(Fingerprint::EMPTY.with(0, 0), |print, piece| {
-                Result::Ok(print.with_values(&[self.piece(piece)?]))
-            })?,
+            None => {
+                template.pieces.iter().try_fold(Fingerprint::EMPTY.with(0, 0), |fingerprint, piece| {
+                    Result::Ok(fingerprint.with_values(&[self.piece(piece)?]))
+                })?
+            }
         };
-        if let Some(symbol) = self.texts.get(print) {
+        if let Some(symbol) = self.texts.get(fingerprint) {
             return Ok(symbol);
         }
         let parts =
             template.pieces.iter().map(|piece| self.piece(piece)).collect::<Result<SmallVec<_, 8>>>()?;
-        self.spell(print, &parts, template.place)
+        self.spell(fingerprint, &parts, template.place)
     }
 
     #[inline]
@@ -204,7 +206,7 @@ impl World<'_> {
     }
 
     #[inline(never)]
-    fn spell(&mut self, print: Fingerprint, parts: &[Value], place: Place) -> Result<Symbol> {
+    fn spell(&mut self, fingerprint: Fingerprint, parts: &[Value], place: Place) -> Result<Symbol> {
         let bytes: usize = parts.iter().map(|part| self.state.weight(*part)).sum();
         self.state.meter.afford(64 + 3 * bytes)?;
         let mut text = String::with_capacity(bytes);
@@ -224,7 +226,7 @@ impl World<'_> {
             }
         }
         let symbol = self.state.intern(&text);
-        self.texts.insert(print, symbol);
+        self.texts.insert(fingerprint, symbol);
         Ok(symbol)
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Scan {
     variables: HashMap<u32, usize>,
     /// When they were last known to fail.
     mark: u32,
-    print: Fingerprint,
+    fingerprint: Fingerprint,
     /// The keys that it has saved testing, less a price for each that had to be tested again.
     gain: isize,
 }
@@ -35,8 +35,8 @@ impl Scan {
 
     /// Forgets the keys from the first that may now pass.
     fn catch_up(&mut self, range: Cell, state: &mut State) -> Result<()> {
-        let (print, mut kept) = (state.fingerprint(), 0);
-        if state.fingerprint_at(self.mark) == Some(self.print) {
+        let (fingerprint, mut kept) = (state.fingerprint(), 0);
+        if state.fingerprint_at(self.mark) == Some(self.fingerprint) {
             state.spend(4 * (state.mark() - self.mark) as usize)?;
             kept = self.failed.len();
             for change in state.changes_since(self.mark) {
@@ -56,7 +56,7 @@ impl Scan {
         }
         self.gain += kept as isize - 16 * (self.failed.len() - kept) as isize;
         self.failed.truncate(kept);
-        (self.mark, self.print) = (state.mark(), print);
+        (self.mark, self.fingerprint) = (state.mark(), fingerprint);
         Ok(())
     }
 
@@ -78,7 +78,8 @@ impl World<'_> {
     /// As `matches`, for a branch of a scan that `identity` names, together with its arguments.
     #[inline(never)]
     pub(crate) fn scans(&mut self, guards: &[Guard], identity: Fingerprint) -> Result<bool> {
-        let is_watched = self.accesses.is_some() || self.doubts.is_some() || !self.observed_at.is_empty();
+        let is_watched =
+            self.accesses.is_some() || self.failed_guards.is_some() || !self.observed_at.is_empty();
         let ([Guard::Each(slot, pointer), rest @ ..], false) = (guards, is_watched) else {
             return self.matches(guards, false);
         };

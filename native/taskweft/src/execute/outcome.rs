@@ -107,17 +107,17 @@ impl<'d> Candidate<'d> {
     /// Whether it makes the same choices and calls as the old plan. With `in_any_order`, only a goal could tell them apart.
     pub(super) fn is_like(&self, standing: &Standing, in_any_order: bool) -> bool {
         let in_any_order = in_any_order && !self.course.has_goals();
-        let print = |calls: &mut dyn Iterator<Item = &Call>| {
-            let mut prints: Vec<_> = calls.map(Call::print).collect();
+        let fingerprint = |calls: &mut dyn Iterator<Item = &Call>| {
+            let mut fingerprints: Vec<_> = calls.map(Call::fingerprint).collect();
             if in_any_order {
-                prints.sort_unstable();
+                fingerprints.sort_unstable();
             }
-            prints.into_iter().fold(Fingerprint::EMPTY, Fingerprint::join)
+            fingerprints.into_iter().fold(Fingerprint::EMPTY, Fingerprint::join)
         };
         self.dropped.is_empty()
             && self.record == standing.record
-            && print(&mut self.steps[self.running..].iter())
-                == print(&mut standing.left.iter().map(|step| &step.call))
+            && fingerprint(&mut self.steps[self.running..].iter())
+                == fingerprint(&mut standing.left.iter().map(|step| &step.call))
     }
 
     pub(super) fn into_plan(

@@ -2,7 +2,7 @@
 
 use crate::diagnostics::{Diagnostic, Finding, printable};
 use crate::error::Result;
-use crate::eval::Doubt;
+use crate::eval::FailedGuard;
 use crate::ids::NodeId;
 use crate::model::Call;
 use crate::search::{Control, SEEN_BEFORE, Verdict};
@@ -15,7 +15,7 @@ const LONGEST_CHAIN: usize = 24;
 pub(crate) struct Reason {
     /// The tasks that led to the failure, outermost first, each with the alternative that it was in.
     pub(crate) chain: Vec<(String, Option<String>)>,
-    pub(crate) doubt: Doubt,
+    pub(crate) failed: FailedGuard,
 }
 
 #[derive(Default)]
@@ -44,11 +44,11 @@ impl Recorder {
         if self.counts_steps { (0, solution.steps.len()) } else { solution.progress() }
     }
 
-    fn record(&mut self, solution: &Solution, doubt: Doubt, alternative: Option<u32>) -> Result<()> {
+    fn record(&mut self, solution: &Solution, failed: FailedGuard, alternative: Option<u32>) -> Result<()> {
         let is_further = self.progress(solution) > self.furthest;
         // A situation that failed before has given its own reasons.
         let is_wanted =
-            self.reasons.len() < MOST_REASONS && (self.reasons.is_empty() || doubt.text != SEEN_BEFORE);
+            self.reasons.len() < MOST_REASONS && (self.reasons.is_empty() || failed.text != SEEN_BEFORE);
         if !is_further && !is_wanted {
             return Ok(());
         }
@@ -58,8 +58,8 @@ impl Recorder {
             self.furthest = self.progress(solution);
             self.reasons.clear();
         }
-        if !self.reasons.iter().any(|known| known.chain == chain && known.doubt.text == doubt.text) {
-            self.reasons.push(Reason { chain, doubt });
+        if !self.reasons.iter().any(|known| known.chain == chain && known.failed.text == failed.text) {
+            self.reasons.push(Reason { chain, failed });
         }
         Ok(())
     }
@@ -72,12 +72,12 @@ impl<'d> Control<'d> for Recorder {
     }
 
     fn rewound(&mut self, solution: &mut Solution<'d>) {
-        solution.world.doubts = (self.progress(solution) >= self.furthest).then(Vec::new);
+        solution.world.failed_guards = (self.progress(solution) >= self.furthest).then(Vec::new);
     }
 
     fn failed(&mut self, solution: &mut Solution<'d>, alternative: Option<u32>) -> Result<()> {
-        let doubts = solution.world.doubts.as_mut().map(std::mem::take).unwrap_or_default();
-        doubts.into_iter().try_for_each(|doubt| self.record(solution, doubt, alternative))
+        let failed_guards = solution.world.failed_guards.as_mut().map(std::mem::take).unwrap_or_default();
+        failed_guards.into_iter().try_for_each(|failed| self.record(solution, failed, alternative))
     }
 
     fn is_watching(&self) -> bool {
@@ -110,7 +110,7 @@ fn chain(solution: &Solution, alternative: Option<u32>) -> Result<Vec<(String, O
 
 /// Each reason as a message, at the place of its guard.
 pub(crate) fn locate(solution: &Solution, reasons: &[Reason]) -> Result<Vec<Diagnostic>> {
-    let findings = reasons.iter().map(|reason| Finding::error(reason.doubt.place, "")).collect();
+    let findings = reasons.iter().map(|reason| Finding::error(reason.failed.place, "")).collect();
     let places = solution.domain.diagnose(findings, &solution.world.state.meter)?;
     let described = |(reason, place): (&Reason, Diagnostic)| {
         let tasks: Vec<_> = reason.chain.iter().map(|(task, _)| format!("`{task}`")).collect();
@@ -126,7 +126,7 @@ pub(crate) fn locate(solution: &Solution, reasons: &[Reason]) -> Result<Vec<Diag
         };
         let guard =
             place.written.as_ref().map(|text| format!("`{text}` does not hold: ")).unwrap_or_default();
-        Diagnostic { message: printable(&(chain + &guard + &reason.doubt.text)), ..place }
+        Diagnostic { message: printable(&(chain + &guard + &reason.failed.text)), ..place }
     };
     Ok(reasons.iter().zip(places).map(described).collect())
 }
@@ -134,11 +134,14 @@ pub(crate) fn locate(solution: &Solution, reasons: &[Reason]) -> Result<Vec<Diag
 /// Why a call cannot run in the present state.
 pub(crate) fn why_not(solution: &mut Solution, call: &Call) -> Result<Reason> {
     let (action, world) = (&solution.domain.actions[call.action], &mut solution.world);
-    world.doubts = Some(Vec::new());
+    world.failed_guards = Some(Vec::new());
     world.load(&call.args);
     world.apply(action)?;
-    let doubt = world.doubts.take().and_then(|mut doubts| doubts.pop());
-    let doubt =
-        doubt.unwrap_or(Doubt { text: "cannot run".to_owned(), place: action.place, operands: Vec::new() });
-    Ok(Reason { chain: vec![(labels::call(&world.state, action.name, &call.args), None)], doubt })
+    let failed = world.failed_guards.take().and_then(|mut failed_guards| failed_guards.pop());
+    let failed = failed.unwrap_or(FailedGuard {
+        text: "cannot run".to_owned(),
+        place: action.place,
+        operands: Vec::new(),
+    });
+    Ok(Reason { chain: vec![(labels::call(&world.state, action.name, &call.args), None)], failed })
 }

@@ -59,11 +59,11 @@ pub struct Call {
 
 impl Call {
     /// Tells apart calls whose arguments are not identical.
-    pub(crate) fn print(&self) -> Fingerprint {
-        Self::print_of(self.action, &self.args)
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        Self::fingerprint_of(self.action, &self.args)
     }
 
-    pub(crate) fn print_of(action: ActionId, args: &[Value]) -> Fingerprint {
+    pub(crate) fn fingerprint_of(action: ActionId, args: &[Value]) -> Fingerprint {
         Fingerprint::EMPTY.with(0, action.index() as u64).with_values(args)
     }
 
@@ -72,7 +72,7 @@ impl Call {
         state
             .meter
             .charge(args.iter().map(|arg| if arg.is_compound() { state.weight(*arg) / 8 } else { 1 }).sum());
-        state.print_by_value(args).with(0, action.index() as u64)
+        state.fingerprint_by_value(args).with(0, action.index() as u64)
     }
 }
 

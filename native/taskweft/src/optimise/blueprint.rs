@@ -79,7 +79,7 @@ impl Blueprint {
         self.moves.extend(first_tasks.filter_map(|(work, first)| {
             let rank = *ranks.get(&first)?;
             Some(Move {
-                task: work.print(),
+                task: work.fingerprint(),
                 context: Fingerprint::EMPTY,
                 advice: Advice::Any,
                 rank,
@@ -93,11 +93,11 @@ impl Blueprint {
 pub(super) fn task_of(solution: &Solution, node: NodeId) -> Option<Fingerprint> {
     match solution.tasks.nodes[node].work {
         Work::BeginRound(for_each) => {
-            Some(Work::Round(for_each).print().with_values(solution.tasks.args(node)))
+            Some(Work::Round(for_each).fingerprint().with_values(solution.tasks.args(node)))
         }
-        Work::Reopened(open, _) => Some(Work::Reopened(open, Leeway::Continue).print()),
+        Work::Reopened(open, _) => Some(Work::Reopened(open, Leeway::Continue).fingerprint()),
         Work::Turn(_) | Work::Pause | Work::Conflict | Work::Past(_) | Work::Kept(..) => None,
-        work => (!work.is_marker()).then(|| solution.tasks.call_print(node)),
+        work => (!work.is_marker()).then(|| solution.tasks.call_fingerprint(node)),
     }
 }
 
@@ -109,7 +109,7 @@ pub(super) fn way_of(solution: &Solution, id: EntryId) -> Option<Fingerprint> {
         Work::Method(method) => {
             let alternative = &solution.domain.methods[method].alternatives[entry.alternative as usize];
             let arg = |part, at| parts().nth(part).and_then(|part| tasks.args(part).get(at).copied());
-            Some(way(entry.alternative, alternative, arg, parts().map(|part| tasks.call_print(part))))
+            Some(way(entry.alternative, alternative, arg, parts().map(|part| tasks.call_fingerprint(part))))
         }
         work if work.form().is_some() || matches!(work, Work::Reopened(..)) => {
             Some(Fingerprint::EMPTY.with(entry.alternative.into(), 0))
@@ -126,7 +126,7 @@ pub(super) fn way(
     arg: impl Fn(usize, usize) -> Option<Value>,
     parts: impl Iterator<Item = Fingerprint>,
 ) -> Fingerprint {
-    let mut print = Fingerprint::EMPTY.with(number.into(), 0);
+    let mut fingerprint = Fingerprint::EMPTY.with(number.into(), 0);
     for guard in &alternative.guards {
         let Guard::Each(slot, _) = guard else { continue };
         let key = alternative.subtasks.iter().enumerate().find_map(|(part, task)| {
@@ -134,11 +134,11 @@ pub(super) fn way(
             arg(part, args.iter().position(|arg| matches!(arg, Expr::Slot(own) if own == slot))?)
         });
         match key {
-            Some(key) => print = print.with_values(&[key]),
-            None => return parts.fold(print, Fingerprint::join),
+            Some(key) => fingerprint = fingerprint.with_values(&[key]),
+            None => return parts.fold(fingerprint, Fingerprint::join),
         }
     }
-    print
+    fingerprint
 }
 
 /// For each node, the task before it in its branch.

@@ -88,7 +88,7 @@ impl LowerBounds {
     }
 
     fn of_call(&mut self, solution: &mut Solution, node: NodeId) -> Result<f64> {
-        let call = solution.tasks.call_print(node);
+        let call = solution.tasks.call_fingerprint(node);
         if let Some(known) = self.calls.get(call) {
             return Ok(known);
         }
@@ -135,7 +135,8 @@ impl LowerBounds {
             .focus
             .branch
             .map_or(Fingerprint::EMPTY, |branch| frontier.branches[branch].state.identity);
-        let key = if own == Fingerprint::EMPTY { frontier.print } else { frontier.print.join(own) };
+        let key =
+            if own == Fingerprint::EMPTY { frontier.fingerprint } else { frontier.fingerprint.join(own) };
         if self.others.0 != key {
             let mut heads = smallvec::SmallVec::<_, 16>::new();
             if self.objective == Objective::Makespan {
@@ -148,7 +149,7 @@ impl LowerBounds {
                     let waiting = fork
                         .branches()
                         .map(|branch| frontier.branches[branch].state)
-                        .filter(|state| state.print != Fingerprint::EMPTY);
+                        .filter(|state| state.fingerprint != Fingerprint::EMPTY);
                     heads.extend(waiting.map(|state| state.head).chain([Some(fork.join)]));
                 }
             }

@@ -313,7 +313,7 @@ impl<'d> Optimiser<'d> {
             && !machine.has_choices()
         {
             // Inside a fork each bound goes through all its branches, and they seldom differ.
-            if effort < MOST_EFFORT || machine.solution.tasks.frontier.print == Fingerprint::EMPTY {
+            if effort < MOST_EFFORT || machine.solution.tasks.frontier.fingerprint == Fingerprint::EMPTY {
                 bound = self.pruning.bound(&mut machine.solution)?.max(bound);
                 effort += self.pruning.take_effort();
             }

@@ -181,10 +181,10 @@ impl<'d> Search<'d> {
                 None => self.find(u64::MAX)?,
             };
             self.solution().world.state.meter.reserve(0.0);
-            let print = self.plan_print();
+            let fingerprint = self.plan_fingerprint();
             let (given, is_at_last) = self.given.get_or_insert_default();
             *is_at_last = status == Status::Found;
-            if !*is_at_last || minimize.is_some() || given.insert(print) {
+            if !*is_at_last || minimize.is_some() || given.insert(fingerprint) {
                 return Ok(status);
             }
         }
@@ -192,15 +192,18 @@ impl<'d> Search<'d> {
 
     /// Lets `next_plan` give its last plan again, since the answer could not be written.
     pub fn take_back(&mut self) {
-        let print = self.plan_print();
+        let fingerprint = self.plan_fingerprint();
         self.given
             .iter_mut()
-            .for_each(|(given, is_at_last)| (_, *is_at_last) = (given.remove(&print), false));
+            .for_each(|(given, is_at_last)| (_, *is_at_last) = (given.remove(&fingerprint), false));
     }
 
     /// Two plans with the same calls count as one.
-    fn plan_print(&self) -> Fingerprint {
-        self.found().calls().iter().fold(Fingerprint::EMPTY, |print, call| print.join(call.print()))
+    fn plan_fingerprint(&self) -> Fingerprint {
+        self.found()
+            .calls()
+            .iter()
+            .fold(Fingerprint::EMPTY, |fingerprint, call| fingerprint.join(call.fingerprint()))
     }
 
     fn look_further(&mut self) {
@@ -434,7 +437,7 @@ impl<'d> Search<'d> {
             }
         };
         let world = &mut self.machine.solution.world;
-        world.doubts = None;
+        world.failed_guards = None;
         world.state.meter.reserve(0.0);
         world.state.meter.forgive_memory();
         outcome.err().filter(|error| !error.is_budget()).map_or(Ok(recorder.reasons), Err)

@@ -22,12 +22,12 @@ pub(crate) enum Term {
 #[derive(Clone)]
 pub(crate) struct Formula {
     pub(super) terms: SmallVec<Term, 1>,
-    pub(crate) print: Fingerprint,
+    pub(crate) fingerprint: Fingerprint,
 }
 
 impl Formula {
     pub(crate) fn new(terms: &[Term]) -> Self {
-        let print = terms.iter().fold(Fingerprint::EMPTY, |print, term| {
+        let fingerprint = terms.iter().fold(Fingerprint::EMPTY, |fingerprint, term| {
             let (tag, a, b) = match *term {
                 Term::Relation(relation) => (0, relation.0, 0),
                 Term::Union(a, b) => (1, a, b),
@@ -35,9 +35,9 @@ impl Formula {
                 Term::Difference(a, b) => (3, a, b),
                 Term::Via(relation, inner) => (4, relation.0, inner),
             };
-            print.with(tag << 32 | u64::from(a), b.into())
+            fingerprint.with(tag << 32 | u64::from(a), b.into())
         });
-        Self { terms: terms.into(), print }
+        Self { terms: terms.into(), fingerprint }
     }
 
     pub(crate) fn relation(relation: Symbol) -> Self {

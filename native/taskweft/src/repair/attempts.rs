@@ -68,7 +68,7 @@ pub(super) struct Attempts {
     /// The branches in which an attempt has made a new step, and so can use no further credit.
     moved_on: HashSet<(usize, Option<BranchId>)>,
     trail: Vec<(EntryId, Change)>,
-    print: Fingerprint,
+    fingerprint: Fingerprint,
 }
 
 impl Attempts {
@@ -76,8 +76,8 @@ impl Attempts {
         self.all.iter().map(|live| &live.attempt)
     }
 
-    pub(super) fn print(&self) -> Fingerprint {
-        self.print.with(self.reverted.is_some().into(), self.moved_on.len() as u64)
+    pub(super) fn fingerprint(&self) -> Fingerprint {
+        self.fingerprint.with(self.reverted.is_some().into(), self.moved_on.len() as u64)
     }
 
     pub(super) fn begin(
@@ -171,7 +171,7 @@ impl Attempts {
             return Ok(None);
         };
         self.all[number].left -= 1;
-        self.print.toggle(Fingerprint::EMPTY.with(0, step.index() as u64));
+        self.fingerprint.toggle(Fingerprint::EMPTY.with(0, step.index() as u64));
         self.trail.push((entry, Change::Used(number, call, step)));
         if self.all[number].attempt.crediting == Crediting::Prefix {
             unless_faulty(solution.world.state.patch(history.expected_of(step)[0]))?;
@@ -270,7 +270,7 @@ impl Attempts {
                 Change::Used(number, call, step) => {
                     self.all[number].unused.entry(call).or_default().push(step);
                     self.all[number].left += 1;
-                    self.print.toggle(Fingerprint::EMPTY.with(0, step.index() as u64));
+                    self.fingerprint.toggle(Fingerprint::EMPTY.with(0, step.index() as u64));
                 }
                 Change::Moved(number, branch) => _ = self.moved_on.remove(&(number, branch)),
                 Change::Reverted(reverted) => self.reverted = reverted,

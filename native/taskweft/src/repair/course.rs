@@ -253,7 +253,9 @@ impl<'d> Course<'d> {
             .into_iter()
             .for_each(|open| open.may_keep = root.may_keep);
         for task in built.finished.drain(built.finished.len().saturating_sub(REMEMBERED_TASKS)..) {
-            finished_tasks.retain(|known| known.work.print() != task.work.print() || known.args != task.args);
+            finished_tasks.retain(|known| {
+                known.work.fingerprint() != task.work.fingerprint() || known.args != task.args
+            });
             finished_tasks.push(task);
         }
         finished_tasks.drain(..finished_tasks.len().saturating_sub(REMEMBERED_TASKS));

@@ -15,7 +15,7 @@ pub(super) struct Deferral {
     trail: Vec<Stop>,
     stopped: HashSet<Option<BranchId>>,
     joins: HashSet<NodeId>,
-    print: Fingerprint,
+    fingerprint: Fingerprint,
 }
 
 struct Stop {
@@ -23,14 +23,14 @@ struct Stop {
     branch: Option<BranchId>,
     /// The join of the branch's fork, unless an earlier stop has that.
     join: Option<NodeId>,
-    print: Fingerprint,
+    fingerprint: Fingerprint,
     /// For a deferred task in a timeline: the point at which it is reached.
     pause: Option<PointId>,
 }
 
 impl Deferral {
-    pub(super) fn print(&self, solution: &Solution) -> Fingerprint {
-        self.print.with(solution.steps.is_empty().into(), 0)
+    pub(super) fn fingerprint(&self, solution: &Solution) -> Fingerprint {
+        self.fingerprint.with(solution.steps.is_empty().into(), 0)
     }
 
     pub(super) fn has_stopped(&self) -> bool {
@@ -59,14 +59,14 @@ impl Deferral {
             return false;
         }
         let join = branch.map(|branch| frontier.fork_of(branch).join).filter(|join| self.joins.insert(*join));
-        let print =
+        let fingerprint =
             branch.map_or(Fingerprint::EMPTY, |branch| frontier.branches[branch].state.identity).with(0, 0);
-        self.print.toggle(print);
+        self.fingerprint.toggle(fingerprint);
         self.trail.push(Stop {
             entry,
             branch,
             join,
-            print,
+            fingerprint,
             pause: pause.flatten().filter(|_| !follows_stop),
         });
         skip_branch(solution, head);
@@ -77,7 +77,7 @@ impl Deferral {
         while let Some(stop) = self.trail.pop_if(|last| last.entry >= entry) {
             self.stopped.remove(&stop.branch);
             stop.join.inspect(|join| _ = self.joins.remove(join));
-            self.print.toggle(stop.print);
+            self.fingerprint.toggle(stop.fingerprint);
         }
     }
 }

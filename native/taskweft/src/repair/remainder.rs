@@ -102,7 +102,7 @@ impl Remainder<'_> {
             (self.in_hand.clone()?, Table::<OpenId, Option<Fingerprint>>::default());
         for open in self.tasks.iter() {
             firsts.push(open.parts.iter().find_map(|part| match part {
-                Part::Todo(task) => Some(task.work.print().with_values(&task.args)),
+                Part::Todo(task) => Some(task.work.fingerprint().with_values(&task.args)),
                 Part::Open(inner) => firsts[*inner],
                 _ => None,
             }));

@@ -263,7 +263,7 @@ impl<'d> Repairer<'d> {
         let is_barred =
             |attempt: &Attempt| !attempt.may_repeat && attempt.abandoned.contains(action, args, state);
         if self.known.banned.contains(action, args, state) {
-            solution.world.raise_doubt(Place::NOWHERE, |_, _| "this call failed before".to_owned());
+            solution.world.record_reason(Place::NOWHERE, |_, _| "this call failed before".to_owned());
         } else if !self.attempts.around(solution, node).any(is_barred)
             && !self.redo.as_ref().is_some_and(|redo| redo.is_needless(solution, node, action))
         {
@@ -445,9 +445,9 @@ impl<'d> Control<'d> for Repairer<'d> {
     }
 
     fn fingerprint(&self, solution: &Solution<'d>) -> Fingerprint {
-        self.deferral
-            .iter()
-            .fold(self.attempts.print(), |print, deferral| print.join(deferral.print(solution)))
+        self.deferral.iter().fold(self.attempts.fingerprint(), |fingerprint, deferral| {
+            fingerprint.join(deferral.fingerprint(solution))
+        })
     }
 
     fn next_calls(&mut self, _: &Solution<'d>) -> Option<Vec<Call>> {

@@ -36,8 +36,9 @@ pub(super) fn shorten(tree: &mut Remainder, finished: usize) {
         for (at, level) in levels.iter().enumerate().take_while(|_| levels.len() > 2 * INNERMOST) {
             let task = &tree.tasks[level[0]];
             let frame = task.live.as_ref().map_or(&[][..], |live| &live.frame);
-            let way =
-                task.work().map(|work| work.print().with(task.alternative.into(), 0).with_values(frame));
+            let way = task
+                .work()
+                .map(|work| work.fingerprint().with(task.alternative.into(), 0).with_values(frame));
             if ways.insert(way) || at + INNERMOST >= levels.len() {
                 if let Some(last) = above.and_then(|above| tree.tasks[above].parts.last_mut()) {
                     *last = Part::Open(level[0]);

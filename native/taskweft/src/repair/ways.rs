@@ -308,7 +308,7 @@ impl Ways {
                 other => other.is_some() && first.is_some(),
             });
         }
-        let (mark, doubts) = (world.state.mark(), world.doubts.take());
+        let (mark, failed_guards) = (world.state.mark(), world.failed_guards.take());
         let holds =
             history.unexpect(contents.running.iter().copied(), &mut world.state).and_then(|()| {
                 match (alternative, task.work().and_then(Work::form)) {
@@ -327,7 +327,7 @@ impl Ways {
                 }
             });
         world.state.undo(mark);
-        world.doubts = doubts;
+        world.failed_guards = failed_guards;
         Ok(unless_faulty(holds)? != Some(false))
     }
 }

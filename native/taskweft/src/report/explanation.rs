@@ -92,10 +92,10 @@ impl Writer {
         });
         self.raw(",\"reasons\":").list(reasons.iter().zip(&located), |out, (reason, place)| {
             let chain: Vec<_> = reason.chain.iter().map(|(task, alternative)| json!({ "task": task, "alternative": alternative })).collect();
-            let operands = reason.doubt.operands.iter().map(|operand| (state.weight(*operand) < 1 << 16).then(|| state.show(*operand)));
+            let operands = reason.failed.operands.iter().map(|operand| (state.weight(*operand) < 1 << 16).then(|| state.show(*operand)));
             let (line, column) = place.position.as_ref().map(|at| (at.line, at.column)).unzip();
             out.value(&json!({
-                "message": place.message, "chain": chain, "guard": place.written.as_ref().unwrap_or(&reason.doubt.text), "operands": Vec::from_iter(operands),
+                "message": place.message, "chain": chain, "guard": place.written.as_ref().unwrap_or(&reason.failed.text), "operands": Vec::from_iter(operands),
                 "pointer": place.pointer, "line": line, "column": column,
             }));
         });

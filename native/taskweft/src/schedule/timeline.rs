@@ -48,7 +48,7 @@ struct Scope {
     point: Option<PointId>,
     /// The innermost scope with a point, at or outside this one, and the fingerprint of all such.
     binding: Option<ScopeId>,
-    print: Fingerprint,
+    fingerprint: Fingerprint,
     opened: spans::Mark,
 }
 
@@ -177,8 +177,8 @@ impl Timeline {
     }
 
     /// Tells apart positions that are under different terms.
-    pub(crate) fn print(&self) -> Fingerprint {
-        self.position.scope.map_or(Fingerprint::EMPTY, |scope| self.scopes[scope].print)
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        self.position.scope.map_or(Fingerprint::EMPTY, |scope| self.scopes[scope].fingerprint)
     }
 
     fn binding(&self) -> Option<ScopeId> {
@@ -258,16 +258,16 @@ impl Timeline {
         if reads.is_empty() && terms.is_none() {
             return;
         }
-        let (outer, mut binding, mut print, mut point) =
-            (self.position.scope, self.binding(), self.print(), None);
+        let (outer, mut binding, mut fingerprint, mut point) =
+            (self.position.scope, self.binding(), self.fingerprint(), None);
         if let Some(terms) = terms.as_ref().filter(|terms| !self.is_implied(terms, until)) {
             self.spans.end_run(&mut self.network);
             let limit = terms.max_span.map_or(-1, |(limit, _)| limit);
-            print = print.with(limit as u64, until.map_or(u64::MAX, |until| until.index() as u64));
-            print = terms
-                .holds
-                .iter()
-                .fold(print, |print, held| print.with(held.name.0.into(), held.amount as u64));
+            fingerprint =
+                fingerprint.with(limit as u64, until.map_or(u64::MAX, |until| until.index() as u64));
+            fingerprint = terms.holds.iter().fold(fingerprint, |fingerprint, held| {
+                fingerprint.with(held.name.0.into(), held.amount as u64)
+            });
             let start = self.network.add_point(Role::Joint, 0);
             if binding.is_none() && terms.holds.is_empty() {
                 self.spans.begin_run(start);
@@ -283,7 +283,7 @@ impl Timeline {
             terms,
             point,
             binding,
-            print,
+            fingerprint,
             opened: self.spans.mark(),
         }));
     }

@@ -1,10 +1,10 @@
 //! `achieve` as a task: a forward search gives its steps, one way for each state in which the goal holds.
 
 use super::control::{Control, Dependency};
-use super::goals::{doubt_binding, origin_of};
+use super::goals::{origin_of, record_binding};
 use super::refine::{Cursor, Refined};
 use super::transpositions::Transpositions;
-use crate::classical::{Aim, Effort, Forward, Quest, applicable};
+use crate::classical::{Aim, Effort, Forward, GoalQuery, applicable};
 use crate::error::Result;
 use crate::ids::{EntryId, NodeId};
 use crate::model::{Achieve, Binding, Call, Calls, Form, Quality};
@@ -71,7 +71,7 @@ impl Forwards {
             }
             // Only the cheapest way to each state has been tried, and a dearer one may keep a time limit.
             if !mixes && (cursor.way == 0 || !table.time_has_mattered()) {
-                return self.doubt_goal(solution, achieve, &args, cursor).map(|()| Refined::Failed);
+                return self.record_goal(solution, achieve, &args, cursor).map(|()| Refined::Failed);
             }
         }
         if cursor.next == SEARCHING {
@@ -120,21 +120,21 @@ impl Forwards {
         if fast || domain.traits.unranked {
             world.state.meter.leave_slice()?;
         }
-        let doubts = world.doubts.take();
+        let failed_guards = world.failed_guards.take();
         let mut unlimited = Effort::UNLIMITED;
         let effort = self.effort.as_mut().unwrap_or(&mut unlimited);
-        let mut quest = Quest { domain, world, goal: achieve, args, barred: &barred, ceiling, effort };
+        let mut query = GoalQuery { domain, world, goal: achieve, args, barred: &barred, ceiling, effort };
         let found = (|| {
             if self.searches.last().is_none_or(|(at, _)| *at != entry) {
-                self.searches.push((entry, Forward::new(&mut quest, aim, problem.traits.random)?));
+                self.searches.push((entry, Forward::new(&mut query, aim, problem.traits.random)?));
             }
-            self.searches.last_mut().map_or(Ok(None), |(_, forward)| forward.next_path(&mut quest))
+            self.searches.last_mut().map_or(Ok(None), |(_, forward)| forward.next_path(&mut query))
         })();
-        solution.world.doubts = doubts;
+        solution.world.failed_guards = failed_guards;
         found
     }
 
-    fn doubt_goal(
+    fn record_goal(
         &self,
         solution: &mut Solution,
         achieve: &Achieve,
@@ -142,7 +142,7 @@ impl Forwards {
         cursor: Cursor,
     ) -> Result<()> {
         let (world, mut unmet) = (&mut solution.world, Vec::new());
-        if world.doubts.is_none() || cursor.way > 0 {
+        if world.failed_guards.is_none() || cursor.way > 0 {
             return Ok(());
         }
         let hopeless = self.searches.last().map_or(Vec::new(), |(_, forward)| forward.hopeless_parts());
@@ -160,15 +160,15 @@ impl Forwards {
         for (binding, keys, values, _) in
             unmet.iter().filter(|(.., is_hopeless)| *is_hopeless == any_hopeless)
         {
-            doubt_binding(world, binding, keys, *values, why);
+            record_binding(world, binding, keys, *values, why);
         }
         world.load_captures(achieve, args);
         let conditions = achieve.conditions.iter().zip(hopeless.iter().skip(achieve.bindings.len()));
         for ((condition, place), _) in conditions.filter(|(_, is_hopeless)| **is_hopeless) {
-            world.doubt_with(condition, *place, ", and no steps can bring that about");
+            world.record_failure_with(condition, *place, ", and no steps can bring that about");
         }
-        if world.doubts.as_ref().is_some_and(Vec::is_empty) {
-            world.raise_doubt(achieve.place, |_, _| "no steps reach the goal".to_owned());
+        if world.failed_guards.as_ref().is_some_and(Vec::is_empty) {
+            world.record_reason(achieve.place, |_, _| "no steps reach the goal".to_owned());
         }
         Ok(())
     }

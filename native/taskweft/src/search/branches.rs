@@ -33,7 +33,7 @@ pub(super) fn open<'d>(
     let mixing =
         parent.and_then(|parent| tasks.frontier.fork_of(parent).state.mixing).or((!is_whole).then_some(id));
     let outer = parent.map_or(Fingerprint::EMPTY, |parent| tasks.frontier.branches[parent].state.identity);
-    let (context, left) = (outer.join(tasks.list_print(node, meter)?), branches.len());
+    let (context, left) = (outer.join(tasks.list_fingerprint(node, meter)?), branches.len());
     let start = solution.timeline.as_ref().map(|timeline| timeline.position());
     let frontier = &mut tasks.frontier;
     let is_fixed = hopeless.is_some();
@@ -62,7 +62,7 @@ pub(super) fn open<'d>(
             waits,
             head: Some(head),
             identity,
-            print: identity,
+            fingerprint: identity,
             ..BranchState::default()
         };
         frontier.change_branch(entry, branch, |old| *old = state);
@@ -84,13 +84,15 @@ pub(super) fn pause(solution: &mut Solution, head: NodeId) -> Result<()> {
     let (entry, frontier) = (solution.log.next_id(), &solution.tasks.frontier);
     let Some(branch) = frontier.focus.branch else { return Ok(()) };
     let root = frontier.fork_of(branch).state.mixing.unwrap_or(frontier.branches[branch].fork);
-    let (outside, left) =
-        (frontier.forks[root].state.start, solution.tasks.list_print(head, &solution.world.state.meter)?);
+    let (outside, left) = (
+        frontier.forks[root].state.start,
+        solution.tasks.list_fingerprint(head, &solution.world.state.meter)?,
+    );
     let position = solution.timeline_mut().zip(outside).map(|(timeline, outside)| timeline.leave(outside));
-    let terms = solution.timeline.as_ref().map_or(Fingerprint::EMPTY, |timeline| timeline.print());
+    let terms = solution.timeline.as_ref().map_or(Fingerprint::EMPTY, |timeline| timeline.fingerprint());
     let frontier = &mut solution.tasks.frontier;
     frontier.change_branch(entry, branch, |state| {
-        (state.head, state.position, state.print) =
+        (state.head, state.position, state.fingerprint) =
             (Some(head), position, state.identity.join(left).join(terms).with(0, 0));
     });
     frontier.change_focus(entry, |focus| {
@@ -206,7 +208,7 @@ pub(crate) fn enter(solution: &mut Solution, node: NodeId, branch: BranchId, pau
         }
     }
     frontier.change_branch(entry, branch, |state| {
-        (state.print, state.entered, state.previous) =
+        (state.fingerprint, state.entered, state.previous) =
             (Fingerprint::EMPTY, state.entered.or(Some(entry)), fork.last_ended);
     });
     if fork.is_whole {

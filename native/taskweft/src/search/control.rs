@@ -221,7 +221,8 @@ impl<'d> Control<'d> for Vec<&mut dyn Control<'d>> {
     }
 
     fn fingerprint(&self, solution: &Solution<'d>) -> Fingerprint {
-        self.iter().fold(Fingerprint::EMPTY, |print, control| print.join(control.fingerprint(solution)))
+        self.iter()
+            .fold(Fingerprint::EMPTY, |fingerprint, control| fingerprint.join(control.fingerprint(solution)))
     }
 
     fn next_calls(&mut self, solution: &Solution<'d>) -> Option<Vec<Call>> {

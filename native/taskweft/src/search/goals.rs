@@ -58,11 +58,13 @@ impl GoalIndices {
             solution.tasks.push(Work::Method(method), args, parent);
             let again = solution.tasks.push_copy(Work::Again(form), node, parent);
             if goal.bindings.len() > SMALL_GOAL {
-                let (print, met) =
-                    (solution.tasks.call_print(node), first_unmet.filter(|_| cursor.next == 0).unwrap_or(0));
+                let (fingerprint, met) = (
+                    solution.tasks.call_fingerprint(node),
+                    first_unmet.filter(|_| cursor.next == 0).unwrap_or(0),
+                );
                 solution.tasks.headways.push(Headway {
                     node: again,
-                    print,
+                    fingerprint,
                     met,
                     mark: solution.world.state.mark(),
                 });
@@ -86,17 +88,17 @@ impl GoalIndices {
         // What an earlier test has read stays read until the goal ends, but where branches mix each turn counts apart.
         let headway =
             solution.tasks.headway(node).filter(|_| solution.tasks.frontier.focus.phase == Phase::Whole);
-        let Some(Headway { print, mut met, mark, .. }) = headway else {
+        let Some(Headway { fingerprint, mut met, mark, .. }) = headway else {
             return Ok((
                 from,
                 goal.bindings[..from as usize].iter().map(|binding| binding.keys.len() + 1).sum(),
             ));
         };
         let indices = self.0.get_or_insert_default();
-        if !indices.contains_key(&print) {
-            indices.insert(print, index(solution, goal, node)?);
+        if !indices.contains_key(&fingerprint) {
+            indices.insert(fingerprint, index(solution, goal, node)?);
         }
-        let (index, state) = (&indices[&print], &solution.world.state);
+        let (index, state) = (&indices[&fingerprint], &solution.world.state);
         state.meter.spend(4 * (state.mark() - mark) as usize)?;
         for change in state.changes_since(mark) {
             let watchers = state.lineage(change.cell).filter_map(|cell| index.watchers.get(&cell).copied());
@@ -148,7 +150,7 @@ fn find_unmet(
                 args.push(wanted);
                 (unmet.chosen, unmet.has_more) = (Some((index, method, args)), false);
             }
-            None => doubt_binding(world, binding, keys, (found, wanted), "and no method is named after it"),
+            None => record_binding(world, binding, keys, (found, wanted), "and no method is named after it"),
         }
         if !goal.any_order {
             break;
@@ -163,14 +165,14 @@ pub(super) fn origin_of(solution: &Solution, node: NodeId) -> Option<NodeId> {
     if matches!(found.work, Work::Form(_)) { Some(node) } else { found.parent }
 }
 
-pub(super) fn doubt_binding(
+pub(super) fn record_binding(
     world: &mut World,
     binding: &Binding,
     keys: &[Value],
     (found, wanted): (Value, Value),
     why: &str,
 ) {
-    world.raise_doubt(binding.place, |world, operands| {
+    world.record_reason(binding.place, |world, operands| {
         operands.extend([found, wanted]);
         let (state, path) = (&world.state, binding.path(keys, &world.state));
         match binding.target {

@@ -157,5 +157,5 @@ fn enter(solution: &mut Solution, node: NodeId, for_each: &ForEach) {
         solution.world.slots[*slot as usize] = *value;
     }
     // A key that does not pass is no failure.
-    solution.world.doubts = None;
+    solution.world.failed_guards = None;
 }

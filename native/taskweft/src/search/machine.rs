@@ -329,9 +329,9 @@ impl<'d> Machine<'d> {
         };
         if !matches!(moved, Ok(true)) {
             // The reasons for a failure outlast the backtracking.
-            let doubts = self.solution.world.doubts.take();
+            let failed_guards = self.solution.world.failed_guards.take();
             self.rewind(control, mark);
-            self.solution.world.doubts = doubts;
+            self.solution.world.failed_guards = failed_guards;
         }
         moved.map(Some)
     }

@@ -44,7 +44,7 @@ pub(super) fn decompose<'d, C: Control<'d> + ?Sized>(
         {
             true => solution
                 .world
-                .scans(&alternative.guards, solution.tasks.call_print(node).with(index as u64, 0)),
+                .scans(&alternative.guards, solution.tasks.call_fingerprint(node).with(index as u64, 0)),
             false => solution.world.matches_asking(&alternative.guards, std::mem::take(&mut resume), false),
         };
         if !matches? {
@@ -123,7 +123,7 @@ pub(crate) fn grounds_of(solution: &mut Solution, node: NodeId) -> Result<Vec<(C
 fn note_grounds(solution: &mut Solution, method: &Method, chosen: usize) -> Result<()> {
     let world = &mut solution.world;
     world.retrace(&method.alternatives[chosen].guards)?;
-    let (frame, doubts) = (world.slots.clone(), world.doubts.take());
+    let (frame, failed_guards) = (world.slots.clone(), world.failed_guards.take());
     for earlier in method.alternatives[..chosen].iter().filter(|earlier| earlier.resumable_slots == 0) {
         let noted = world.accesses.as_ref().map_or(0, Vec::len);
         world.state.spend(earlier.weight as usize)?;
@@ -131,6 +131,6 @@ fn note_grounds(solution: &mut Solution, method: &Method, chosen: usize) -> Resu
             world.accesses.iter_mut().for_each(|accesses| accesses.truncate(noted));
         }
     }
-    (world.slots, world.doubts) = (frame, doubts);
+    (world.slots, world.failed_guards) = (frame, failed_guards);
     Ok(())
 }

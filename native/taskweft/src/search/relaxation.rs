@@ -54,7 +54,7 @@ pub(crate) fn least<'d>(
 ) -> Result<f64> {
     const EFFORT: usize = 400;
     let (tasks, world) = (&solution.tasks, &mut solution.world);
-    let (doubts, accesses) = (world.doubts.take(), world.accesses.take());
+    let (failed_guards, accesses) = (world.failed_guards.take(), world.accesses.take());
     let mut relaxation = Relaxation {
         domain: solution.domain,
         world,
@@ -73,7 +73,7 @@ pub(crate) fn least<'d>(
         tasks.args(node).iter().copied().map(Vague::Is).collect(),
         0.0,
     );
-    (world.doubts, world.accesses) = (doubts, accesses);
+    (world.failed_guards, world.accesses) = (failed_guards, accesses);
     least.map(|least| least.unwrap_or(f64::INFINITY))
 }
 
@@ -91,8 +91,8 @@ pub(super) fn hopeless_part<'d, C: Control<'d> + ?Sized>(
 ) -> Result<Option<Hopeless>> {
     let (domain, clock, tasks, world) =
         (solution.domain, solution.problem.clock, &solution.tasks, &mut solution.world);
-    let (start, doubts) =
-        (solution.timeline.as_ref().map_or(0, |timeline| timeline.time()) as f64, world.doubts.take());
+    let (start, failed_guards) =
+        (solution.timeline.as_ref().map_or(0, |timeline| timeline.time()) as f64, world.failed_guards.take());
     let ranges = &mut Ranges::default();
     let trends = trends(domain, world, ranges)?;
     let mut relaxation = Relaxation {
@@ -115,7 +115,7 @@ pub(super) fn hopeless_part<'d, C: Control<'d> + ?Sized>(
         relaxation.list(tasks, first, start).map(|end| end.is_none().then_some(part))
     });
     let hopeless = ends.find_map(Result::transpose).transpose();
-    solution.world.doubts = doubts;
+    solution.world.failed_guards = failed_guards;
     hopeless
 }
 

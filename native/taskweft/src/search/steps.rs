@@ -66,7 +66,7 @@ pub(super) fn take(
         added.map_err(|error| error.placed(action.place))?;
         if timeline.violations.len() > known && !overlooks_time {
             table.depend_on(Dependency::Time);
-            doubt_violation(solution, known);
+            record_violation(solution, known);
             return Ok(false);
         }
     }
@@ -78,13 +78,13 @@ pub(super) fn take(
     Ok(true)
 }
 
-fn doubt_violation(solution: &mut Solution, violation: usize) {
-    let timeline = solution.timeline.as_ref().filter(|_| solution.world.doubts.is_some());
+fn record_violation(solution: &mut Solution, violation: usize) {
+    let timeline = solution.timeline.as_ref().filter(|_| solution.world.failed_guards.is_some());
     let Some(violation) = timeline.map(|timeline| timeline.violations[violation].clone()) else { return };
     let earlier = violation.step.and_then(|step| solution.steps.get(step));
     let subject = earlier
         .map_or(String::new(), |step| format!("delays `{}`, which ", labels::task(solution, step.node)));
-    solution.world.raise_doubt(violation.place, |_, _| subject + &violation.text);
+    solution.world.record_reason(violation.place, |_, _| subject + &violation.text);
 }
 
 /// Runs a call as step `index` of a plan, without regard to the tasks.
@@ -105,7 +105,8 @@ pub(super) fn resolve_conflict(solution: &mut Solution, node: NodeId, cursor: Cu
     };
     let is_first = !solution.has_ordered_claims();
     // An explanation needs to see a step miss its deadline.
-    if let Some(timeline) = solution.timeline.as_ref().filter(|_| is_first && solution.world.doubts.is_none())
+    if let Some(timeline) =
+        solution.timeline.as_ref().filter(|_| is_first && solution.world.failed_guards.is_none())
         && timeline.has_deadlines()
         && is_overloaded(&timeline.project(true, &solution.world.state.meter)?, &solution.world.state.meter)?
     {
@@ -146,7 +147,7 @@ pub(crate) fn order_claims(
     let known = timeline.violations.len();
     timeline.order(before, after, meter)?;
     if timeline.violations.len() > known {
-        doubt_violation(solution, known);
+        record_violation(solution, known);
         return Ok(false);
     }
     log_order(solution, node, (before, after));

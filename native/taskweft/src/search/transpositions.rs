@@ -209,7 +209,7 @@ impl Transpositions {
         context: Option<Fingerprint>,
         nesting: Option<u32>,
     ) -> Result<bool> {
-        let mut tasks = solution.tasks.list_print(node, &solution.world.state.meter)?;
+        let mut tasks = solution.tasks.list_fingerprint(node, &solution.world.state.meter)?;
         let mut state = solution.world.state.fingerprint();
         if solution.problem.traits.random {
             state = state.with(solution.steps.len() as u64, 0);
@@ -223,14 +223,14 @@ impl Transpositions {
                 .focus
                 .branch
                 .map_or(Fingerprint::EMPTY, |branch| frontier.branches[branch].state.identity);
-            tasks = tasks.join(branch).join(frontier.print).with(frontier.focus.phase as u64, 0);
+            tasks = tasks.join(branch).join(frontier.fingerprint).with(frontier.focus.phase as u64, 0);
         }
         let mut key = state.join(tasks);
         let is_unseen = if self.weighs {
             let mut time = Some(0);
             if let Some(timeline) = &solution.timeline {
                 key = key
-                    .join(timeline.print())
+                    .join(timeline.fingerprint())
                     .with(if self.keeps_time { timeline.time() as u64 } else { 0 }, 0);
                 time = (!in_parallel && timeline.is_plain()).then(|| timeline.time());
             }
@@ -249,15 +249,15 @@ impl Transpositions {
         };
         let is_new = is_unseen
             && nesting.is_none_or(|most| {
-                self.may_recurse(solution, node, state.join(solution.tasks.call_print(node)), most)
+                self.may_recurse(solution, node, state.join(solution.tasks.call_fingerprint(node)), most)
             });
-        if !is_new && solution.world.doubts.is_some() {
+        if !is_new && solution.world.failed_guards.is_some() {
             let place = if let Work::Method(method) = solution.tasks.nodes[node].work {
                 solution.domain.methods[method].place
             } else {
                 Place::NOWHERE
             };
-            solution.world.raise_doubt(place, |_, _| SEEN_BEFORE.to_owned());
+            solution.world.record_reason(place, |_, _| SEEN_BEFORE.to_owned());
         }
         Ok(is_new)
     }

@@ -68,7 +68,7 @@ pub(crate) struct BranchState {
     /// Knows it again on another path of the search.
     pub(crate) identity: Fingerprint,
     /// Of what it has left to do, while it waits for its turn.
-    pub(crate) print: Fingerprint,
+    pub(crate) fingerprint: Fingerprint,
 }
 
 /// Where branches mix, each turn is taken either to make a step or to get past a task that has none.
@@ -113,7 +113,7 @@ pub(crate) struct Frontier {
     pub(crate) focus: Focus,
     pub(crate) touches: Vec<Touch>,
     /// Of all branches that wait for their turn.
-    pub(crate) print: Fingerprint,
+    pub(crate) fingerprint: Fingerprint,
     ready: BTreeSet<(ForkId, Rank, BranchId)>,
     trail: Vec<(EntryId, Change)>,
 }
@@ -236,8 +236,8 @@ impl Frontier {
     fn replace(&mut self, id: BranchId, new: BranchState) {
         let branch = &mut self.branches[id];
         let old = std::mem::replace(&mut branch.state, new);
-        self.print.toggle(old.print);
-        self.print.toggle(new.print);
+        self.fingerprint.toggle(old.fingerprint);
+        self.fingerprint.toggle(new.fingerprint);
         match (old.is_ready, new.is_ready) {
             (true, false) => _ = self.ready.remove(&(branch.fork, old.rank, id)),
             (false, true) => _ = self.ready.insert((branch.fork, new.rank, id)),

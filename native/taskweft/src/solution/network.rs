@@ -29,7 +29,7 @@ pub(crate) struct Node<'d> {
 #[derive(Clone, Copy)]
 pub(crate) struct Headway {
     pub(crate) node: NodeId,
-    pub(crate) print: Fingerprint,
+    pub(crate) fingerprint: Fingerprint,
     pub(crate) met: u32,
     pub(crate) mark: u32,
 }
@@ -46,7 +46,7 @@ pub(crate) struct TaskNetwork<'d> {
     pub(crate) nodes: Table<NodeId, Node<'d>>,
     args: Vec<Value>,
     /// The fingerprint of the list from each node on, worked out when first needed.
-    prints: Vec<Option<Fingerprint>>,
+    fingerprints: Vec<Option<Fingerprint>>,
     unfolded: Vec<NodeId>,
     pub(crate) frontier: Frontier,
     pub(crate) headways: Vec<Headway>,
@@ -72,7 +72,7 @@ impl<'d> TaskNetwork<'d> {
     pub(super) fn rewind(&mut self, (nodes, args): (u32, u32), entry: EntryId) {
         self.nodes.truncate(nodes as usize);
         self.args.truncate(args as usize);
-        self.prints.truncate(nodes as usize);
+        self.fingerprints.truncate(nodes as usize);
         while self.headways.pop_if(|last| last.node.index() >= nodes as usize).is_some() {}
         if !self.frontier.forks.is_empty() {
             self.frontier.rewind(entry, self.nodes.next_id());
@@ -216,43 +216,47 @@ impl<'d> TaskNetwork<'d> {
 
     /// The fingerprint of one task by itself.
     #[inline]
-    pub(crate) fn call_print(&self, node: NodeId) -> Fingerprint {
+    pub(crate) fn call_fingerprint(&self, node: NodeId) -> Fingerprint {
         match self.nodes[node].work {
-            work @ (Work::Action(_) | Work::Method(_)) => work.print().with_values(self.args(node)),
-            work => self.form_print(node, work),
+            work @ (Work::Action(_) | Work::Method(_)) => work.fingerprint().with_values(self.args(node)),
+            work => self.form_fingerprint(node, work),
         }
     }
 
-    fn form_print(&self, node: NodeId, work: Work) -> Fingerprint {
+    fn form_fingerprint(&self, node: NodeId, work: Work) -> Fingerprint {
         match work {
             Work::Fork(fork) => {
                 let fork = &self.frontier.forks[fork];
-                let pair = |print: Fingerprint, pair: &(_, _)| {
-                    print.with(fork.number_of(pair.0) as u64, fork.number_of(pair.1) as u64)
+                let pair = |fingerprint: Fingerprint, pair: &(_, _)| {
+                    fingerprint.with(fork.number_of(pair.0) as u64, fork.number_of(pair.1) as u64)
                 };
-                let print = fork.successors.iter().fold(work.print().with(fork.interleave.into(), 0), pair);
+                let fingerprint =
+                    fork.successors.iter().fold(work.fingerprint().with(fork.interleave.into(), 0), pair);
                 let parts =
                     fork.branches().flat_map(|branch| self.list(Some(self.frontier.branches[branch].first)));
-                parts.fold(print, |print, node| print.join(self.call_print(node)).with(0, 0))
+                parts.fold(fingerprint, |fingerprint, node| {
+                    fingerprint.join(self.call_fingerprint(node)).with(0, 0)
+                })
             }
             Work::Turn(fork) => work
-                .print()
+                .fingerprint()
                 .with(self.frontier.forks[fork].state.mixing.is_some_and(|mixing| mixing != fork).into(), 0),
-            _ => self
-                .headway(node)
-                .map_or_else(|| work.print().with_values(self.args(node)), |headway| headway.print),
+            _ => self.headway(node).map_or_else(
+                || work.fingerprint().with_values(self.args(node)),
+                |headway| headway.fingerprint,
+            ),
         }
     }
 
     /// The fingerprint of a list, to the end of its branch.
     #[inline]
-    pub(crate) fn list_print(&mut self, head: NodeId, meter: &Meter) -> Result<Fingerprint> {
-        self.prints.resize(self.nodes.len(), None);
+    pub(crate) fn list_fingerprint(&mut self, head: NodeId, meter: &Meter) -> Result<Fingerprint> {
+        self.fingerprints.resize(self.nodes.len(), None);
         self.unfolded.clear();
-        let (mut next, mut print) = (Some(head), Fingerprint::EMPTY);
+        let (mut next, mut fingerprint) = (Some(head), Fingerprint::EMPTY);
         while let Some(node) = next {
-            if let Some(known) = self.prints[node.index()] {
-                print = known;
+            if let Some(known) = self.fingerprints[node.index()] {
+                fingerprint = known;
                 break;
             }
             self.unfolded.push(node);
@@ -260,10 +264,10 @@ impl<'d> TaskNetwork<'d> {
             next = self.nodes[node].next;
         }
         while let Some(node) = self.unfolded.pop() {
-            print = self.call_print(node).join(print);
-            self.prints[node.index()] = Some(print);
+            fingerprint = self.call_fingerprint(node).join(fingerprint);
+            self.fingerprints[node.index()] = Some(fingerprint);
         }
-        Ok(print)
+        Ok(fingerprint)
     }
 
     /// Its large parts, to be freed on another thread.
@@ -274,7 +278,7 @@ impl<'d> TaskNetwork<'d> {
         (
             nodes,
             std::mem::take(&mut self.args),
-            std::mem::take(&mut self.prints),
+            std::mem::take(&mut self.fingerprints),
             std::mem::take(&mut self.frontier),
         )
     }

@@ -64,45 +64,45 @@ impl<'d> Work<'d> {
 
     /// Tells apart kinds of work, whatever their arguments. Forks and turns need their network for that.
     #[inline(always)]
-    pub(crate) fn print(self) -> Fingerprint {
+    pub(crate) fn fingerprint(self) -> Fingerprint {
         match self {
             Work::Action(action) => Fingerprint::EMPTY.with(0, action.index() as u64),
             Work::Method(method) => Fingerprint::EMPTY.with(1, method.index() as u64),
-            _ => self.form_print(),
+            _ => self.form_fingerprint(),
         }
     }
 
-    fn form_print(self) -> Fingerprint {
-        let print = |tag: u64, identity: usize| Fingerprint::EMPTY.with(tag, identity as u64);
+    fn form_fingerprint(self) -> Fingerprint {
+        let fingerprint = |tag: u64, identity: usize| Fingerprint::EMPTY.with(tag, identity as u64);
         match self {
-            Work::Action(_) | Work::Method(_) => self.print(),
+            Work::Action(_) | Work::Method(_) => self.fingerprint(),
             // The same goal may be written in two places.
             Work::Form(Form::Goal(goal)) | Work::Again(Form::Goal(goal)) => {
-                goal.bindings.iter().fold(print(2, goal.any_order.into()), |print, binding| {
+                goal.bindings.iter().fold(fingerprint(2, goal.any_order.into()), |fingerprint, binding| {
                     let target = match binding.target {
                         Target::Variable { cell, .. } => cell.0.into(),
                         Target::Relation(relation) => u64::MAX - u64::from(relation.0),
                     };
-                    print.with(target, binding.method.map_or(u64::MAX, |method| method.index() as u64))
+                    fingerprint.with(target, binding.method.map_or(u64::MAX, |method| method.index() as u64))
                 })
             }
-            Work::Form(form) | Work::Again(form) => print(3, std::ptr::from_ref(form).addr()),
-            Work::Stepwise(form) => print(4, std::ptr::from_ref(form).addr()),
-            Work::Round(for_each) => print(5, std::ptr::from_ref(for_each).addr()),
-            Work::Fork(_) => print(6, 0),
-            Work::Turn(_) => print(7, 0),
-            Work::Past(past) => print(8, past.index()),
-            Work::Reopened(open, leeway) => print(9 + leeway as u64, open.index()),
-            Work::Close(open, leeway) => print(15 + leeway as u64, open.index()),
-            Work::Kept(open, leeway) => print(18 + leeway as u64, open.index()),
-            Work::EndBranch => print(13, 0),
-            Work::Redo => print(21, 0),
+            Work::Form(form) | Work::Again(form) => fingerprint(3, std::ptr::from_ref(form).addr()),
+            Work::Stepwise(form) => fingerprint(4, std::ptr::from_ref(form).addr()),
+            Work::Round(for_each) => fingerprint(5, std::ptr::from_ref(for_each).addr()),
+            Work::Fork(_) => fingerprint(6, 0),
+            Work::Turn(_) => fingerprint(7, 0),
+            Work::Past(past) => fingerprint(8, past.index()),
+            Work::Reopened(open, leeway) => fingerprint(9 + leeway as u64, open.index()),
+            Work::Close(open, leeway) => fingerprint(15 + leeway as u64, open.index()),
+            Work::Kept(open, leeway) => fingerprint(18 + leeway as u64, open.index()),
+            Work::EndBranch => fingerprint(13, 0),
+            Work::Redo => fingerprint(21, 0),
             Work::Frame
             | Work::BeginRound(_)
             | Work::EndRound
             | Work::Join
             | Work::Pause
-            | Work::Conflict => print(14, 0),
+            | Work::Conflict => fingerprint(14, 0),
         }
     }
 

@@ -15,7 +15,7 @@ pub(super) struct Compounds {
     table: FingerprintMap<u32>,
     /// The long ones, and the fingerprint of each.
     versions: Versions,
-    prints: Vec<Fingerprint>,
+    fingerprints: Vec<Fingerprint>,
 }
 
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ struct Header {
 }
 
 /// The fingerprint of a long list is the set of these, so one item can be exchanged.
-fn item_print(at: usize, item: Value) -> Fingerprint {
+fn item_fingerprint(at: usize, item: Value) -> Fingerprint {
     Fingerprint::EMPTY.with((at as u64) << 8 | item.kind as u64, item.bits)
 }
 
@@ -48,12 +48,15 @@ pub enum View<'s> {
 impl State<'_> {
     /// Makes a list, or an object from keys and values in turn.
     pub(crate) fn compound(&mut self, kind: Kind, items: &[Value]) -> Result<Value> {
-        let mut print = Fingerprint::EMPTY;
+        let mut fingerprint = Fingerprint::EMPTY;
         match items.len() {
-            ..LONG => print = print.with_values(items),
-            _ => items.iter().enumerate().for_each(|(at, item)| print.toggle(item_print(at, *item))),
+            ..LONG => fingerprint = fingerprint.with_values(items),
+            _ => items
+                .iter()
+                .enumerate()
+                .for_each(|(at, item)| fingerprint.toggle(item_fingerprint(at, *item))),
         }
-        if let Some(number) = self.known_compound(print) {
+        if let Some(number) = self.known_compound(fingerprint) {
             self.spend(items.len())?;
             return Ok(Value { kind, bits: number.into() });
         }
@@ -67,9 +70,9 @@ impl State<'_> {
             compounds.items.extend_from_slice(items);
         } else {
             start = compounds.versions.add(items.to_vec());
-            compounds.prints.push(print);
+            compounds.fingerprints.push(fingerprint);
         }
-        Ok(self.add_compound(kind, print, Header { start, length: items.len() as u32, depth, weight }))
+        Ok(self.add_compound(kind, fingerprint, Header { start, length: items.len() as u32, depth, weight }))
     }
 
     /// The list with another item at an index, which may be the one after the last.
@@ -86,19 +89,19 @@ impl State<'_> {
             Edit(at, Some(item)).apply(&mut items);
             return self.compound(Kind::List, &items);
         };
-        let mut print = self.own.compounds.prints[header.start as usize];
-        old.into_iter().chain([item]).for_each(|item| print.toggle(item_print(at, item)));
-        let changed = match self.known_compound(print) {
+        let mut fingerprint = self.own.compounds.fingerprints[header.start as usize];
+        old.into_iter().chain([item]).for_each(|item| fingerprint.toggle(item_fingerprint(at, item)));
+        let changed = match self.known_compound(fingerprint) {
             Some(number) => Value { kind: Kind::List, bits: number.into() },
             None => {
                 let depth = header.depth.max(1 + self.depth(item));
                 let weight =
                     header.weight.saturating_add(self.weight(item)) - old.map_or(0, |old| self.weight(old));
                 self.admit_compound(depth, weight)?;
-                self.own.compounds.prints.push(print);
+                self.own.compounds.fingerprints.push(fingerprint);
                 let (start, length) =
                     (self.own.compounds.versions.add(Vec::new()), header.length.max(at as u32 + 1));
-                self.add_compound(Kind::List, print, Header { start, length, depth, weight })
+                self.add_compound(Kind::List, fingerprint, Header { start, length, depth, weight })
             }
         };
         if let Some(Header { start, .. }) = self.own_long(changed) {
@@ -121,8 +124,8 @@ impl State<'_> {
     }
 
     #[inline]
-    fn known_compound(&self, print: Fingerprint) -> Option<u32> {
-        self.base.compounds.table.get(print).or(self.own.compounds.table.get(print))
+    fn known_compound(&self, fingerprint: Fingerprint) -> Option<u32> {
+        self.base.compounds.table.get(fingerprint).or(self.own.compounds.table.get(fingerprint))
     }
 
     fn admit_compound(&self, depth: u32, weight: usize) -> Result<()> {
@@ -133,11 +136,11 @@ impl State<'_> {
         self.meter.afford(weight)
     }
 
-    fn add_compound(&mut self, kind: Kind, print: Fingerprint, header: Header) -> Value {
+    fn add_compound(&mut self, kind: Kind, fingerprint: Fingerprint, header: Header) -> Value {
         let compounds = &mut self.own.compounds;
         let number = (self.base.compounds.headers.len() + compounds.headers.len()) as u32;
         compounds.headers.push(header);
-        compounds.table.insert(print, number);
+        compounds.table.insert(fingerprint, number);
         Value { kind, bits: number.into() }
     }
 

@@ -46,17 +46,19 @@ impl State<'_> {
 
 impl State<'_> {
     /// A fingerprint that is the same for equal values: `1` and `1.0`, or objects with their keys in any order.
-    pub(crate) fn print_by_value(&self, values: &[Value]) -> Fingerprint {
-        values.iter().fold(Fingerprint::EMPTY.with(0, values.len() as u64), |print, value| {
+    pub(crate) fn fingerprint_by_value(&self, values: &[Value]) -> Fingerprint {
+        values.iter().fold(Fingerprint::EMPTY.with(0, values.len() as u64), |fingerprint, value| {
             match self.view(*value) {
-                View::List(items) => print.join(self.print_by_value(items)),
+                View::List(items) => fingerprint.join(self.fingerprint_by_value(items)),
                 View::Object(items) => {
                     let mut entries = Fingerprint::EMPTY;
-                    items.chunks(2).for_each(|entry| entries.toggle(self.print_by_value(entry).with(0, 0)));
-                    print.join(entries)
+                    items
+                        .chunks(2)
+                        .for_each(|entry| entries.toggle(self.fingerprint_by_value(entry).with(0, 0)));
+                    fingerprint.join(entries)
                 }
-                View::Float(float) if float.is_nan() => print.with(u64::MAX, 0),
-                _ => print.with_values(&[value.simplified()]),
+                View::Float(float) if float.is_nan() => fingerprint.with(u64::MAX, 0),
+                _ => fingerprint.with_values(&[value.simplified()]),
             }
         })
     }

@@ -30,7 +30,7 @@ impl Fingerprint {
 
     #[inline(always)]
     pub(crate) fn with_values(self, values: &[Value]) -> Self {
-        values.iter().fold(self, |print, value| print.round(value.kind as u64, value.bits))
+        values.iter().fold(self, |fingerprint, value| fingerprint.round(value.kind as u64, value.bits))
     }
 
     /// Stands for three symbols with no chance of a clash, at the cost of one multiplication.

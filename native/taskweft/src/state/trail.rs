@@ -6,7 +6,7 @@ use super::{Cell, Fingerprint, State, Value};
 pub(super) struct Trail {
     changes: Vec<Change>,
     /// The fingerprint after each change. It catches up only when asked for.
-    prints: Vec<Fingerprint>,
+    fingerprints: Vec<Fingerprint>,
     /// Variables whose order of keys can decide a plan, and so belongs to the state.
     ordered: Vec<u32>,
 }
@@ -62,7 +62,7 @@ impl State<'_> {
 
     #[inline]
     pub(crate) fn undo(&mut self, mark: u32) {
-        self.own.trail.prints.truncate(mark as usize);
+        self.own.trail.fingerprints.truncate(mark as usize);
         while self.mark() > mark
             && let Some(change) = self.own.trail.changes.pop()
         {
@@ -103,39 +103,39 @@ impl State<'_> {
 
     #[inline]
     pub(crate) fn fingerprint(&mut self) -> Fingerprint {
-        let mut print = self.own.trail.prints.last().copied().unwrap_or_default();
-        while let Some(&change) = self.own.trail.changes.get(self.own.trail.prints.len()) {
-            print = self.print_after(print, change);
-            self.own.trail.prints.push(print);
+        let mut fingerprint = self.own.trail.fingerprints.last().copied().unwrap_or_default();
+        while let Some(&change) = self.own.trail.changes.get(self.own.trail.fingerprints.len()) {
+            fingerprint = self.fingerprint_after(fingerprint, change);
+            self.own.trail.fingerprints.push(fingerprint);
         }
-        print
+        fingerprint
     }
 
     /// What `fingerprint` would have given at a mark that it has caught up with.
     pub(crate) fn fingerprint_at(&self, mark: u32) -> Option<Fingerprint> {
         mark.checked_sub(1)
-            .map_or(Some(Fingerprint::EMPTY), |last| self.own.trail.prints.get(last as usize).copied())
+            .map_or(Some(Fingerprint::EMPTY), |last| self.own.trail.fingerprints.get(last as usize).copied())
     }
 
     /// The fingerprint is a set of what each cell holds and of which key follows which.
     #[inline(always)]
-    fn print_after(
+    fn fingerprint_after(
         &self,
-        mut print: Fingerprint,
+        mut fingerprint: Fingerprint,
         Change { cell, previous, next, old, new }: Change,
     ) -> Fingerprint {
         let holding =
             |value: Value| Fingerprint::EMPTY.with(u64::from(cell.0) << 8 | value.kind as u64, value.bits);
         let following = |a: Cell, b: Cell| Fingerprint::EMPTY.with(u64::from(a.0) << 8 | 0xff, b.0.into());
-        print.toggle(holding(old));
-        print.toggle(holding(new));
+        fingerprint.toggle(holding(old));
+        fingerprint.toggle(holding(new));
         if old.is_absent() != new.is_absent() && self.is_ordered(cell) {
-            print.toggle(following(previous, cell));
+            fingerprint.toggle(following(previous, cell));
             if next != Cell::ROOT {
-                print.toggle(following(cell, next));
-                print.toggle(following(previous, next));
+                fingerprint.toggle(following(cell, next));
+                fingerprint.toggle(following(previous, next));
             }
         }
-        print
+        fingerprint
     }
 }

@@ -114,7 +114,7 @@ impl<'d> Control<'d> for Given<'_> {
             _ => return Ok(Verdict::Proceed),
         };
         let place = action.map_or(Place::NOWHERE, |action| solution.domain.actions[action].place);
-        solution.world.raise_doubt(place, |_, _| text.to_owned());
+        solution.world.record_reason(place, |_, _| text.to_owned());
         Ok(Verdict::Reject(Dependency::Situation))
     }
 

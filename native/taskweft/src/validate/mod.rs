@@ -7,7 +7,7 @@ pub(crate) use given::{Ending, Given};
 
 use crate::diagnostics::{Diagnostic, Place};
 use crate::error::{Cause, Error, Result};
-use crate::eval::Doubt;
+use crate::eval::FailedGuard;
 use crate::explain::{self, Reason, Recorder};
 use crate::model::Call;
 use crate::search::{Control, Machine, Options, Status, run_call};
@@ -32,8 +32,8 @@ pub(crate) fn simulate(machine: &mut Machine, steps: &[Call]) -> Result<(usize, 
 
 /// Why the step after those that `simulate` ran cannot run.
 pub(crate) fn why_not(machine: &mut Machine, call: &Call) -> Result<String> {
-    let Reason { chain, doubt } = explain::why_not(&mut machine.solution, call)?;
-    Ok(format!("`{}`: {}", chain.into_iter().map(|(call, _)| call).collect::<String>(), doubt.text))
+    let Reason { chain, failed } = explain::why_not(&mut machine.solution, call)?;
+    Ok(format!("`{}`: {}", chain.into_iter().map(|(call, _)| call).collect::<String>(), failed.text))
 }
 
 /// Makes the solution that has just these steps, which must be able to run, one after another.
@@ -103,9 +103,9 @@ pub(crate) fn validate(machine: &mut Machine, steps: &[Call], unreadable: Option
     let (mut given, mut recorder) = (Given::new(&machine.solution, steps, ending), Recorder::by_steps());
     given.diagnoses = true;
     let is_derived = derive(machine, &mut given, vec![&mut recorder], FOLLOWING)?;
-    machine.solution.world.doubts = None;
+    machine.solution.world.failed_guards = None;
     // What stands in the way of the step says more than what else could have come.
-    recorder.reasons.sort_by_key(|reason| reason.doubt.text == given::CALLED_FOR);
+    recorder.reasons.sort_by_key(|reason| reason.failed.text == given::CALLED_FOR);
     let (solution, step) = (&machine.solution, given.wrongly_mixed().unwrap_or(given.furthest));
     let own_reason = |text: &str| {
         let place = steps.get(step).map_or(Place::NOWHERE, |call| solution.domain.actions[call.action].place);
@@ -113,7 +113,7 @@ pub(crate) fn validate(machine: &mut Machine, steps: &[Call], unreadable: Option
             solution,
             &[Reason {
                 chain: Vec::new(),
-                doubt: Doubt { text: text.to_owned(), place, operands: Vec::new() },
+                failed: FailedGuard { text: text.to_owned(), place, operands: Vec::new() },
             }],
         )
     };

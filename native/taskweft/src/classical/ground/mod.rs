@@ -24,7 +24,7 @@ pub(crate) use network::Job;
 pub(super) use network::{Network, ground_network};
 
 use super::logic::Formula;
-use super::quest::Quest;
+use super::query::GoalQuery;
 use super::task::Task;
 use crate::error::Result;
 use crate::ids::{ActionId, Table};
@@ -37,21 +37,21 @@ use symbolic::{Evaluator, Outcome, Stop};
 use values::Symbolic;
 
 /// If the actions can add to their own ranges, no list of their calls is whole. The task is then empty, and not exact.
-pub(super) fn ground(actions: &Table<ActionId, Action>, quest: &mut Quest) -> Result<Task> {
-    let mark = quest.world.state.mark();
-    let task = calls::saturate(quest.domain, actions, quest.world, &mut |_| Ok(())).and_then(|()| {
+pub(super) fn ground(actions: &Table<ActionId, Action>, query: &mut GoalQuery) -> Result<Task> {
+    let mark = query.world.state.mark();
+    let task = calls::saturate(query.domain, actions, query.world, &mut |_| Ok(())).and_then(|()| {
         let selections =
-            (!quest.domain.traits.unranked).then(|| relevance::selections(actions, quest)).transpose()?;
-        let calls = calls::list(quest.domain, actions, (selections.as_ref(), quest.barred), quest.world)?;
+            (!query.domain.traits.unranked).then(|| relevance::selections(actions, query)).transpose()?;
+        let calls = calls::list(query.domain, actions, (selections.as_ref(), query.barred), query.world)?;
         let mut wild = HashSet::new();
         loop {
-            match translate(actions, &calls, mark, wild, quest)? {
+            match translate(actions, &calls, mark, wild, query)? {
                 Ok(task) => return Ok(Task { calls, ..task }),
                 Err(more) => wild = more,
             }
         }
     });
-    quest.world.state.undo(mark);
+    query.world.state.undo(mark);
     task
 }
 
@@ -61,13 +61,13 @@ fn translate(
     calls: &[Call],
     mark: u32,
     wild: HashSet<u32>,
-    quest: &mut Quest,
+    query: &mut GoalQuery,
 ) -> Result<std::result::Result<Task, HashSet<u32>>> {
-    let (domain, goal, args) = (quest.domain, quest.goal, quest.args);
-    let (ranges, fluents) = (ranges(actions, quest), Fluents::new(domain, &quest.world.state, mark, wild));
+    let (domain, goal, args) = (query.domain, query.goal, query.args);
+    let (ranges, fluents) = (ranges(actions, query), Fluents::new(domain, &query.world.state, mark, wild));
     let parts = goal.bindings.len() + goal.conditions.len();
     let mut grounder = Grounder {
-        evaluator: Evaluator::new(domain, quest.world, fluents),
+        evaluator: Evaluator::new(domain, query.world, fluents),
         ranges,
         actions,
         calls,
@@ -102,12 +102,12 @@ fn translate(
     }))
 }
 
-fn ranges(actions: &Table<ActionId, Action>, quest: &Quest) -> Ranges {
-    let (mut ranges, state) = (Ranges::default(), &quest.world.state);
-    let is_written = |cell| quest.domain.names.variable_of(cell, state).written;
+fn ranges(actions: &Table<ActionId, Action>, query: &GoalQuery) -> Ranges {
+    let (mut ranges, state) = (Ranges::default(), &query.world.state);
+    let is_written = |cell| query.domain.names.variable_of(cell, state).written;
     let guards =
         actions.iter().filter_map(|action| action.ranges.as_ref()).flat_map(|ranges| &ranges.ever).flatten();
-    for guard in guards.filter(|_| !quest.domain.traits.unranked) {
+    for guard in guards.filter(|_| !query.domain.traits.unranked) {
         let Guard::Each(_, range) = guard else { continue };
         let origin = state.origin(range.start);
         if is_written(range.start) {

@@ -5,7 +5,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::classical::quest::Quest;
+use crate::classical::query::GoalQuery;
 use crate::error::Result;
 use crate::ids::{ActionId, Table};
 use crate::model::{Action, Binding, Key, Pointer, Slot, Target};
@@ -42,10 +42,10 @@ fn area_of(pointer: &Pointer, arity: u32, state: &State) -> Area {
 
 pub(super) fn selections(
     actions: &Table<ActionId, Action>,
-    quest: &mut Quest,
+    query: &mut GoalQuery,
 ) -> Result<Table<ActionId, HashSet<Selection>>> {
-    let (state, mut pending, mut seen) = (&quest.world.state, Vec::new(), HashSet::new());
-    for (binding, keys, _) in Binding::with_args(&quest.goal.bindings, quest.args) {
+    let (state, mut pending, mut seen) = (&query.world.state, Vec::new(), HashSet::new());
+    for (binding, keys, _) in Binding::with_args(&query.goal.bindings, query.args) {
         if let Target::Variable { cell, .. } = binding.target {
             pending.push(area(
                 cell,
@@ -54,7 +54,7 @@ pub(super) fn selections(
             ));
         }
     }
-    for (condition, _) in &quest.goal.conditions {
+    for (condition, _) in &query.goal.conditions {
         condition.visit_pointers(&mut |pointer| pending.push(area_of(pointer, 0, state)));
     }
     // A write to the key `-` is one to an item of another name.

@@ -6,7 +6,7 @@
 use super::novelty::Novelty;
 use super::tree::{Node, START, Tree, slot};
 use super::{Progress, Searcher};
-use crate::classical::quest::Quest;
+use crate::classical::query::GoalQuery;
 use crate::classical::queue::Queue;
 use crate::classical::relaxed::{Planned, RelaxedPlans};
 use crate::classical::space::{Context, Model, ROOT, Space};
@@ -233,7 +233,7 @@ impl Searcher for Greedy {
         }))
     }
 
-    fn pause(&mut self, quest: &mut Quest) {
-        self.space.leave(quest);
+    fn pause(&mut self, query: &mut GoalQuery) {
+        self.space.leave(query);
     }
 }

@@ -12,7 +12,7 @@ pub(super) use optimal::Optimal;
 pub(super) use polish::Polish;
 pub(super) use width::Width;
 
-use super::quest::Quest;
+use super::query::GoalQuery;
 use super::space::Context;
 use crate::error::Result;
 use crate::model::Call;
@@ -36,7 +36,7 @@ pub(super) trait Searcher: Send {
     fn step(&mut self, context: &mut Context) -> Result<Progress>;
 
     /// Comes before anything else may use the real state.
-    fn pause(&mut self, _: &mut Quest) {}
+    fn pause(&mut self, _: &mut GoalQuery) {}
 
     /// No plan that it has yet to find costs less.
     fn bound(&self) -> f64 {

@@ -4,7 +4,7 @@
 
 use super::tree::{Node, START, Tree, slot};
 use super::{Path, Progress, Searcher};
-use crate::classical::quest::Quest;
+use crate::classical::query::GoalQuery;
 use crate::classical::queue::Queue;
 use crate::classical::relaxed::Cuts;
 use crate::classical::space::{Context, ROOT, Space};
@@ -169,7 +169,7 @@ impl Searcher for Optimal {
         }
         if !is_goal? {
             return Ok(Progress::Going);
-        } else if context.quest.domain.traits.unranked {
+        } else if context.query.domain.traits.unranked {
             return Ok(self.found(state, None, context));
         }
         let (cost, start) = (self.tree.cost(state), Node { parent: ROOT, step: START, cost: 0.0 });
@@ -181,8 +181,8 @@ impl Searcher for Optimal {
         Ok(Progress::Going)
     }
 
-    fn pause(&mut self, quest: &mut Quest) {
-        self.space.leave(quest);
+    fn pause(&mut self, query: &mut GoalQuery) {
+        self.space.leave(query);
     }
 
     fn bound(&self) -> f64 {

@@ -106,7 +106,7 @@ impl Searcher for Width {
                 self.novelty.measure(standing.kind(), &self.next, like, model)
             };
             if novelty < 3 {
-                let state = self.states.add(&self.next, &context.quest.world.state.meter)?;
+                let state = self.states.add(&self.next, &context.query.world.state.meter)?;
                 self.tree.set(state, Node { parent, step, cost: self.tree.cost(parent) + cost });
                 self.standings.push(standing);
                 self.queue.at((novelty, goals_left, standing.depth)).push_back(state);

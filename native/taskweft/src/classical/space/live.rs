@@ -6,7 +6,7 @@
 use hashbrown::HashSet;
 
 use super::{Context, ROOT, Space};
-use crate::classical::quest::{Quest, apply, candidates};
+use crate::classical::query::{GoalQuery, apply, candidates};
 use crate::classical::task::Task;
 use crate::error::Result;
 use crate::ids::ActionId;
@@ -37,29 +37,29 @@ pub(crate) struct Live {
 }
 
 impl Live {
-    pub(crate) fn new(task: &Task, quest: &mut Quest, counts_steps: bool) -> Result<Self> {
+    pub(crate) fn new(task: &Task, query: &mut GoalQuery, counts_steps: bool) -> Result<Self> {
         let (ways, path) =
-            (vec![Way { parent: ROOT, call: 0, depth: 0 }], vec![(ROOT, quest.world.state.mark())]);
-        let mut space = Self { ways, path, first_step: quest.world.step, counts_steps, ..Self::default() };
+            (vec![Way { parent: ROOT, call: 0, depth: 0 }], vec![(ROOT, query.world.state.mark())]);
+        let mut space = Self { ways, path, first_step: query.world.step, counts_steps, ..Self::default() };
         for call in &task.calls {
-            quest.world.state.spend(8)?;
+            query.world.state.spend(8)?;
             space.number(call.action, &call.args);
         }
-        space.numbers.insert(space.print(quest, 0), ROOT);
+        space.numbers.insert(space.fingerprint(query, 0), ROOT);
         Ok(space)
     }
 
     pub(crate) fn number(&mut self, action: ActionId, args: &[Value]) -> u32 {
-        let print = Call::print_of(action, args);
-        self.call_numbers.get(print).unwrap_or_else(|| {
-            self.call_numbers.insert(print, self.calls.len() as u32);
+        let fingerprint = Call::fingerprint_of(action, args);
+        self.call_numbers.get(fingerprint).unwrap_or_else(|| {
+            self.call_numbers.insert(fingerprint, self.calls.len() as u32);
             self.calls.push(Call { action, args: args.into() });
             self.calls.len() as u32 - 1
         })
     }
 
-    fn print(&self, quest: &mut Quest, depth: u32) -> Fingerprint {
-        quest.world.state.fingerprint().with(if self.counts_steps { depth.into() } else { 0 }, 0)
+    fn fingerprint(&self, query: &mut GoalQuery, depth: u32) -> Fingerprint {
+        query.world.state.fingerprint().with(if self.counts_steps { depth.into() } else { 0 }, 0)
     }
 
     /// The calls by which a state was first reached.
@@ -75,7 +75,7 @@ impl Live {
     }
 
     /// Moves the real state.
-    fn visit(&mut self, target: u32, quest: &mut Quest) -> Result<()> {
+    fn visit(&mut self, target: u32, query: &mut GoalQuery) -> Result<()> {
         let (mut ahead, mut state) = (smallvec::SmallVec::<u32, 32>::new(), target);
         while self
             .path
@@ -86,12 +86,12 @@ impl Live {
             state = self.ways[state as usize].parent;
         }
         self.path.truncate(self.ways[state as usize].depth as usize + 1);
-        quest.world.state.undo(self.path[self.path.len() - 1].1);
-        quest.world.step = self.first_step + self.ways[state as usize].depth;
+        query.world.state.undo(self.path[self.path.len() - 1].1);
+        query.world.step = self.first_step + self.ways[state as usize].depth;
         for state in ahead.into_iter().rev() {
-            apply(quest.domain, quest.world, &self.calls[self.ways[state as usize].call as usize])?;
-            quest.world.step += 1;
-            self.path.push((state, quest.world.state.mark()));
+            apply(query.domain, query.world, &self.calls[self.ways[state as usize].call as usize])?;
+            query.world.step += 1;
+            self.path.push((state, query.world.state.mark()));
         }
         Ok(())
     }
@@ -101,14 +101,14 @@ impl Space for Live {
     fn moves(
         &mut self,
         state: u32,
-        Context { model, quest, .. }: &mut Context,
+        Context { model, query, .. }: &mut Context,
         moves: &mut Vec<u32>,
     ) -> Result<()> {
-        self.visit(state, quest)?;
+        self.visit(state, query)?;
         moves.clear();
-        candidates(quest.domain, quest.world, |world, action, args| {
+        candidates(query.domain, query.world, |world, action, args| {
             moves.extend(
-                (!quest.barred.contains(action, args, &world.state)).then(|| self.number(action, args)),
+                (!query.barred.contains(action, args, &world.state)).then(|| self.number(action, args)),
             );
         })?;
         model.charge(8 * moves.len());
@@ -123,32 +123,32 @@ impl Space for Live {
         &mut self,
         state: u32,
         call: u32,
-        Context { model, quest, .. }: &mut Context,
+        Context { model, query, .. }: &mut Context,
     ) -> Result<Option<(u32, f64)>> {
-        self.visit(state, quest)?;
+        self.visit(state, query)?;
         model.charge(16);
-        if !apply(quest.domain, quest.world, &self.calls[call as usize])? {
+        if !apply(query.domain, query.world, &self.calls[call as usize])? {
             return Ok(None);
         }
         let depth = self.ways[state as usize].depth + 1;
-        let print = self.print(quest, depth);
-        let next = self.numbers.get(print).unwrap_or_else(|| {
-            self.numbers.insert(print, self.ways.len() as u32);
+        let fingerprint = self.fingerprint(query, depth);
+        let next = self.numbers.get(fingerprint).unwrap_or_else(|| {
+            self.numbers.insert(fingerprint, self.ways.len() as u32);
             self.ways.push(Way { parent: state, call, depth });
-            self.path.push((self.ways.len() as u32 - 1, quest.world.state.mark()));
+            self.path.push((self.ways.len() as u32 - 1, query.world.state.mark()));
             self.ways.len() as u32 - 1
         });
-        Ok(Some((next, quest.world.measured.cost)))
+        Ok(Some((next, query.world.measured.cost)))
     }
 
-    fn is_goal(&mut self, state: u32, Context { quest, .. }: &mut Context) -> Result<bool> {
-        self.visit(state, quest)?;
-        Ok(!self.used_up.contains(&state) && quest.world.has_achieved(quest.goal, quest.args)?)
+    fn is_goal(&mut self, state: u32, Context { query, .. }: &mut Context) -> Result<bool> {
+        self.visit(state, query)?;
+        Ok(!self.used_up.contains(&state) && query.world.has_achieved(query.goal, query.args)?)
     }
 
-    fn packed(&mut self, state: u32, Context { model, quest, .. }: &mut Context) -> Result<&[u64]> {
-        self.visit(state, quest)?;
-        model.task.read(quest.world, &mut self.packed).map(|()| &self.packed[..])
+    fn packed(&mut self, state: u32, Context { model, query, .. }: &mut Context) -> Result<&[u64]> {
+        self.visit(state, query)?;
+        model.task.read(query.world, &mut self.packed).map(|()| &self.packed[..])
     }
 
     fn call(&self, step: u32, _: &Task) -> Call {
@@ -159,9 +159,9 @@ impl Space for Live {
         self.used_up.insert(state);
     }
 
-    fn leave(&mut self, quest: &mut Quest) {
+    fn leave(&mut self, query: &mut GoalQuery) {
         self.path.truncate(1);
-        quest.world.state.undo(self.path[0].1);
-        quest.world.step = self.first_step;
+        query.world.state.undo(self.path[0].1);
+        query.world.step = self.first_step;
     }
 }

@@ -10,7 +10,7 @@ pub(super) use packed::Packed;
 pub(super) use registry::Registry;
 
 use super::ground::ground;
-use super::quest::Quest;
+use super::query::GoalQuery;
 use super::relaxed::{Graph, Landmarks, relax};
 use super::task::Task;
 use crate::error::Result;
@@ -34,8 +34,8 @@ pub(super) struct Model {
 }
 
 impl Model {
-    pub(super) fn new(actions: &Table<ActionId, Action>, quest: &mut Quest) -> Result<Self> {
-        let (task, meter) = (ground(actions, quest)?, &quest.world.state.meter);
+    pub(super) fn new(actions: &Table<ActionId, Action>, query: &mut GoalQuery) -> Result<Self> {
+        let (task, meter) = (ground(actions, query)?, &query.world.state.meter);
         let (graph, generator) = (relax(&task, meter)?, Generator::new(&task, meter)?);
         Ok(Self { task, graph, generator, landmarks: None, has_overflowed: false.into() })
     }
@@ -58,14 +58,14 @@ impl Model {
 /// What a searcher is lent for each step.
 pub(super) struct Context<'c, 'a, 'd> {
     pub(super) model: &'c Model,
-    pub(super) quest: &'c mut Quest<'a, 'd>,
+    pub(super) query: &'c mut GoalQuery<'a, 'd>,
     /// A plan that costs this much is of no use.
     pub(super) ceiling: f64,
 }
 
 impl Context<'_, '_, '_> {
     pub(super) fn meter(&self) -> &Meter {
-        &self.quest.world.state.meter
+        &self.query.world.state.meter
     }
 }
 
@@ -91,5 +91,5 @@ pub(super) trait Space: Send {
     fn use_up(&mut self, _state: u32) {}
 
     /// Puts the real state back as the search found it. This cannot fail.
-    fn leave(&mut self, _: &mut Quest) {}
+    fn leave(&mut self, _: &mut GoalQuery) {}
 }

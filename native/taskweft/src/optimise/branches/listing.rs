@@ -157,14 +157,14 @@ impl Listing<'_, '_> {
             *known = Some(lane.filter(|_| known.is_none_or(|known| known == lane)));
         }
         let row = matches!(source, Source::Initial).then(|| {
-            let print = Fingerprint::EMPTY
+            let fingerprint = Fingerprint::EMPTY
                 .with(self.part.0 as u64, self.part.1 as u64)
                 .with(run.cost.to_bits(), run.doubted.len() as u64);
-            let print = run.steps.iter().fold(print, |print, step| {
-                print.with(step.duration as u64, (step.earliest ^ step.deadline) as u64)
+            let fingerprint = run.steps.iter().fold(fingerprint, |fingerprint, step| {
+                fingerprint.with(step.duration as u64, (step.earliest ^ step.deadline) as u64)
             });
             let count = rows.len() as u32;
-            *rows.entry(print).or_insert(count)
+            *rows.entry(fingerprint).or_insert(count)
         });
         let alongside = run
             .touches

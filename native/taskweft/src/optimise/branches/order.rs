@@ -125,7 +125,8 @@ impl Import {
             (Self { reader: Reader::new(blueprint), ready: BinaryHeap::new(), contexts }, Vec::<Rank>::new());
         let mut taken = Vec::new();
         for (number, unit) in sequence.units.iter().enumerate() {
-            let found = unit.agenda.prints().next().and_then(|task| import.reader.take(task, unit.context));
+            let found =
+                unit.agenda.fingerprints().next().and_then(|task| import.reader.take(task, unit.context));
             let own = found.map_or(0, |found| import.reader.blueprint.moves[found].rank);
             ranks.push(unit.after.iter().fold(own, |rank, before| rank.max(ranks[*before])));
             import.ready.push(Reverse((unit.section, ranks[number], number)));
@@ -155,7 +156,7 @@ impl Import {
         if let Some((next, piece)) = next.filter(|_| fits) {
             let found = sequence.pieces.all[piece]
                 .agenda
-                .prints()
+                .fingerprints()
                 .next()
                 .and_then(|task| self.reader.find(task, self.contexts[unit]));
             self.ready.push(Reverse((

@@ -92,8 +92,9 @@ impl<'d> Pieces<'d> {
     }
 
     pub(super) fn number(&mut self, agenda: &Agenda<'d>, may_cut: bool) -> usize {
-        let print = agenda.prints().fold(Fingerprint::EMPTY.with(may_cut.into(), 0), Fingerprint::join);
-        *self.numbers.entry(print).or_insert_with(|| {
+        let fingerprint =
+            agenda.fingerprints().fold(Fingerprint::EMPTY.with(may_cut.into(), 0), Fingerprint::join);
+        *self.numbers.entry(fingerprint).or_insert_with(|| {
             self.all.push(Piece {
                 agenda: agenda.clone(),
                 may_cut,

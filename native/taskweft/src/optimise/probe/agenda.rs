@@ -82,7 +82,7 @@ impl<'d> Agenda<'d> {
     }
 
     /// The fingerprint of each task, in order.
-    pub(crate) fn prints(&self) -> impl Iterator<Item = Fingerprint> {
-        (0..).map_while(|skipped| self.get(skipped)).map(|(work, args)| work.print().with_values(args))
+    pub(crate) fn fingerprints(&self) -> impl Iterator<Item = Fingerprint> {
+        (0..).map_while(|skipped| self.get(skipped)).map(|(work, args)| work.fingerprint().with_values(args))
     }
 }

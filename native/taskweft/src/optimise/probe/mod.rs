@@ -161,7 +161,7 @@ impl<'d> Probe<'d> {
                 return Ok(Ending::TooLarge);
             }
             if let Some(moves) = self.run.moves.as_mut().filter(|_| !work.is_marker()) {
-                let task = work.print().with_values(args);
+                let task = work.fingerprint().with_values(args);
                 moves.push(Move { task, context: task, advice: Advice::Any, rank: 0, start: None });
             }
             let is_banned = |action| self.prospects.of(action, Some(args), &world.state) == Prospect::Banned;
@@ -314,7 +314,7 @@ impl<'d> Probe<'d> {
         if let Some(step) = self.run.moves.as_mut().and_then(|moves| moves.last_mut()) {
             let agenda = &self.run.agenda;
             let arg = |part, at| agenda.get(part)?.1.get(at).copied();
-            let parts = agenda.prints().take(alternative.subtasks.len());
+            let parts = agenda.fingerprints().take(alternative.subtasks.len());
             step.advice = Advice::Take(blueprint::way(number as u32, alternative, arg, parts));
         }
         self.run.absorb_guards(world, &self.nature);

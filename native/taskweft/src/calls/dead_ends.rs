@@ -1,7 +1,7 @@
 //! Looks for dead ends on the way to the first `achieve` among a problem's tasks.
 
 use crate::classical::Effort;
-use crate::classical::{self, DeadEnds, Quest};
+use crate::classical::{self, DeadEnds, GoalQuery};
 use crate::error::{Error, Result};
 use crate::eval::World;
 use crate::model::Calls;
@@ -25,7 +25,7 @@ pub fn dead_ends<'d>(domain: &'d Domain, problem: &Problem, world: &mut World<'d
     let mut args = Vec::new();
     world.binding_args(&goal.bindings, &mut args)?;
     classical::dead_ends(
-        &mut Quest {
+        &mut GoalQuery {
             domain,
             world,
             goal,

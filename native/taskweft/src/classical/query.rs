@@ -7,7 +7,7 @@ use crate::model::{Achieve, Call, Calls, Domain};
 use crate::state::Value;
 
 /// What a search is lent each time that it runs.
-pub(crate) struct Quest<'a, 'd> {
+pub(crate) struct GoalQuery<'a, 'd> {
     pub(crate) domain: &'d Domain,
     pub(crate) world: &'a mut World<'d>,
     pub(crate) goal: &'a Achieve,
