@@ -24,4 +24,3 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let _ = calls::plan(document.as_bytes(), Clock::default(), Shape::Explained, meter());
     }
 });
-
