@@ -41,25 +41,24 @@ defmodule Bench.Calls do
     end
   end
 
-  @doc "Mid-sized jobs, each document new to both planners."
+  @doc "Everyday jobs: one document again and again, and documents that neither planner has seen."
   def jobs(options) do
     peer = peer(options)
 
-    mean(
-      for orders <- [10, 20, 45, 80, 110] do
-        document = text(kitchen(orders))
-        steps = length(Taskweft.solve!(Taskweft.compile!(document)).steps)
-        fresh = for n <- 1..41, do: [String.replace(document, ~s("kitchen"), ~s("kitchen#{n}"))]
+    for mode <- [:repeated, :fresh] do
+      mean(
+        for job <- Bench.Jobs.all() do
+          steps = length(Taskweft.solve!(Taskweft.compile!(job)).steps)
+          named = &if(mode == :fresh, do: %{job | name: "#{job.name}#{&1}"}, else: job)
+          documents = for n <- 1..101, do: text(named.(n))
 
-        row(
-          "#{div(byte_size(document), 1000)} KB, #{steps} steps",
-          median(fresh, &:timer.tc(Taskweft, :plan, &1)),
-          peer && median(fresh, &:peer.call(peer, :timer, :tc, [Taskweft, :plan, &1]))
-        )
-      end
-    )
+          row(
+            "#{job.name}, #{div(byte_size(hd(documents)), 1000)} KB, #{steps} steps, #{mode}",
+            median_of(nil, documents),
+            peer && median_of(peer, documents)
+          )
+        end
+      )
+    end
   end
-
-  defp median(inputs, timed),
-    do: inputs |> Enum.map(&elem(timed.(&1), 0)) |> Enum.sort() |> Enum.at(div(length(inputs), 2))
 end

@@ -15,18 +15,37 @@ defmodule Bench.Timing do
           {if(System.monotonic_time(:millisecond) < deadline, do: :cont, else: :halt), times}
         end)
 
-      Enum.at(Enum.sort(times), div(length(times), 2)) / 1000
+      middle(times)
     end
+
+    def plan_each(documents) do
+      middle(
+        for document <- documents do
+          start = System.monotonic_time(:nanosecond)
+          {:ok, _answer} = apply(Taskweft, :plan, [document])
+          System.monotonic_time(:nanosecond) - start
+        end
+      )
+    end
+
+    defp middle(times), do: Enum.at(Enum.sort(times), div(length(times), 2)) / 1000
   end
   """
 
   @doc "The median microseconds of a call, over a quarter of a second."
-  def ours(module, function, args) do
-    unless Code.ensure_loaded?(Bench.Loop), do: Code.compile_string(@loop)
-    Task.await(Task.async(Bench.Loop, :median, [module, function, args]), :infinity)
-  end
+  def ours(module, function, args), do: time(nil, :median, [module, function, args])
 
   def ours(function), do: ours(:erlang, :apply, [function, []])
+
+  @doc "The median microseconds to plan each document once, here or in a peer."
+  def median_of(peer, documents), do: time(peer, :plan_each, [documents])
+
+  defp time(nil, loop, args) do
+    unless Code.ensure_loaded?(Bench.Loop), do: Code.compile_string(@loop)
+    Task.await(Task.async(Bench.Loop, loop, args), :infinity)
+  end
+
+  defp time(peer, loop, args), do: :peer.call(peer, Bench.Loop, loop, args, :infinity)
 
   def peer(options) do
     with ebin when is_binary(ebin) <- options[:peer] do
@@ -42,8 +61,7 @@ defmodule Bench.Timing do
 
   def theirs(nil, _module, _function, _args), do: nil
 
-  def theirs(peer, module, function, args),
-    do: :peer.call(peer, Bench.Loop, :median, [module, function, args], :infinity)
+  def theirs(peer, module, function, args), do: time(peer, :median, [module, function, args])
 
   @doc "Prints a row, and gives the peer's time over ours."
   def row(name, ours, theirs \\ nil) do

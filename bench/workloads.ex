@@ -8,12 +8,12 @@ defmodule Bench.Workloads do
     String.replace(json, "\n", "")
   end
 
-  defp get(pointer), do: %{type: "pointer/get", pointer: pointer}
-  defp math(node, a, b), do: %{type: "math/#{node}", a: a, b: b}
-  defp need(pointer, node, value), do: %{eval: math(node, get(pointer), value)}
-  defp set(pointer, value), do: %{"pointer/set": pointer, value: value}
+  def get(pointer), do: %{type: "pointer/get", pointer: pointer}
+  def math(node, a, b), do: %{type: "math/#{node}", a: a, b: b}
+  def need(pointer, node, value), do: %{eval: math(node, get(pointer), value)}
+  def set(pointer, value), do: %{"pointer/set": pointer, value: value}
 
-  defp ways(params, ways),
+  def ways(params, ways),
     do: %{
       params: params,
       alternatives:

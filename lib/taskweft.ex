@@ -49,6 +49,21 @@ defmodule Taskweft do
           | {:reference_date, String.t() | Date.t() | NaiveDateTime.t() | DateTime.t()}
           | Limits.option()
 
+  @type repair_option ::
+          {:finished, [non_neg_integer()] | %{optional(non_neg_integer()) => number()}}
+          | {:running, [non_neg_integer()]}
+          | {:add_tasks, list()}
+          | {:observed, map()}
+          | {:removed, [String.t()]}
+          | {:elapsed, non_neg_integer()}
+          | {:retry | :explain, boolean()}
+          | {:workers, pos_integer()}
+          | {:predicates, map()}
+          | Limits.option()
+
+  @type run_option ::
+          {:undo, Enumerable.t()} | Taskweft.Agent.driver_option() | Taskweft.Runner.option()
+
   @doc """
   Reads and checks a domain. With `base_dir:`, its `imports` may name files inside that folder.
 
@@ -193,7 +208,7 @@ defmodule Taskweft do
       iex> Taskweft.repair!(plan, 1).steps
       [["bike"]]
   """
-  @spec repair(Plan.t(), integer() | [integer()], keyword()) :: result(Plan.t())
+  @spec repair(Plan.t(), integer() | [integer()], [repair_option()]) :: result(Plan.t())
   def repair(%Plan{} = plan, fail_step, options \\ []),
     do: Telemetry.span(:repair, do: Repair.run(plan, fail_step, options))
 
@@ -215,7 +230,7 @@ defmodule Taskweft do
       iex> done.steps
       [["book", "room"]]
   """
-  @spec run(Domain.t(), keyword()) :: result(Job.t())
+  @spec run(Domain.t(), [run_option()]) :: result(Job.t())
   def run(%Domain{} = domain, options \\ []), do: Job.run(domain, options)
 
   @doc """
@@ -232,8 +247,8 @@ defmodule Taskweft do
   @doc """
   Looks for a reachable state from which the goal can never be reached.
 
-  The goal is `goal:`, written as for `achieve`, or else the first `achieve` among the tasks. A
-  state in which it holds ends the quest. `dead_end` is the shortest way into a dead end that was
+  The goal is `goal:`, written as for `achieve`, or else the first `achieve` among the tasks. The
+  search does not go on past a state in which it holds. `dead_end` is the shortest way into a dead end that was
   found, or `nil`. If the budget ran out first, `proved` is false: there may be a dead end that
   was not found, or a shorter way.
 

@@ -27,17 +27,26 @@ defmodule Taskweft.Agent do
 
   @type answer :: :ok | {:error, Error.t()}
 
+  @typedoc "The options that `Taskweft.run/2` takes too."
+  @type driver_option ::
+          {:interval, non_neg_integer()}
+          | {:subscribers, [GenServer.server()]}
+          | {:journal, Path.t() | {module(), term()}}
+
+  @type option ::
+          {:domain, Domain.t()} | {:name, GenServer.name()} | driver_option() | Runner.option()
+
   @doc """
   For a supervisor. The child's `id` is the agent's name, so named agents can share one.
 
       iex> Taskweft.Agent.child_spec(name: :sentry).id
       :sentry
   """
-  @spec child_spec(keyword()) :: Supervisor.child_spec()
+  @spec child_spec([option()]) :: Supervisor.child_spec()
   def child_spec(options), do: %{super(options) | id: options[:name] || __MODULE__}
 
   @doc "Starts an agent, which plans at once. A journal that cannot be used gives `{:error, %Taskweft.Error{}}`."
-  @spec start_link(keyword()) :: GenServer.on_start()
+  @spec start_link([option()]) :: GenServer.on_start()
   def start_link(options) do
     {server, options} = Keyword.split(options, [:name])
     {domain, options} = Keyword.pop!(options, :domain)

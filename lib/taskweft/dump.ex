@@ -11,16 +11,14 @@ defmodule Taskweft.Dump do
   @doc "`history` is the planner's record of a repair, which is empty for a first plan."
   @spec write(map(), String.t(), Limits.t()) :: String.t()
   def write(plan, history, limits) do
-    # JSON's integers are signed.
     problem = plan.problem |> Problem.to_fields() |> Keyword.delete(:writes)
-    <<seed::signed-64>> = <<problem[:seed]::64>>
 
     dump =
       Map.merge(Map.new(problem), %{
         format: @format,
         version: @version,
         domain: Domain.digest(plan.domain),
-        seed: seed,
+        seed: Problem.signed(problem[:seed]),
         steps: plan.steps,
         optimal: plan.optimal,
         bound: Map.get(plan, :bound),

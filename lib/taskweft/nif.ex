@@ -80,7 +80,7 @@ defmodule Taskweft.NIF do
   def rebac_parse_relation_edges(facts, trust_threshold),
     do: text!({:relation_edges, facts, trust_threshold})
 
-  # The one way into Rust: a short slice on this scheduler, then a dirty one if that was not enough.
+  # Runs a request: a short slice on this scheduler, then a dirty one if that was not enough.
   # A search goes on there from where it was; any other work starts again.
   @doc false
   @spec call(tuple(), Limits.t()) :: term()

@@ -159,7 +159,8 @@ defmodule Taskweft.Plan do
 
   It takes `:predicates` and the limits of `Taskweft.Limits`.
   """
-  @spec load(String.t(), Domain.t(), keyword()) :: {:ok, t()} | {:error, Error.t()}
+  @spec load(String.t(), Domain.t(), [{:predicates, map()} | Limits.option()]) ::
+          {:ok, t()} | {:error, Error.t()}
   def load(json, %Domain{} = domain, options \\ []) do
     options = Keyword.validate!(options, [:predicates | Limits.keys()])
     {predicates, limits} = {Predicates.new(options[:predicates]), Limits.from(options)}

@@ -5,7 +5,7 @@ defmodule Taskweft.Predicates do
   alias Taskweft.{Budget, Domain, Error, Limits, NIF, Problem}
 
   @type t :: %{optional(String.t()) => function()}
-  @type progress :: {:cost | :makespan, value :: number(), bound :: number()}
+  @type progress :: {:cost | :makespan, value :: number(), bound :: number() | nil}
   @type question :: {name :: String.t(), args :: list(), epoch :: non_neg_integer()}
 
   @spec new(Enumerable.t() | nil) :: t()
@@ -37,8 +37,9 @@ defmodule Taskweft.Predicates do
   @doc "Runs a request, and answers only what it asks before its search has begun."
   @spec until_search(Domain.t(), tuple(), t(), Limits.t()) :: term()
   def until_search(domain, request, predicates, limits) do
+    budget = if predicates != %{}, do: Budget.start(limits)
+
     with {:question, question, nil} <- Domain.call(domain, request, limits),
-         budget = Budget.start(limits),
          {:ok, answer} <- answer(predicates, question),
          {:ok, left} <- Budget.left(budget),
          do: until_search(domain, knowing(request, answer), predicates, left)

@@ -72,6 +72,10 @@ defmodule Taskweft.Problem do
   @spec seed(t()) :: non_neg_integer()
   def seed(problem), do: asked(problem || asked(), :seed)
 
+  @doc "A seed as it is stored, since JSON's integers are signed."
+  @spec signed(non_neg_integer()) :: integer()
+  def signed(seed), do: with(<<signed::signed-64>> <- <<seed::64>>, do: signed)
+
   @spec with_tasks(t(), list()) :: t()
   def with_tasks(problem, tasks), do: asked(problem || asked(), tasks: calls(tasks))
 

@@ -35,7 +35,16 @@ defmodule Taskweft.Runner do
     Writing
   }
 
+  @typedoc "A runner. Its fields are private."
   @type t :: Shell.t()
+
+  @type option ::
+          {:operators, Enumerable.t()}
+          | {:context, term()}
+          | {:continuous, boolean()}
+          | {:step_limit, pos_integer()}
+          | {:notify, (event() -> term())}
+          | Taskweft.solve_option()
 
   @typedoc "Why a runner planned."
   @type trigger ::
@@ -54,7 +63,8 @@ defmodule Taskweft.Runner do
              new :: [non_neg_integer()]}
           | {:plan_failed, trigger(), Error.t()}
           | {:step_started | :step_finished | :step_aborted, Plan.step()}
-          | {:step_failed, Plan.step(), reason :: term()}
+          | {:step_undone, Plan.step()}
+          | {:step_failed | :undo_failed, Plan.step(), reason :: term()}
           | :plan_finished
 
   @typedoc "A step is `:applicable` once those before it have ended and its conditions hold."
@@ -76,7 +86,7 @@ defmodule Taskweft.Runner do
   The options of `Taskweft.solve/2` apply too; `:state` starts the blackboard. It raises
   `Taskweft.Error` if that or `:tasks` is wrong.
   """
-  @spec new(Domain.t(), keyword()) :: t()
+  @spec new(Domain.t(), [option()]) :: t()
   def new(%Domain{} = domain, options \\ []) do
     {state, options} = Keyword.pop(options, :state)
     runner = %State{setup: Setup.new(domain, options), board: %Board{}}
@@ -209,11 +219,12 @@ defmodule Taskweft.Runner do
 
   @doc """
   Opens what `dump/1` gave, under the same domain or an edited one. It takes the options of `new/2`,
-  but the saved tasks and blackboard stand in for `:tasks` and `:state`.
+  but the saved runner keeps its own `:tasks`, `:state`, `:minimize`, `:seed`, `:fast`, `:origin` and
+  `:reference_date`.
 
   The operators of the steps that were running begin again at the next tick.
   """
-  @spec load(String.t(), Domain.t(), keyword()) :: {:ok, t()} | {:error, Error.t()}
+  @spec load(String.t(), Domain.t(), [option()]) :: {:ok, t()} | {:error, Error.t()}
   def load(json, %Domain{} = domain, options \\ []) do
     setup = Setup.new(domain, Keyword.drop(options, [:state, :tasks]))
 
@@ -254,7 +265,7 @@ defmodule Taskweft.Runner do
   """
   @spec complete(t(), Plan.step() | nil, Operator.result()) :: t()
   def complete(%Shell{} = shell, step \\ nil, result) do
-    runner = Shell.open(shell)
+    {runner, step} = {Shell.open(shell), as_planned(step)}
 
     case Enum.find(State.running(runner), fn step(call: call) -> step in [nil, call] end) do
       step(id: id) ->
@@ -266,6 +277,10 @@ defmodule Taskweft.Runner do
         shell
     end
   end
+
+  defp as_planned(list) when is_list(list), do: Enum.map(list, &as_planned/1)
+  defp as_planned(name) when is_atom(name) and name not in [nil, true, false], do: "#{name}"
+  defp as_planned(other), do: other
 
   @doc "`:planning` with no plan yet, `:running`, `:waiting` after a failure to plan, or `:done`."
   @spec status(t()) :: :planning | :running | :waiting | :done

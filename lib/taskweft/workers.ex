@@ -1,7 +1,7 @@
 defmodule Taskweft.Workers do
   @moduledoc false
   # Several searches for the best plan at once, each in a linked process and in a way of its own.
-  # Only the first looks for a proof, so only its word ends the others.
+  # Only the first can prove a plan the best, so only its result stops the others.
 
   alias Taskweft.{Error, Limits}
 

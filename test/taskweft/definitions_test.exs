@@ -116,12 +116,30 @@ defmodule Taskweft.DefinitionsTest do
             {"action go do\ncheck fuel > 0\nfeul = fuel - 1\nend", 6, "`feul` is no `variable`"},
             {"action go\nmethod trip do\nfor v <- [:a], do: go()\nend", 6,
              "put it in a `variable`"},
+            {"action go(x)\nmethod trip(item) do\ngo(%{item => 1})\nend", 6,
+             "cannot be the key of a map"},
             {"action go\naction go(far)", 5, "`go` is defined twice"}
           ]) do
       error = assert_raise CompileError, fn -> define("Faulty#{number}", body) end
       assert {body, error.line} == {body, line}
       assert error.description =~ said
     end
+  end
+
+  test "`add` is a function inside an expression, and a map keeps its keys" do
+    body = """
+    action go(n, data) do
+      check add(n, 1) > 2
+      if n > 0, do: fuel = sub(n, 1)
+    end
+    method trip, do: go(5, %{1 => 2, "{a}" => 3})
+    """
+
+    [{module, _code}] = define("Adding", body)
+    plan = Taskweft.solve!(module.domain(), tasks: [[:trip]])
+
+    assert {plan.steps, Plan.final_state(plan)} ==
+             {[["go", 5, %{1 => 2, "{a}" => 3}]], %{"fuel" => 4}}
   end
 
   test "a module that is compiled again gives its new domain" do

@@ -1,6 +1,23 @@
 defmodule Taskweft.ExpressionTextTest do
   use Taskweft.Test.Case, async: true
 
+  test "`in` finds an integer key of a value, and its item does not depend on earlier steps" do
+    orders = vars(orders: %{2 => "x"})
+    assert value(%{expr: "all(2 in o and not (3 in o) for o in [orders])"}, orders) == true
+
+    actions = %{pass: %{params: [:x]}, toss: %{body: [%{do: "out = floor(random() * 2) in [0]"}]}}
+    domain = Taskweft.compile!(%{variables: vars(out: nil), actions: actions})
+
+    for seed <- 1..10 do
+      tosses =
+        for x <- 1..4,
+            do:
+              Plan.final_state(Taskweft.solve!(domain, tasks: [[:pass, x], [:toss]], seed: seed))
+
+      assert [_same] = Enum.uniq(tosses)
+    end
+  end
+
   alias Taskweft.Runner
 
   @state [

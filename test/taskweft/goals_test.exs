@@ -1,6 +1,27 @@
 defmodule Taskweft.GoalsTest do
   use Taskweft.Test.Case, async: true
 
+  test "a range that lists an item twice does not mix up the calls" do
+    actions = %{
+      dec: %{params: [:x], ranges: %{x: "/items"}, body: [%{do: "n -= 1"}]},
+      inc: %{body: [%{eval: "host.check('may')"}, %{do: "n += 1"}]}
+    }
+
+    domain = Taskweft.compile!(%{variables: vars(n: 0, items: ~w(a a)), actions: actions})
+    options = [tasks: [%{achieve: "n >= 3"}], fast: true, predicates: %{may: fn [] -> true end}]
+    assert Taskweft.solve!(domain, options).steps == [["inc"], ["inc"], ["inc"]]
+  end
+
+  test "listing what nested loops do ends at a limit" do
+    loops = nest(5, %{do: "done = true"}, &%{"flow/for": %{endIndex: 255, loopBody: [&1]}})
+
+    domain =
+      Taskweft.compile!(%{variables: vars(done: false), actions: %{spin: %{body: [loops]}}})
+
+    assert {:error, %{reason: :memory_limit}} =
+             Taskweft.solve(domain, tasks: [%{achieve: "done"}], memory_limit: 2_000_000)
+  end
+
   test "achieve plans, replays, is repaired and explained" do
     document = File.read!(example("domains/quest"))
 

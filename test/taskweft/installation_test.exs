@@ -5,11 +5,20 @@ defmodule Taskweft.InstallationTest do
   @moduletag :tmp_dir
   @moduletag timeout: :timer.minutes(20)
 
+  # Optimising would take minutes, and has no bearing on installing.
+  @env [
+    {"MIX_ENV", "prod"},
+    {"RELEASE_DISTRIBUTION", "none"},
+    {"CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"},
+    {"CARGO_PROFILE_RELEASE_LTO", "off"},
+    {"CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16"}
+  ]
+
   defp run!(dir, [command | args], env \\ []) do
     {output, status} =
       System.cmd(command, args,
         cd: dir,
-        env: [{"MIX_ENV", "prod"}, {"RELEASE_DISTRIBUTION", "none"} | env],
+        env: @env ++ env,
         stderr_to_stdout: true
       )
 
@@ -29,14 +38,7 @@ defmodule Taskweft.InstallationTest do
 
   defp assert_plans_from_a_moved_release(dir, source, env) do
     app = Path.join(dir, "app")
-    File.mkdir_p!(Path.join(app, "_build"))
-    # The crates that the planner depends on are built already.
-    run!(dir, [
-      "cp",
-      "-Rp",
-      Path.expand("../cargo", Mix.Project.build_path()),
-      Path.join(app, "_build")
-    ])
+    File.mkdir_p!(app)
 
     File.write!(Path.join(app, "mix.exs"), """
     defmodule Host.MixProject do

@@ -267,6 +267,19 @@ defmodule Taskweft.JobTest do
     end
   end
 
+  test "a last record that was written whole and is now damaged is not dropped", %{
+    tmp_dir: folder
+  } do
+    options = [journal: Path.join(folder, "log")]
+    Taskweft.run!(trip(), options)
+    text = File.read!(options[:journal])
+    damaged = binary_part(text, 0, byte_size(text) - 3) <> "?}\n"
+    File.write!(options[:journal], damaged)
+
+    assert {:error, %{reason: :journal, message: message}} = Taskweft.run(trip(), options)
+    assert {message =~ "is damaged", File.read!(options[:journal])} == {true, damaged}
+  end
+
   test "a long job keeps its journal short, and its state whole", %{tmp_dir: folder} do
     store = start_supervised!({Agent, fn -> [] end})
     mark = %{params: [:n], body: [set("/seen/{n}", true)]}

@@ -87,6 +87,60 @@ defmodule Taskweft.NetworkTest do
       end
     end
 
+    test "the reason for a hopeless branch is not a check that another branch would make hold" do
+      actions = %{
+        cook: %{body: [set("/ready", true)]},
+        plate: %{body: [%{eval: "ready"}]},
+        bill: %{body: [%{eval: "licensed"}]}
+      }
+
+      document = %{
+        variables: vars(ready: false, licensed: false),
+        actions: actions,
+        methods: %{serve: method([[[:plate], [:bill]]])}
+      }
+
+      assert {:error, %{diagnostics: [reason]}} =
+               solve(document, tasks: [%{parallel: [[:cook], [:serve]]}], explain: true)
+
+      assert reason.message =~ "`licensed` does not hold: `bill`"
+    end
+
+    test "steps that add the keys of a later loop are listed in the order that the loop has" do
+      actions = %{
+        wait: job(10),
+        put: job(1, params: [:k], resources: [:desk], body: [set("/s/{k}", true)]),
+        use: %{params: [:k]}
+      }
+
+      domain =
+        Taskweft.compile!(%{
+          variables: vars(s: %{}),
+          actions: actions,
+          methods: %{late: method([[[:wait], [:put, :a]]])},
+          tasks: [
+            %{parallel: [[:late], [:put, :b]]},
+            %{for_each: %{name: :k, in: "/s"}, subtasks: [[:use, "{k}"]]}
+          ],
+          minimize: :makespan
+        })
+
+      assert {:ok, _plan} = Taskweft.validate(domain, Taskweft.solve!(domain).steps)
+    end
+
+    test "a conflict among thousands of claims stays within the memory limit" do
+      run = job(1, params: [:k], resources: [:slot], deadline: "PT1S")
+
+      document = %{
+        variables: vars(s: Map.new(1..3001, &{&1, true})),
+        resources: %{slot: 3000},
+        actions: %{run: run}
+      }
+
+      options = [tasks: [each("/s", [[:run, "{k}"]])], memory_limit: 30_000_000]
+      assert {:error, %{reason: :no_plan}} = solve(document, options)
+    end
+
     test "a search that ends at a limit says how far it got" do
       stop = %{actions: %{stop: %{body: [need("/n", 0, :lt)]}}}
       methods = %{methods: %{go: method([[[:stop]], [[:count], [:go]]])}}

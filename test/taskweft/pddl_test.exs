@@ -349,6 +349,85 @@ defmodule Taskweft.PDDLTest do
     assert Enum.count(domain.warnings, &(&1.message =~ "twice")) == 2
   end
 
+  defp outcome(domain, problem) do
+    with {:ok, domain} <- pddl(domain, problem), {:ok, plan} <- Taskweft.solve(domain) do
+      plan.steps
+    else
+      {:error, error} -> error.message
+    end
+  end
+
+  test "the proof of the best plan allows for an assignment that goes part of the way" do
+    actions = """
+    (:predicates (on ?o)) (:functions (x))
+    (:action inc :effect (increase (x) 1)) (:action jump :effect (assign (x) 5))
+    (:action flip :parameters (?o) :effect (on ?o))
+    """
+
+    objects = Enum.map_join(1..20, " ", &"o#{&1}")
+    goal = "(:goal (and (>= (x) 10) (forall (?o) (on ?o))))"
+    assert length(outcome(actions, "(:objects #{objects}) (:init (= (x) 0)) #{goal}")) == 26
+  end
+
+  test "a quantifier does not pass over a number with no value, nor change one number twice" do
+    declared = "(:predicates (done)) (:functions (fuel ?t) (f))"
+    one = "(:objects a b) (:init (= (fuel a) 5) (= (f) 0)) (:goal (done))"
+    both = String.replace(one, "(:init", "(:init (= (fuel b) 5)")
+    go = &"#{declared} (:action go :precondition #{&1} :effect (and (done) #{&2}))"
+
+    for condition <- ["(forall (?t) (>= (fuel ?t) 1))", "(not (exists (?t) (< (fuel ?t) 1)))"] do
+      assert outcome(go.(condition, ""), one) =~ "no_plan"
+      assert outcome(go.(condition, ""), both) == [["go"]]
+    end
+
+    assert outcome(go.("(exists (?t) (>= (fuel ?t) 1))", ""), one) == [["go"]]
+    assert outcome(go.("(and)", "(forall (?t) (increase (f) (fuel ?t)))"), both) == [["go"]]
+    assert outcome(go.("(and)", "(forall (?t) (assign (f) (fuel ?t)))"), both) =~ "no_plan"
+  end
+
+  test "a durative action sees its own start through a rule, and its own duration at its end" do
+    work = """
+    (:predicates (on) (lit) (done)) (:derived (lit) (on))
+    (:durative-action work :duration (= ?duration 1) :condition (over all (lit)) :effect (and (at start (on)) (at end (done))))
+    """
+
+    assert outcome(work, "(:goal (done))") == [["work"]]
+
+    mend = """
+    (:predicates (lit) (done)) (:functions (fuel))
+    (:durative-action light :duration (= ?duration 100) :effect (and (at start (lit)) (at end (not (lit)))))
+    (:durative-action mend :duration (= ?duration 1)
+      :condition (and (over all (lit)) (at end (>= (fuel) ?duration))) :effect (at end (done)))
+    """
+
+    assert outcome(mend, "(:init (= (fuel) 5)) (:goal (done))") =~ "must overlap"
+  end
+
+  test "numbers too large to pack still give a durative plan" do
+    actions = """
+    (:predicates (idle) (done)) (:functions (f))
+    (:durative-action rest :duration (= ?duration 1) :effect (at end (idle)))
+    (:durative-action work :duration (= ?duration 1) :condition (at start (< (f) (* 1e9 1e9)))
+      :effect (and (at end (increase (f) 1)) (at end (done))))
+    """
+
+    assert outcome(actions, "(:init (= (f) 0)) (:goal (done))") == [["work"]]
+  end
+
+  test "`either` is the same type wherever it stands" do
+    take =
+      "(:types a b) (:predicates (has ?p)) (:action take :parameters (?p - (either a b)) :effect (has ?p))"
+
+    assert outcome(take, "(:objects x - (either b a)) (:goal (has x))") == [~w(take x)]
+  end
+
+  test "wide sums count towards the limit on nesting" do
+    sum = nest(40, "(f)", &"(+ #{&1}#{String.duplicate(" 1", 63)})")
+
+    assert outcome("(:functions (f))", "(:init (= (f) 0)) (:goal (> #{sum} 0))") =~
+             "nested more than 128 deep"
+  end
+
   test "a task that may go on for ever is not padded" do
     ways =
       for verb <- ~w(open shut),

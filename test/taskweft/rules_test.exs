@@ -408,6 +408,16 @@ defmodule Taskweft.RulesTest do
       assert play(goal, [], []) == ["hope, hope, walk mine"]
     end
 
+    test "a failed attempt does not count as a run with no effect" do
+      hope = %{hope: %{attempts: 3, body: [phase(set("/at", "mine"), :plan_only)]}}
+      scene = world(%{day: method([[[:hope], [:dig]], [[:hide]]])}, [[:day]], hope)
+      ticks = &Enum.reduce(1..3, &1, fn _, runner -> Runner.tick(runner) end)
+      late = &(&1 |> Runner.complete([:hope], :ok) |> ticks.() |> Runner.put("/at", "mine"))
+
+      assert play(scene, ["hope"], [&Runner.complete(&1, {:error, :slipped}), late])
+             |> List.last() == "dig"
+    end
+
     test "a sensor that lags a few ticks costs no second run" do
       scene =
         world(%{}, [[:wait], [:dig]], %{wait: %{body: [phase(set("/at", "mine"), :plan_only)]}})

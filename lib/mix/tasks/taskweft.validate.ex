@@ -7,7 +7,7 @@ defmodule Mix.Tasks.Taskweft.Validate do
       mix taskweft.validate DOMAIN [PROBLEM...] PLAN [options]
 
   `PLAN` is a JSON array of steps, or anything that `mix taskweft.plan` prints with `--format json`
-  or `--format ipc`. `-` reads standard input. For a wrong plan, the first wrong step goes to
+  or, unless its actions are durative, with `--format ipc`. `-` reads standard input. For a wrong plan, the first wrong step goes to
   standard error, with a status of 1.
 
   It takes the limits of `mix taskweft.plan`, and its `--seed`, `--origin` and `--reference-date`.
@@ -52,6 +52,11 @@ defmodule Mix.Tasks.Taskweft.Validate do
 
       text =~ ~r/\A\s*([(;]|\z)/ ->
         words(text)
+
+      text =~ ~r/\A\s*[\d.]+\s*:\s*\(/ ->
+        CLI.fail(
+          "a plan with start times cannot be judged; give its steps, as `--format json` prints them"
+        )
 
       true ->
         text

@@ -36,7 +36,7 @@ defmodule Mix.Taskweft.Progress do
     receive do
       {__MODULE__, {objective, value, bound} = progress} ->
         {_objective, least, highest} = best || progress
-        latest({objective, min(least, value), max(highest, bound)})
+        latest({objective, min(least, value), bound && max(highest || bound, bound)})
     after
       0 -> best
     end
@@ -50,7 +50,7 @@ defmodule Mix.Taskweft.Progress do
 
     found =
       with {objective, value, bound} <- best,
-           do: ", best #{show(objective, value)}, bound #{show(objective, bound)}"
+           do: ", best #{show(objective, value)}#{bound && ", bound #{show(objective, bound)}"}"
 
     "searching [#{bar}] #{Float.round(elapsed / 1000, 1)} s of #{time_limit / 1000} s#{found}"
   end

@@ -228,6 +228,7 @@ defmodule Taskweft.Agent.Driver do
 
     time =
       cond do
+        match?({:failed, _error}, runner.status) -> nil
         Planning.due?(runner) -> runner.now
         runner.wanted != [] -> runner.wake
         true -> Dispatch.alarm(runner.dispatch)

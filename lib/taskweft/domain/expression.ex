@@ -59,7 +59,7 @@ defmodule Taskweft.Domain.Expression do
   def value(list, level) when is_list(list), do: Enum.map(list, &value(&1, level))
 
   def value({:%{}, meta, entries}, level),
-    do: {:%{}, meta, for({key, value} <- entries, do: {key(key), value(value, level)})}
+    do: {:%{}, meta, for({key, value} <- entries, do: {fixed(key), value(value, level)})}
 
   def value({key, value}, level) when is_atom(key), do: {:%{}, [], [{key, value(value, level)}]}
 
@@ -68,6 +68,22 @@ defmodule Taskweft.Domain.Expression do
       {:ok, code} when level == :top -> code
       {:ok, code} -> quote(do: unquote(__MODULE__).plain(unquote(code)))
       :error -> quote(do: %{expr: unquote(text(ast))})
+    end
+  end
+
+  @doc "As `value/1`, for resources. The keys of their maps may be names."
+  @spec amounts(Macro.t()) :: Macro.t()
+  def amounts(list) when is_list(list), do: Enum.map(list, &amounts/1)
+
+  def amounts({:%{}, meta, entries}),
+    do: {:%{}, meta, for({key, value} <- entries, do: {key(key), value(value)})}
+
+  def amounts(ast), do: value(ast)
+
+  defp fixed(key) do
+    case known(key) do
+      {:ok, code} -> code
+      :error -> refuse(key, "cannot be the key of a map, which must be fixed; pass it as a value")
     end
   end
 

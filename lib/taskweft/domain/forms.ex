@@ -4,7 +4,7 @@ defmodule Taskweft.Domain.Forms do
   # A key that is not known here is passed on, so that the planner's reader judges it.
 
   import Taskweft.Domain.Expression,
-    only: [assignment: 3, at: 2, pointer: 1, refuse: 2, text: 1, value: 1, value: 2]
+    only: [amounts: 1, assignment: 3, at: 2, pointer: 1, refuse: 2, text: 1, value: 1, value: 2]
 
   import Taskweft.Domain.Lines, only: [mark: 2]
 
@@ -37,12 +37,20 @@ defmodule Taskweft.Domain.Forms do
 
   @doc "The names of the variables that an action's steps change, each with its line."
   @spec written(Macro.t()) :: [{String.t(), pos_integer()}]
-  def written(ast) do
-    for {change, meta, [target | _]} when change in [:=, :add, :sub, :append, :clear] <-
-          Macro.prewalker(ast),
-        name = root(target),
-        do: {name, meta[:line]}
-  end
+  def written(block), do: Enum.flat_map(statements(block), &targets/1)
+
+  defp targets({change, meta, [target | _]}) when change in [:=, :add, :sub, :append, :clear],
+    do: for(name <- List.wrap(root(target)), do: {name, meta[:line]})
+
+  defp targets({_form, _meta, [_ | _] = args}),
+    do:
+      for(
+        {key, block} when key in [:do, :else] <- List.wrap(List.last(args)),
+        found <- written(block),
+        do: found
+      )
+
+  defp targets(_other), do: []
 
   defp root({{:., _, [Access, :get]}, _meta, [base, _key]}), do: root(base)
   defp root({{:., _, [base, _key]}, _meta, []}), do: root(base)
@@ -115,6 +123,7 @@ defmodule Taskweft.Domain.Forms do
        when key in [:name, :description, :attempts, :parallel, :interleave, :fast],
        do: value(ast, :top)
 
+  defp option(key, ast) when key in [:resources, :holds], do: amounts(ast)
   defp option(_key, ast), do: value(ast)
 
   defp check(condition), do: mark(object(eval: text(condition)), condition)

@@ -2,9 +2,9 @@ defmodule Taskweft.Journal.File do
   @moduledoc """
   A journal in a file, which is synced to disk after each record.
 
-  The first line is `taskweft journal 1`. Each further line is a record after its CRC-32. A last
-  record that a crash has torn is dropped: nothing was done on the strength of it. Damage anywhere
-  else is an error, and leaves the file as it is.
+  The first line is `taskweft journal 1`. Each further line is a record after its CRC-32. If a crash
+  has left the last record half written, it is dropped, since nothing had been done because of it.
+  Any other damage is an error, and leaves the file as it is.
 
   While the journal is open, the operating system holds a lock on `PATH.lock`, beside it.
   """
@@ -75,13 +75,19 @@ defmodule Taskweft.Journal.File do
       String.trim(heading) != @heading ->
         {:error, "it has a later version than this release reads"}
 
-      Enum.any?(rest) ->
+      Enum.any?(rest) or (rest != [] and Enum.any?(Enum.drop(lines, -1), &damaged?/1)) ->
         {:error, "record #{length(sound) + 1} is damaged"}
 
       true ->
         {:ok, sound}
     end
   end
+
+  # A write that is cut off leaves a line with no end, or one with zeros where the disk had not been written.
+  defp damaged?(ended_line),
+    do:
+      String.trim(ended_line) != "" and !record(ended_line) and
+        not String.contains?(ended_line, <<0>>)
 
   defp record(line) do
     case String.trim(line) do

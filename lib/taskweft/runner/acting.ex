@@ -117,7 +117,7 @@ defmodule Taskweft.Runner.Acting do
   defp rest(%{wanted: [], plan: plan} = runner, :over) when not plan.is_partial do
     cond do
       plan.doubts_goals and runner.finished != [] ->
-        Steps.doubt(runner, :goals)
+        Steps.request_repair(runner, :goals)
 
       runner.setup.continuous ->
         %{State.forget_plan(Sketch.settle(runner)) | status: :planning}
@@ -132,11 +132,11 @@ defmodule Taskweft.Runner.Acting do
   defp rest(%{plan: %{is_partial: true}} = runner, stage) when stage != :under_way,
     do: State.want(%{runner | dispatch: nil}, :deferred)
 
-  # Steps that went out of turn may have left the others in a knot, which a repair undoes.
+  # Steps that started out of their planned order can leave the others in a deadlock, which a repair ends.
   defp rest(%{running: running} = runner, :under_way) when running == %{} do
     if Dispatch.alarm(runner.dispatch),
       do: runner,
-      else: State.want_later(%{runner | dispatch: nil}, :recheck_failed)
+      else: Steps.request_repair(runner, :recheck_failed)
   end
 
   defp rest(runner, _stage), do: runner

@@ -20,7 +20,7 @@ defmodule Taskweft.Runner.Board do
   # Spreads the seeds of successive plans: 2⁶⁴ over the golden ratio.
   @stride 0x9E3779B97F4A7C15
 
-  @doc "All the writes, first first."
+  @doc "All the writes, oldest first."
   @spec writes(t()) :: [iodata()]
   def writes(board), do: Enum.reverse([board.recent | board.settled])
 

@@ -7,7 +7,7 @@ defmodule Taskweft.Runner.Planning do
   require Taskweft.Telemetry
 
   alias Taskweft.{Error, NIF, Predicates, Telemetry}
-  alias Taskweft.Runner.{Board, Dispatch, Sketch, State, Steps}
+  alias Taskweft.Runner.{Board, Dispatch, Hopes, Sketch, State, Steps}
 
   @remembered 256
 
@@ -179,7 +179,26 @@ defmodule Taskweft.Runner.Planning do
     end
   end
 
-  defp conclude(%{search: search} = runner, {plan, old, new, has_no_repair}) do
+  defp conclude(%{search: search} = runner, {plan, _old, _new, _has_no_repair} = outcome) do
+    has_stumbled = plan != :kept and Enum.any?([:recheck_failed, :goals], &(&1 in search.wanted))
+
+    case if(has_stumbled, do: Hopes.in_vain(runner, redone(plan, search)), else: []) do
+      [] -> take_up(runner, outcome)
+      calls -> Enum.reduce(calls, Steps.drop_search(runner), &give_up_on(&2, &1))
+    end
+  end
+
+  defp redone(plan, search),
+    do: if(:goals in search.wanted, do: Tuple.to_list(plan.steps), else: plan.redone)
+
+  defp give_up_on(runner, call),
+    do:
+      State.notify(
+        %{runner | failed: Map.put(runner.failed, call, :no_effect), dispatch: nil},
+        {:step_failed, call, :no_effect}
+      )
+
+  defp take_up(%{search: search} = runner, {plan, old, new, has_no_repair}) do
     trigger = trigger(search.wanted)
     runner = %{runner | search: nil, wake: nil, setbacks: 0}
 
@@ -251,13 +270,11 @@ defmodule Taskweft.Runner.Planning do
         kept: 0,
         is_checked: runner.wanted == []
     }
-    |> Steps.allow_for_lag(
-      if :goals in search.wanted, do: Tuple.to_list(plan.steps), else: plan.redone
-    )
+    |> Hopes.allow_for_lag(redone(plan, search))
     |> announce(event, search.wanted == [:goals] and plan.steps == {})
   end
 
-  # The plan has counted on the step's `on_abort` effects, so they are no news. Its finishing is.
+  # The new plan assumes this abort, so its effects are no news. If the step has finished instead, it must be repaired.
   defp drop(runner, id) when is_map_key(runner.running, id),
     do: %{Steps.abort(runner, id) | wanted: runner.wanted, news: runner.news}
 

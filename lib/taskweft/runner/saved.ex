@@ -37,7 +37,7 @@ defmodule Taskweft.Runner.Saved do
     running: {:list, @step},
     interrupted: {:list, :count},
     retries: {:list, {:tuple, [:call, :count, {:maybe, :count}, :count]}},
-    hopes: {:list, {:tuple, [:call, :count, :count]}},
+    hopes: {:list, {:tuple, [:call, {:maybe, :count}, :count]}},
     failed: {:list, {:tuple, [:call, :text]}},
     news: {:list, {:tuple, [:count, :count, :text]}}
   ]

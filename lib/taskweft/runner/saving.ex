@@ -18,8 +18,6 @@ defmodule Taskweft.Runner.Saving do
   @spec whole(State.t()) :: Saved.t()
   def whole(%{setup: setup, plan: plan} = runner) do
     problem = Problem.to_fields(setup.problem)
-    # JSON's integers are signed.
-    <<seed::signed-64>> = <<setup.seed::64>>
 
     Map.merge(changing(runner), %{
       domain: Domain.digest(setup.domain),
@@ -27,7 +25,7 @@ defmodule Taskweft.Runner.Saving do
       continuous: !!setup.continuous,
       tasks: problem[:tasks] && Error.unwrap!(Saved.json(problem[:tasks], setup.limits)),
       minimize: problem[:minimize],
-      seed: seed,
+      seed: Problem.signed(setup.seed),
       fast: problem[:fast],
       origin: problem[:origin],
       reference_date: problem[:reference_date],
@@ -94,7 +92,7 @@ defmodule Taskweft.Runner.Saving do
       counters: [runner.revision, runner.serial, runner.draws, runner.setbacks],
       retries:
         for({call, waits} <- runner.retries, wait <- waits, do: [call | Tuple.to_list(wait)]),
-      hopes: for({call, {time, attempt}} <- runner.hopes, do: [call, time, attempt]),
+      hopes: for({call, {time, runs}} <- runner.hopes, do: [call, time, runs]),
       failed: for({call, reason} <- runner.failed, do: [call, describe(reason)]),
       news: for({key, {turn, reversal}} <- runner.news, do: [key, turn | texts([reversal])])
     }
@@ -184,7 +182,7 @@ defmodule Taskweft.Runner.Saving do
       past: steps(saved.past),
       stopped: Enum.sort(saved.interrupted),
       retries: Enum.group_by(saved.retries, &hd/1, &List.to_tuple(tl(&1))),
-      hopes: Map.new(saved.hopes, fn [call, time, attempt] -> {call, {time, attempt}} end),
+      hopes: Map.new(saved.hopes, fn [call, time, runs] -> {call, {time, runs}} end),
       failed: Map.new(saved.failed, fn [call, text] -> {call, {:described, text}} end),
       news: Map.new(saved.news, fn [key, turn, reversal] -> {key, {turn, reversal}} end)
     }

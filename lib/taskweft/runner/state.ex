@@ -26,7 +26,8 @@ defmodule Taskweft.Runner.State do
     stopped: [],
     # For each call: the time, the id and the number of each attempt that it waits to make.
     retries: %{},
-    # For each call whose planned effect had not come about: when it ended, and at which attempt.
+    # For each call whose planned effect had not come about when it ended: that time, or nil once it is to
+    # run again; and how often in a row it has run.
     hopes: %{},
     # The calls that have used their attempts and are not banned yet, each with why it failed.
     failed: %{},
@@ -93,7 +94,7 @@ defmodule Taskweft.Runner.State do
   def want_later(runner, reason),
     do: %{want(runner, reason) | wake: runner.now + (runner.setup.interval || 1)}
 
-  @doc "The end of a wait of 2 to the power `doublings` ticks."
+  @doc "The end of a wait of 2 to the power `doublings` ticks, and of at most #{@longest_wait}."
   @spec wait(t(), integer(), non_neg_integer()) :: integer()
   def wait(runner, from, doublings),
     do:

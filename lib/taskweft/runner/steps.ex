@@ -7,10 +7,7 @@ defmodule Taskweft.Runner.Steps do
   require Taskweft.Telemetry
 
   alias Taskweft.{Operator, Plan, Telemetry}
-  alias Taskweft.Runner.{Board, Dispatch, Sketch, State, Writing}
-
-  # A sensor has 2 to this power of ticks to confirm a planned effect, before the step is run again for it.
-  @lag 3
+  alias Taskweft.Runner.{Board, Dispatch, Hopes, Sketch, State, Writing}
 
   @doc "The time before which a call is not to be made, if that is still to come."
   @spec waits_until(State.t(), Plan.step()) :: integer() | nil
@@ -125,11 +122,7 @@ defmodule Taskweft.Runner.Steps do
         runner
         | finished: [step(step, ended: ended, end: State.plan_time(runner)) | runner.finished],
           dispatch: Dispatch.finish(runner.dispatch, place),
-          hopes:
-            if(has_hopes,
-              do: Map.put(runner.hopes, call, {runner.now, step(step, :attempt)}),
-              else: runner.hopes
-            ),
+          hopes: Hopes.after_step(runner, call, has_hopes),
           kept: runner.kept + IO.iodata_length([step(step, :begun) | ended])
       }
       |> State.count(:steps)
@@ -239,31 +232,8 @@ defmodule Taskweft.Runner.Steps do
       runner
       |> State.count(:recheck_failures)
       |> State.notify({:step_failed, call, reason})
-      |> doubt(:recheck_failed)
+      |> request_repair(:recheck_failed)
 
-  @doc "Has the plan repaired. A call whose planned effect has twice not come about counts as failed."
-  @spec doubt(State.t(), atom()) :: State.t()
-  def doubt(runner, reason) do
-    failed =
-      for {call, {_time, attempt}} <- runner.hopes,
-          attempt > 1,
-          into: runner.failed,
-          do: {call, :no_effect}
-
-    State.want_later(%{runner | dispatch: nil, failed: failed}, reason)
-  end
-
-  @doc "Makes those of these calls wait that have been made lately, and whose effects may yet be seen."
-  @spec allow_for_lag(State.t(), [Plan.step()]) :: State.t()
-  def allow_for_lag(runner, calls) do
-    retries =
-      for {call, {time, attempt}} <- Map.take(runner.hopes, calls), reduce: runner.retries do
-        retries ->
-          Map.put_new(retries, call, [
-            {State.wait(runner, time, @lag + attempt - 1), nil, attempt + 1}
-          ])
-      end
-
-    %{runner | retries: retries}
-  end
+  @spec request_repair(State.t(), atom()) :: State.t()
+  def request_repair(runner, reason), do: State.want_later(%{runner | dispatch: nil}, reason)
 end

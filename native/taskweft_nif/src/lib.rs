@@ -1,4 +1,4 @@
-//! The planner as a NIF: this crate converts terms and picks schedulers, and does nothing else.
+//! The planner as a NIF: this crate converts terms, picks schedulers, and locks a journal's file.
 
 mod board;
 mod dead_ends;

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rustler::{Atom, Env, Term};
-use taskweft::{Meter, Result};
+use taskweft::{Error, Meter, Result};
 
 use crate::decode::{Args, malformed};
 use crate::job::Job;
@@ -27,7 +27,11 @@ macro_rules! operations {
 
 /// A request may hold a struct that was changed by hand. Whatever that breaks is an error of the call.
 pub fn carry_out<'a>(env: Env<'a>, request: Term<'a>, meter: Meter) -> Result<Term<'a>> {
-    catch_unwind(AssertUnwindSafe(|| dispatch(env, request, meter))).unwrap_or_else(|_| Err(malformed()))
+    catch_unwind(AssertUnwindSafe(|| dispatch(env, request, meter))).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        let cause = text.unwrap_or("no cause is known");
+        Err(Error::argument(format!("{} If not, this is a fault in Taskweft: {cause}", malformed())))
+    })
 }
 
 operations! {

@@ -29,7 +29,7 @@ impl Start {
         Request::over(self.settled.as_deref().unwrap_or(&self.domain.initial), &self.domain.names, meter)
     }
 
-    /// Each call makes an agent's writes again, and the first settling copies the initial state. This many are worth that.
+    /// True once making an agent's writes again at each call costs more than copying the initial state would.
     pub(super) fn should_settle(&self, writes: usize) -> bool {
         writes > 48 && (self.settled.is_some() || 16 * writes > self.domain.initial.cell_count())
     }

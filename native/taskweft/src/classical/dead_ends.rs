@@ -14,7 +14,7 @@ pub struct DeadEnds {
     pub states: usize,
 }
 
-/// Breadth first, so nodes are numbered by their distance. A state in which the goal holds ends the quest.
+/// Breadth first, so nodes are numbered by their distance. Goal states are not expanded.
 pub(crate) fn dead_ends(query: &mut GoalQuery, counts_steps: bool) -> Result<DeadEnds> {
     let model = &Model::new(&query.domain.actions, query)?;
     let (mut space, task) = (Live::new(&model.task, query, counts_steps)?, &model.task);

@@ -1,20 +1,21 @@
-//! The ways to a goal, one after another.
+//! Gives the plans for one `achieve` one after another, so that the hierarchical search can backtrack into it.
 //!
 //! The first comes from the portfolio, which sees only what bears on the goal. What follows the goal may depend on
 //! anything, so each further way comes from a search through the real states.
 
+use super::overlap;
 use super::portfolio::{Aim, Portfolio};
 use super::query::GoalQuery;
-use super::relaxed::{Cuts, RelaxedPlans};
+use super::relaxed::{LmCut, RelaxedPlans};
 use super::search::{Greedy, Optimal, Path, Progress, Searcher, Style};
 use super::space::{Context, Live, Model, ROOT, Space};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::limits::discard;
 use crate::model::{Call, Quality};
 
 enum Stage {
     First(Box<Portfolio>),
-    /// With the way that has been given, if it is proved the cheapest.
+    /// With the way that has been given, if it is proved the cheapest or any will do.
     Given(Option<Path>),
     Further(Box<dyn Searcher>),
     Over,
@@ -78,12 +79,8 @@ impl Forward {
             outcome => outcome?,
         }
         let (is_whole, traits) = (!self.model.has_overflowed.get(), &query.domain.traits);
-        if portfolio.best.is_none() && traits.durative && may_overlap(query)? {
-            let longer = if query.domain.halves.is_some() { "" } else { MAY_TAKE_LONGER };
-            return Err(Error::at(
-                query.goal.place,
-                format!("{MUST_OVERLAP}{longer}; such plans are not supported"),
-            ));
+        if portfolio.best.is_none() && traits.durative {
+            overlap::rule_out(query)?;
         }
         let (best, is_optimal) = (
             portfolio.best.take().map(|(path, _)| path),
@@ -121,7 +118,7 @@ impl Forward {
             Aim::Any => Box::new(Greedy::new(Box::new(space), model, Style::default())),
             _ => Box::new(Optimal::new(
                 Box::new(space),
-                Some(Cuts::new(&model.graph, &model.task, &query.world.state.meter)?),
+                Some(LmCut::new(&model.graph, &model.task, &query.world.state.meter)?),
                 0.0,
             )),
         })
@@ -137,7 +134,7 @@ impl Forward {
             context.query.effort.check()?;
             let work = 8 + model.task.logic.work.take();
             context.meter().spend(work)?;
-            context.query.effort.spent += work.div_ceil(16) as u64;
+            context.query.effort.add(work);
             match searcher.step(&mut context)? {
                 Progress::Going => {}
                 Progress::Found(path) => return Ok(Some(path)),
@@ -153,20 +150,4 @@ impl Forward {
         let is_hopeless = plans.estimate(graph, task, &task.initial).is_none();
         (0..task.goal.len()).map(|part| is_hopeless && plans.rules_out(graph, part)).collect()
     }
-}
-
-const MUST_OVERLAP: &str = "no plan takes each durative action whole. If this goal can be reached at all, actions must \
-                            overlap, with one starting or ending while another runs";
-const MAY_TAKE_LONGER: &str = ", or must take longer than their least duration";
-
-/// Whether the goal may be reached if the start and the end of each action are steps of their own, whatever their times.
-fn may_overlap(query: &mut GoalQuery) -> Result<bool> {
-    let Some(halves) = &query.domain.halves else { return Ok(true) };
-    let mut model = Model::new(halves, query)?;
-    let mut portfolio = Portfolio::new(Aim::Any, false, &model, query);
-    portfolio.stop_after(20_000_000);
-    if model.task.is_exact {
-        portfolio.run(&mut model, query)?;
-    }
-    Ok(portfolio.best.is_some() || !portfolio.is_proved || model.has_overflowed.get())
 }

@@ -1,4 +1,4 @@
-//! Lists of numbers, end to end.
+//! Keeps many short lists of numbers in two arrays (compressed sparse rows).
 
 use crate::error::Result;
 use crate::limits::Meter;

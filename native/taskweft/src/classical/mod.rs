@@ -11,6 +11,7 @@ mod hierarchy;
 mod lists;
 mod logic;
 mod makespan;
+mod overlap;
 mod portfolio;
 mod query;
 mod queue;

@@ -4,7 +4,7 @@
 
 use super::makespan::makespan;
 use super::query::GoalQuery;
-use super::relaxed::{Cuts, Landmarks, RelaxedPlans};
+use super::relaxed::{Landmarks, LmCut, RelaxedPlans};
 use super::search::{Greedy, Optimal, Path, Polish, Progress, Searcher, Style, Width};
 use super::space::{Context, Live, Model, Packed, Space};
 use crate::error::{Cause, Result};
@@ -29,10 +29,10 @@ enum Role {
     /// These three look for the first plan.
     Greedy,
     /// Greedy searches that go other ways, each for longer than the last.
-    Restless,
+    Restarts,
     Width,
     /// These two look for a proof.
-    Cuts,
+    LmCut,
     Blind,
     /// These two make a plan cheaper.
     Polish,
@@ -62,7 +62,7 @@ impl Member {
     }
 
     fn finds_first(&self) -> bool {
-        matches!(self.role, Role::Greedy | Role::Restless | Role::Width)
+        matches!(self.role, Role::Greedy | Role::Restarts | Role::Width)
     }
 }
 
@@ -90,10 +90,10 @@ impl Portfolio {
         let blind_share = if traits.unranked { 6 } else { 2 };
         let roles = [
             (Role::Blind, blind_share, proves && is_exact),
-            (Role::Cuts, 6, proves || aim == Aim::Cheapest),
+            (Role::LmCut, 6, proves || aim == Aim::Cheapest),
             (Role::Greedy, 6, aim != Aim::Cheapest),
             (Role::Width, 6, aim != Aim::Cheapest && is_exact),
-            (Role::Restless, 3, aim != Aim::Cheapest && is_exact),
+            (Role::Restarts, 3, aim != Aim::Cheapest && is_exact),
         ];
         let members = roles.into_iter().filter(|(.., is_used)| *is_used).enumerate();
         // One estimate may take longer than to go through all the states, so the blind search has a head start.
@@ -179,7 +179,7 @@ impl Portfolio {
             let progress = searcher.step(&mut context)?;
             let work = 8 + model.task.logic.work.take();
             context.meter().charge(work);
-            context.query.effort.spent += work.div_ceil(16) as u64;
+            context.query.effort.add(work);
             let member = &mut self.members[at];
             member.work += work;
             (self.work, member.turns, self.turn) = (
@@ -200,7 +200,7 @@ impl Portfolio {
         match &self.best {
             _ if member.is_some_and(Member::finds_first) || query.domain.traits.wants_speed => f64::INFINITY,
             // Of the plans that are as cheap, the first in declared order is wanted.
-            Some((path, _)) if role == Some(Role::Cuts) && !query.domain.traits.unranked => {
+            Some((path, _)) if role == Some(Role::LmCut) && !query.domain.traits.unranked => {
                 (path.cost + 2.0 * rounding(path.cost)).next_up()
             }
             Some((path, _)) => path.cost - rounding(path.cost),
@@ -211,20 +211,21 @@ impl Portfolio {
     fn note(&mut self, at: usize, progress: Progress, model: &Model, query: &GoalQuery) {
         let (role, is_first) = (self.members[at].role, self.best.is_none());
         self.turn = None;
-        let is_proof = matches!(role, Role::Cuts | Role::Blind);
+        let is_proof = matches!(role, Role::LmCut | Role::Blind);
         match progress {
             Progress::Going => {
                 let member = &mut self.members[at];
-                if role == Role::Restless
+                if role == Role::Restarts
                     && member.work > (500_000 + 500 * model.graph.size()) * (1 + member.restarts as usize)
                 {
                     member.restart();
                 }
                 return;
             }
-            Progress::Exhausted => self.is_proved = is_proof || matches!(role, Role::Greedy | Role::Restless),
+            Progress::Exhausted => self.is_proved = is_proof || matches!(role, Role::Greedy | Role::Restarts),
             Progress::Found(path) => {
-                let value = if query.domain.traits.wants_speed {
+                // Only in an exact task are the moves operators.
+                let value = if query.domain.traits.wants_speed && model.task.is_exact {
                     makespan(&model.task, &path.moves)
                 } else {
                     path.cost
@@ -297,13 +298,13 @@ impl Portfolio {
         Ok(match (role, &self.best) {
             (Role::Polish, Some((path, _))) => Box::new(Polish::new(model, path)),
             (Role::Greedy | Role::Polish, _) => Box::new(Greedy::new(space, model, Style::default())),
-            (Role::Restless, _) => {
+            (Role::Restarts, _) => {
                 Box::new(Greedy::new(space, model, Style { weight: None, seed: restarts + 1 }))
             }
             (Role::Width, _) => Box::new(Width::new(model)),
-            (Role::Cuts, _) => Box::new(Optimal::new(
+            (Role::LmCut, _) => Box::new(Optimal::new(
                 space,
-                Some(Cuts::new(&model.graph, &model.task, &query.world.state.meter)?),
+                Some(LmCut::new(&model.graph, &model.task, &query.world.state.meter)?),
                 least_cost,
             )),
             (Role::Blind, _) => Box::new(Optimal::new(space, None, least_cost)),

@@ -25,6 +25,11 @@ pub(crate) struct Effort {
 }
 
 impl Effort {
+    /// Counts units of the meter's work as decomposition steps.
+    pub(super) fn add(&mut self, work: usize) {
+        self.spent += work.div_ceil(16) as u64;
+    }
+
     pub(crate) const UNLIMITED: Self = Self { spent: 0, allowed: u64::MAX };
 
     pub(super) fn check(&self) -> Result<()> {

@@ -1,34 +1,10 @@
 //! Runs the body of an action.
 
 use super::flow::Checks;
-use super::{Access, Demand, World};
-use crate::diagnostics::Place;
-use crate::error::{Error, Result};
-use crate::model::{Action, Clause, Effect, Expr, Measures, Operation, Phase, Step, Timing, Update};
-use crate::state::{Value, View};
-use crate::time::{Clock, Span};
-
-/// What the last action that ran costs and needs.
-#[derive(Default)]
-pub(crate) struct Measured {
-    pub(crate) cost: f64,
-    /// The mark of the trail before it.
-    pub(crate) mark: u32,
-    pub(crate) duration: Option<Span>,
-    pub(crate) earliest: Option<Span>,
-    pub(crate) deadline: Option<(Span, Place)>,
-    /// With the cost of each second past it.
-    pub(crate) due: Option<(Span, f64)>,
-    pub(crate) resources: Vec<Demand>,
-}
-
-impl Measured {
-    /// Comes before an action whose times are wanted, since one that states none leaves them as they were.
-    pub(crate) fn clear_times(&mut self) {
-        (self.duration, self.earliest, self.deadline, self.due) = (None, None, None, None);
-        self.resources.clear();
-    }
-}
+use super::{Access, World};
+use crate::error::Result;
+use crate::model::{Action, Clause, Effect, Expr, Operation, Phase, Step, Update};
+use crate::state::Value;
 
 impl World<'_> {
     /// Runs an action on the arguments in the frame. Unless it succeeds, the state is left as it was.
@@ -58,7 +34,11 @@ impl World<'_> {
                 Step::Effect(effect) => self.affect(effect)?,
                 Step::Bind(slot, expr) => self.slots[*slot as usize] = self.evaluate(expr)?,
                 Step::Measure(measures) => self.measure(measures)?,
-                Step::Together(clauses, _) => self.affect_together(clauses)?,
+                Step::Together(clauses, _) => {
+                    if !self.affect_together(clauses)? {
+                        return Ok(false);
+                    }
+                }
                 Step::Flow(flow) => {
                     if !self.flow(flow, Checks::Tested)? {
                         return Ok(false);
@@ -113,7 +93,8 @@ impl World<'_> {
         done.map_err(|error| error.placed(pointer.place))
     }
 
-    fn affect_together(&mut self, clauses: &[Clause]) -> Result<()> {
+    /// False if two of the changes clash. They are all made even then, for a step that has really run.
+    fn affect_together(&mut self, clauses: &[Clause]) -> Result<bool> {
         let (mut removed, mut added, mut updated) = (Vec::new(), Vec::new(), Vec::new());
         let failed_guards = self.failed_guards.take();
         for clause in clauses {
@@ -134,6 +115,12 @@ impl World<'_> {
             }
         }
         self.failed_guards = failed_guards;
+        let clash = Update::clashes(updated.iter().map(|(cell, _, update)| (*cell, *update))).next();
+        if let Some((cell, _, update)) = clash.map(|(at, _)| updated[at]) {
+            self.record_reason(update.pointer.place, |world, _| {
+                format!("changes {} twice at once", world.state.pointer(cell))
+            });
+        }
         removed.iter().chain(&added).for_each(|cell| self.note(*cell, Access::Write));
         for (cell, mut value, Update { pointer, node, .. }) in updated {
             if let Some(node) = node {
@@ -143,7 +130,7 @@ impl World<'_> {
             self.state.write(cell, value)?;
         }
         removed.into_iter().for_each(|cell| self.state.retract(cell));
-        added.into_iter().try_for_each(|cell| self.state.write(cell, Value::TRUE))
+        added.into_iter().try_for_each(|cell| self.state.write(cell, Value::TRUE)).map(|()| clash.is_none())
     }
 
     pub(crate) fn note_changes(&mut self, mark: u32) {
@@ -159,71 +146,5 @@ impl World<'_> {
                 accesses.push((self.state.origin(change.cell).parent, Access::Rekey));
             }
         }
-    }
-
-    fn measure(&mut self, measures: &Measures) -> Result<()> {
-        if let Some(cost) = &measures.cost {
-            self.measured.cost = self.price("cost", cost)?;
-        }
-        if let Some(due) = &measures.due {
-            let rate = measures.late_cost.as_ref().map_or(Ok(1.0), |rate| self.price("late_cost", rate))?;
-            self.measured.due = self.moment(due)?.map(|(due, _)| (due, rate));
-        }
-        let duration = measures.duration.as_ref().map(|timing| self.span(timing)).transpose()?;
-        let mut moment =
-            |timing: &Option<Timing>| timing.as_ref().map_or(Ok(None), |timing| self.moment(timing));
-        let (earliest, deadline) = (moment(&measures.earliest)?, moment(&measures.deadline)?);
-        self.measured.duration = duration.map(|(span, _)| span);
-        // What was ready in the past can start at once.
-        self.measured.earliest = earliest.map(|(span, _)| span).filter(|span| span.fixed() >= 0);
-        self.measured.deadline = deadline;
-        let mut demands = std::mem::take(&mut self.measured.resources);
-        self.demands(&measures.resources, &mut demands)?;
-        self.measured.resources = demands;
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn price(&mut self, key: &str, (expr, place): &(Expr, Place)) -> Result<f64> {
-        let price = self.evaluate(expr)?;
-        price.number().filter(|price| (0.0..=1e300).contains(price)).ok_or_else(|| {
-            self.misfit(key, "a number that is not negative", std::slice::from_ref(expr), &[price], *place)
-        })
-    }
-
-    pub(crate) fn span(&mut self, timing: &Timing) -> Result<(Span, Place)> {
-        match timing {
-            Timing::Fixed(span, place) => Ok((*span, *place)),
-            Timing::Computed(expr, place) => {
-                self.evaluate(expr).and_then(|value| self.as_span(value, expr, *place))
-            }
-        }
-    }
-
-    /// A time from the origin, which may be written as a timestamp. Null says that there is none.
-    pub(crate) fn moment(&mut self, timing: &Timing) -> Result<Option<(Span, Place)>> {
-        let Timing::Computed(expr, place) = timing else { return self.span(timing).map(Some) };
-        let value = self.evaluate(expr)?;
-        match self.state.view(value) {
-            View::Null => Ok(None),
-            View::Text(text) if Clock::is_timestamp(text) => {
-                self.state.meter.spend(16 + text.len() / 8)?;
-                Ok(Some((self.clock.until(text).map_err(|why| Error::at(*place, why))?, *place)))
-            }
-            _ => self.as_span(value, expr, *place).map(Some),
-        }
-    }
-
-    fn as_span(&mut self, value: Value, expr: &Expr, place: Place) -> Result<(Span, Place)> {
-        self.state.spend(self.state.weight(value) / 8)?;
-        let span = match (self.state.view(value), value.number().and_then(Span::from_seconds)) {
-            (_, Some(span)) => span,
-            (View::Text(text), _) => Span::parse(text).map_err(|message| Error::at(place, message))?,
-            _ => {
-                let wants = "seconds that are not negative, or ISO 8601 text";
-                return Err(self.misfit("a duration", wants, std::slice::from_ref(expr), &[value], place));
-            }
-        };
-        Ok((span, place))
     }
 }

@@ -7,6 +7,7 @@ use crate::nodes::Rule;
 use crate::state::Value;
 
 /// A guard that failed.
+#[derive(Clone)]
 pub(crate) struct FailedGuard {
     pub(crate) text: String,
     pub(crate) place: Place,

@@ -31,7 +31,10 @@ impl World<'_> {
             }
             Reduction::Contains if stands && items.kind != Kind::List => {
                 let key = self.as_key(sought, fold.place)?;
-                return Ok(self.stand_on(fold.slot, key.into(), || 1)?.into());
+                return Ok(match items.kind {
+                    Kind::Object => self.state.position(items, key).is_some().into(),
+                    _ => self.stand_on(fold.slot, key.into(), || 1)?.into(),
+                });
             }
             _ => {}
         }

@@ -11,14 +11,15 @@ mod fold;
 mod goals;
 mod guards;
 mod host;
+mod measures;
 mod pointer;
 mod random;
 mod scans;
 mod sieve;
 
-pub(crate) use action::Measured;
 pub(crate) use demands::{Amounts, Demand};
 pub(crate) use describe::FailedGuard;
+pub(crate) use measures::Measured;
 pub(crate) use random::{Random, stable_hash};
 
 use crate::model::{Domain, Problem, Variable};
@@ -51,7 +52,7 @@ pub struct World<'d> {
     variables: &'d [Variable],
     /// The frame of the action or method at hand.
     pub(crate) slots: Vec<Value>,
-    /// The number of steps before the present one, and the seed: all that `math/random` may depend on.
+    /// The number of steps before the present one, and the seed. `math/random` depends on these, its site and the frame.
     pub(crate) step: u32,
     pub(crate) seed: u64,
     pub(crate) has_drawn: bool,
@@ -59,7 +60,7 @@ pub struct World<'d> {
     /// The step counts at which the world was observed anew. After each, predicates are asked again.
     pub(crate) observed_at: Vec<u32>,
     pub(crate) measured: Measured,
-    /// Collected only inside `parallel`.
+    /// Collected only for `parallel`, for scans, and for a runner's timed steps.
     pub(crate) accesses: Option<Vec<(Cell, Access)>>,
     /// Collected only where a failure is being explained.
     pub(crate) failed_guards: Option<Vec<FailedGuard>>,

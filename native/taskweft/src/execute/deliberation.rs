@@ -76,6 +76,8 @@ pub struct Deliberation<'d> {
     stage: Stage,
     /// The search has been set up for the stage.
     is_ready: bool,
+    /// Is set once the search has a plan.
+    improves_until: Option<u64>,
 }
 
 impl<'d> Deliberation<'d> {
@@ -132,6 +134,7 @@ impl<'d> Deliberation<'d> {
                 without_news,
                 stage,
                 is_ready,
+                improves_until: None,
             },
             check,
         ))
@@ -176,11 +179,13 @@ impl<'d> Deliberation<'d> {
         }
     }
 
-    fn limit(&self, search: &Search) -> u64 {
+    fn limit(&mut self, search: &Search) -> u64 {
         let limit = self.manner.step_limit.unwrap_or(u64::MAX);
         match self.stage {
             Stage::Following(_, until) => until,
-            _ if search.has_plan() && !self.is_first => limit.min(IMPROVING),
+            _ if search.has_plan() && !self.is_first => {
+                limit.min(*self.improves_until.get_or_insert(search.decompositions() + IMPROVING))
+            }
 
             _ => limit,
         }
@@ -194,7 +199,7 @@ impl<'d> Deliberation<'d> {
             self.standing.repair(&mut search.machine, search.initial, policy, (&self.failed, supposed))?;
         search.begin_repair(repairer, 0, false);
         // It pauses at each better plan, so that the limit on improving can begin to hold.
-        (search.reports, self.is_ready) = (!self.is_first, true);
+        (search.reports, self.is_ready, self.improves_until) = (!self.is_first, true, None);
         Ok(())
     }
 

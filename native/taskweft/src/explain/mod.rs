@@ -3,15 +3,16 @@
 use crate::diagnostics::{Diagnostic, Finding, printable};
 use crate::error::Result;
 use crate::eval::FailedGuard;
-use crate::ids::NodeId;
+use crate::ids::{EntryId, NodeId};
 use crate::model::Call;
-use crate::search::{Control, SEEN_BEFORE, Verdict};
+use crate::search::{Control, Refuted, SEEN_BEFORE, Verdict};
 use crate::solution::{Solution, labels};
 
 const MOST_REASONS: usize = 24;
 /// A longer chain keeps its two ends.
 const LONGEST_CHAIN: usize = 24;
 
+#[derive(Clone)]
 pub(crate) struct Reason {
     /// The tasks that led to the failure, outermost first, each with the alternative that it was in.
     pub(crate) chain: Vec<(String, Option<String>)>,
@@ -24,6 +25,9 @@ pub(crate) struct Recorder {
     furthest: (usize, usize),
     /// Only the number of steps counts as progress.
     counts_steps: bool,
+    /// The entry of a fork that is sure to fail, and why. The machine tries just one order of its branches, so any
+    /// other failure in it might be mended by another order, and is no reason.
+    refuted: Option<(EntryId, Vec<Reason>)>,
     pub(crate) reasons: Vec<Reason>,
 }
 
@@ -53,13 +57,19 @@ impl Recorder {
             return Ok(());
         }
         // The budget may end here, and then the earlier reasons must still stand.
-        let chain = chain(solution, alternative)?;
+        let is_it = |reason: &Reason| reason.failed.place == failed.place;
+        let found = match &self.refuted {
+            Some((_, refuted)) if !refuted.is_empty() && !refuted.iter().any(is_it) => refuted.clone(),
+            _ => vec![Reason { chain: chain(solution, alternative)?, failed }],
+        };
         if is_further {
             self.furthest = self.progress(solution);
             self.reasons.clear();
         }
-        if !self.reasons.iter().any(|known| known.chain == chain && known.failed.text == failed.text) {
-            self.reasons.push(Reason { chain, failed });
+        for Reason { chain, failed } in found {
+            if !self.reasons.iter().any(|known| known.chain == chain && known.failed.text == failed.text) {
+                self.reasons.push(Reason { chain, failed });
+            }
         }
         Ok(())
     }
@@ -72,6 +82,7 @@ impl<'d> Control<'d> for Recorder {
     }
 
     fn rewound(&mut self, solution: &mut Solution<'d>) {
+        self.refuted.take_if(|(fork, _)| solution.log.next_id() <= *fork);
         solution.world.failed_guards = (self.progress(solution) >= self.furthest).then(Vec::new);
     }
 
@@ -80,8 +91,18 @@ impl<'d> Control<'d> for Recorder {
         failed_guards.into_iter().try_for_each(|failed| self.record(solution, failed, alternative))
     }
 
-    fn is_watching(&self) -> bool {
-        true
+    fn wants_failure(&mut self, solution: &Solution<'d>, refuted: &[Refuted]) -> Result<bool> {
+        let (chain, mut refuted) = (chain(solution, None)?, refuted.to_vec());
+        refuted.sort_unstable();
+        refuted.dedup();
+        let reason = |(place, name)| {
+            let name = solution.world.state.text(name);
+            let text = format!("`{name}` fails here in every order of the branches");
+            Reason { chain: chain.clone(), failed: FailedGuard { text, place, operands: Vec::new() } }
+        };
+        self.refuted =
+            Some((solution.log.next_id(), refuted.into_iter().take(MOST_REASONS).map(reason).collect()));
+        Ok(true)
     }
 }
 

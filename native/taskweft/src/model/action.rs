@@ -3,6 +3,7 @@
 use super::{Expr, Flow, Guard, Pointer, Slot};
 use crate::diagnostics::Place;
 use crate::nodes::Node;
+use crate::state::Cell;
 use crate::state::Symbol;
 use crate::time::Span;
 
@@ -98,6 +99,38 @@ pub(crate) struct Update {
     pub(crate) pointer: Pointer,
     pub(crate) node: Option<&'static Node>,
     pub(crate) value: Expr,
+}
+
+impl Update {
+    /// The pairs of places in a list of updates that may not be made together: they change one cell, and do not both
+    /// add or subtract.
+    pub(crate) fn clashes<'u>(
+        updates: impl Iterator<Item = (Cell, &'u Self)> + Clone,
+    ) -> impl Iterator<Item = (usize, usize)> {
+        let adds =
+            |update: &Self| update.node.is_some_and(|node| matches!(node.name, "math/add" | "math/sub"));
+        let mut all = Vec::new();
+        if updates.clone().nth(1).is_some() && !updates.clone().all(|(_, update)| adds(update)) {
+            all.extend(updates.enumerate().map(|(at, (cell, update))| (cell, adds(update), at)));
+        }
+        all.sort_unstable();
+        clashing_pairs(all)
+    }
+}
+
+/// In each cell's run, those that do not add come first. Each of them is paired with all that follow it.
+fn clashing_pairs(sorted: Vec<(Cell, bool, usize)>) -> impl Iterator<Item = (usize, usize)> {
+    let (mut first, mut second) = (0, 0);
+    std::iter::from_fn(move || {
+        loop {
+            let (cell, adds, at) = *sorted.get(first)?;
+            second += 1;
+            match sorted.get(second) {
+                Some(other) if !adds && other.0 == cell => return Some((at, other.2)),
+                _ => (first, second) = (first + 1, first + 1),
+            }
+        }
+    })
 }
 
 pub(crate) struct Effect {

@@ -13,7 +13,7 @@ pub struct Domain {
     pub(crate) names: Names,
     pub(crate) actions: Table<ActionId, Action>,
     /// The starts and the ends of durative actions as actions of their own, to tell whether overlapping could help.
-    pub(crate) halves: Option<Table<ActionId, Action>>,
+    pub(crate) snap_actions: Option<Table<ActionId, Action>>,
     pub(crate) methods: Table<MethodId, Method>,
     /// Each gives an object with the capacities of some resources.
     pub(crate) capacities: Vec<(Expr, Place)>,
@@ -86,7 +86,7 @@ impl Domain {
             methods,
             traits,
             locator,
-            halves: None,
+            snap_actions: None,
 
             bytes: 0,
             capacities: Vec::new(),

@@ -42,7 +42,7 @@ impl Blueprint {
     /// The rank of each move is its place in the log.
     pub(super) fn of(solution: &Solution) -> Self {
         let (mut contexts, mut moves) = (Contexts::default(), Vec::new());
-        let starts = solution.timeline.as_ref().map(|timeline| timeline.starts());
+        let starts = solution.timeline.as_ref().map(|timeline| timeline.schedule().starts());
         solution.world.state.meter.charge(8 * solution.log.len());
         for (id, entry) in solution.log.entries() {
             let Some((task, context)) = contexts.follow(solution, id) else { continue };

@@ -71,11 +71,14 @@ impl Guide {
         };
         solution.world.state.meter.spend(32 * solution.steps.len())?;
         let start = |step| moves[self.followed[solution.entry_of(solution.steps[step].node)?.index()]?].start;
-        let (mut pairs, mark) = (timeline.handovers_for(start), solution.mark());
+        let (mut pairs, mark) = (timeline.schedule().handovers_for(start), solution.mark());
         // Only those that delay a step are kept, so that the plan orders no more than it must.
         let fits = search::order_all(solution, head, &pairs)?;
         pairs.retain(|(before, after)| {
-            fits && solution.timeline.as_ref().is_some_and(|timeline| timeline.is_tight(*before, *after))
+            fits && solution
+                .timeline
+                .as_ref()
+                .is_some_and(|timeline| timeline.schedule().is_tight(*before, *after))
         });
         solution.rewind(mark);
         let is_made = !pairs.is_empty() && search::order_all(solution, head, &pairs)?;

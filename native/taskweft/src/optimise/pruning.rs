@@ -75,7 +75,7 @@ impl Pruning {
             return Ok(bound);
         }
         let meter = &solution.world.state.meter;
-        Ok(bound.max(least_makespan(&timeline.project(true, meter)?, meter)? as f64))
+        Ok(bound.max(least_makespan(&timeline.schedule().project(true, meter)?, meter)? as f64))
     }
 }
 

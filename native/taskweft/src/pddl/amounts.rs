@@ -57,7 +57,13 @@ impl<'a> Parser<'a> {
             ("math/sub" | "math/div", 2) | ("math/add" | "math/mul", 1..) => {}
             _ => return Err(Error::at(sexp.place(), "expected 2 operand(s) here")),
         }
-        Ok(Amount::joined(node, parts))
+        // A sum of many parts is several levels deep by itself.
+        let amount = Amount::joined(node, parts);
+        self.meter.spend(amount.size())?;
+        match amount.depth() > self.meter.limits().depth {
+            true => Err(Error::at(sexp.place(), self.meter.too_deep())),
+            false => Ok(amount),
+        }
     }
 
     /// `(fuel ?truck)`, or the bare name of a function with no arguments.

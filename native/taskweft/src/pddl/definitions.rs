@@ -5,7 +5,7 @@ use super::formulas::operands;
 use super::lifted::{Amount, Operator, Recipe, Relation, Role, Term};
 use super::names::{Parser, unsupported, word_of};
 use super::syntax::{Items, Sexp};
-use super::{axioms, durative, metric};
+use super::{axioms, metric, snap_actions};
 use crate::diagnostics::{Finding, did_you_mean};
 use crate::error::{Error, Result};
 use crate::ids::{ActionId, Id};
@@ -13,7 +13,7 @@ use crate::model::Callee;
 
 type Read<'a> = fn(&mut Parser<'a>, Sexp<'a>, Items<'a>) -> Result<()>;
 
-/// Keywords of the languages and their dialects. One that is not supported where it stands is no slip of the pen.
+/// Keywords of the languages and their dialects. These get no "did you mean", even where they are not supported.
 const KEYWORDS: &str = ":action :axiom :condition :constants :constraints :derived :domain :duration :durative-action :effect :event :extends :functions :goal :htn :init :length :method :metric :objects :observe :ordering :parameters :precondition :predicates :process :requirements :safety :situation :task :timeless :types :vars";
 
 const REFUSED: [(&str, &str); 3] = [
@@ -108,7 +108,7 @@ impl<'a> Parser<'a> {
         self.warn_of_mistyped();
         self.findings.extend(metric::settle(&mut self.lifted, &self.meter)?);
         if self.lifted.is_durative() && self.lifted.network.is_none() {
-            self.lifted.halves = durative::halves(&mut self.lifted);
+            self.lifted.snap_actions = snap_actions::of(&mut self.lifted);
         }
         Ok(())
     }

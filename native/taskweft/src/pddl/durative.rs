@@ -3,10 +3,7 @@
 use super::amounts::compared;
 use super::definitions::{items_of, keyed, name_of};
 use super::formulas::operands;
-use super::lifted::{
-    Amount, Change, Comparison, Condition, Ending, Lifted, Literal, Operator, Relation, Role, Signature,
-    Term, Update,
-};
+use super::lifted::{Amount, Change, Comparison, Condition, Ending, Operator};
 use super::names::Parser;
 use super::syntax::{Items, Sexp};
 use crate::error::{Error, Result};
@@ -83,8 +80,8 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// The duration, and whether it is the only one. Where there is a choice it is the least lower bound that is stated,
-    /// or else the upper bound.
+    /// The duration, and whether it is the only one. Where there is a choice, it is the greatest lower bound or, with
+    /// none, the least upper bound.
     fn length(&mut self, duration: Sexp<'a>, conditions: &mut Vec<Condition>) -> Result<(Amount, bool)> {
         let mut bounds = Vec::new();
         for part in duration.conjuncts().map(|part| timed(part).map_or(part, |(_, inner)| inner)) {
@@ -119,49 +116,4 @@ impl<'a> Parser<'a> {
         }
         Ok((length, is_fixed))
     }
-}
-
-/// Each durative action as two, for its start and its end, with a count of how many are running. Whatever the actions
-/// can do by overlapping, these can too. None if that is not sure, since an effect depends on an uncertain duration.
-pub(super) fn halves<'a>(lifted: &mut Lifted<'a>) -> Option<Vec<Operator<'a>>> {
-    let mut halves = Vec::new();
-    for whole in lifted.operators.clone() {
-        let Some(Ending { is_fixed, invariants, conditions, changes }) = whole.ending.clone() else {
-            halves.push(whole);
-            continue;
-        };
-        let (signature, mut is_used) = (&whole.signature, false);
-        whole.visit_amounts(&mut |amount| is_used |= matches!(amount, Amount::Duration));
-        let duration = whole.duration.clone().filter(|duration| lifted.is_constant(duration));
-        if !is_fixed || (is_used && duration.is_none()) {
-            return None;
-        }
-        let relation = Relation::Predicate(
-            lifted.declare(Signature { name: "(running)", ..signature.clone() }, Role::Tally),
-        );
-        let args = (0..signature.types.len() as u32).map(Term::Variable).collect();
-        let running = Literal { relation, args, holds: true, place: signature.place };
-        lifted.is_written[lifted.predicates.len() - 1] = true;
-        let sides = [Amount::Function(running.clone()), Amount::Number(0.0)];
-        let is_running = Condition::Compare(Box::new(Comparison {
-            sign: ">",
-            sides,
-            holds: true,
-            place: signature.place,
-        }));
-        let lasting = whole.conditions.iter().filter(|condition| lifted.is_static(condition)).cloned();
-        let conditions = lasting.chain([is_running]).chain(invariants).chain(conditions).collect();
-        let start = Operator { ending: None, duration, ..whole };
-        for (mut half, node) in
-            [(Operator { conditions, changes, ..start.clone() }, "math/sub"), (start, "math/add")]
-        {
-            half.changes[0].updates.push(Update {
-                target: running.clone(),
-                node: Some(node),
-                amount: Amount::Number(1.0),
-            });
-            halves.push(half);
-        }
-    }
-    Some(halves)
 }

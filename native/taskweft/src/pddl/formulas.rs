@@ -75,8 +75,12 @@ impl<'a> Parser<'a> {
                 sexp.place(),
                 "expected (at start …), (over all …) or (at end …) around this",
             ));
-        } else if let Some(conditions) = self.comparison(sexp, holds)? {
-            all.extend(conditions);
+        } else if let Some(conditions) = self.comparison(sexp, holds != self.seeks_exception)? {
+            // A number that has no value is an exception too, so it is the opposite comparison that must not hold.
+            match self.seeks_exception {
+                true => all.push(Condition::Exists(Vec::new(), conditions, false, sexp.place())),
+                false => all.extend(conditions),
+            }
             return Ok(());
         }
         let literal = self.literal(sexp, holds)?;
@@ -114,9 +118,12 @@ impl<'a> Parser<'a> {
     ) -> Result<Condition> {
         let ([declared, body], outer, mut inner) = (operands(items, sexp)?, self.scope.len(), Vec::new());
         let variables = self.variables(declared.items())?;
-        self.conditions(body, !is_universal, &mut inner)?;
+        let (is_wanted, sought) = (holds != is_universal, self.seeks_exception);
+        self.seeks_exception ^= !is_wanted;
+        let read = self.conditions(body, !is_universal, &mut inner);
+        self.seeks_exception = sought;
         self.scope.truncate(outer);
-        Ok(Condition::Exists(variables, inner, holds != is_universal, sexp.place()))
+        read.map(|()| Condition::Exists(variables, inner, is_wanted, sexp.place()))
     }
 
     #[inline(never)]

@@ -14,6 +14,8 @@ use crate::model::{Callee, callees_first};
 
 /// How many subtasks ahead a condition is looked for.
 const LOOKAHEAD: usize = 12;
+/// Further conditions of a task are tested only when its turn comes.
+const MOST_NEEDS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Arg {
@@ -61,8 +63,9 @@ impl<'l> Hierarchy<'l> {
                     .or_default()
                     .push(Outcome { holds: literal.holds, args });
             }
-            hierarchy.needs[index] =
-                Some(operator.conditions.iter().filter_map(Condition::literal).cloned().collect());
+            hierarchy.needs[index] = Some(
+                operator.conditions.iter().filter_map(Condition::literal).take(MOST_NEEDS).cloned().collect(),
+            );
         }
         let recipes = hierarchy.recipes_from_below();
         while hierarchy.spread_outcomes(&recipes, meter)? {}
@@ -150,7 +153,7 @@ impl<'l> Hierarchy<'l> {
                     })
                 })
                 .collect();
-            own.truncate(64);
+            own.truncate(MOST_NEEDS);
             let before = self.needs[task].as_ref().map(Vec::len);
             self.needs[task].get_or_insert_with(|| own.clone()).retain(|literal| own.contains(literal));
             has_changed |= before != self.needs[task].as_ref().map(Vec::len);

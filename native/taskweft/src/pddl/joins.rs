@@ -73,11 +73,9 @@ impl<'t> Frame<'t> {
 
 impl Lowering<'_> {
     pub(super) fn term(&self, term: Term, frame: &Frame) -> Expr {
-        match self.key(term, frame) {
-            Key::Slot(slot) => Expr::Slot(slot),
-            Key::Name(name) => Expr::Literal(name.into()),
-            Key::Text(template) => Expr::Text(template),
-            Key::Computed(expr) => *expr,
+        match term {
+            Term::Object(object) => Expr::Literal(self.objects[object as usize].into()),
+            Term::Variable(variable) => Expr::Slot(frame.slot(variable).unwrap_or(0)),
         }
     }
 
@@ -175,14 +173,8 @@ impl Lowering<'_> {
 
     /// The test that a bound variable is of a type, unless everything is.
     pub(super) fn type_test(&self, variable: u32, of_type: u32, place: Place) -> Option<Condition> {
-        let literal = || Literal {
-            relation: Relation::Type(of_type),
-            args: [Term::Variable(variable)][..].into(),
-            holds: true,
-            place,
-        };
         (self.lifted.members(of_type).len() < self.lifted.objects.len())
-            .then(|| Condition::Literal(literal()))
+            .then(|| Condition::Literal(Literal::of_type(Term::Variable(variable), of_type, place)))
     }
 
     /// Guards that bind `wanted` in every way that meets the conditions. Of their other variables, some values need only exist.
@@ -257,12 +249,7 @@ impl Lowering<'_> {
             .filter_map(|(at, literal)| Some((at, matches(literal)?)))
             .min_by(|a, b| a.1.total_cmp(&b.1));
         let of_type = frame.types[open as usize];
-        let by_type = Literal {
-            relation: Relation::Type(of_type),
-            args: [Term::Variable(open)][..].into(),
-            holds: true,
-            place: Place::NOWHERE,
-        };
+        let by_type = Literal::of_type(Term::Variable(open), of_type, Place::NOWHERE);
         let literal = best.and_then(|(at, _)| pending.remove(at).literal().cloned()).unwrap_or(by_type);
 
         let mut order: Order = (0..literal.args.len() as u8).collect();

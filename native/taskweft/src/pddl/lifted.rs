@@ -30,6 +30,10 @@ pub(super) struct Literal {
 }
 
 impl Literal {
+    pub(super) fn of_type(term: Term, of_type: u32, place: Place) -> Self {
+        Self { relation: Relation::Type(of_type), args: [term][..].into(), holds: true, place }
+    }
+
     /// Effects, facts and functions are known to be about predicates.
     pub(super) fn predicate(&self) -> usize {
         if let Relation::Predicate(predicate) = self.relation { predicate as usize } else { 0 }
@@ -158,6 +162,10 @@ impl Amount {
         visit(self);
     }
 
+    pub(super) fn depth(&self) -> usize {
+        if let Self::Apply(_, parts) = self { 1 + parts[0].depth().max(parts[1].depth()) } else { 0 }
+    }
+
     pub(super) fn size(&self) -> usize {
         let mut size = 0;
         self.visit(&mut |_| size += 1);
@@ -277,7 +285,7 @@ pub(super) struct Lifted<'a> {
     /// The rules of derived predicates. The conditions of each are its body.
     pub(super) rules: Vec<(u32, Recipe<'a>)>,
     pub(super) operators: Vec<Operator<'a>>,
-    pub(super) halves: Option<Vec<Operator<'a>>>,
+    pub(super) snap_actions: Option<Vec<Operator<'a>>>,
     pub(super) tasks: Vec<Signature<'a>>,
     pub(super) recipes: Vec<Recipe<'a>>,
     /// With a function's value, or none for a plain fact.

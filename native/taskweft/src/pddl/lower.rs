@@ -46,7 +46,7 @@ pub(super) fn lower(lifted: &Lifted, meter: Meter) -> Result<Domain> {
     let tasks = lowering.hierarchy()?.or(tasks);
     super::axioms::lower(&mut lowering)?;
     // Every copy of a predicate must exist before effects and facts are written to them all.
-    let operators = || lifted.operators.iter().chain(lifted.halves.iter().flatten());
+    let operators = || lifted.operators.iter().chain(lifted.snap_actions.iter().flatten());
     let subtasks = lifted.recipes.iter().chain(&lifted.network).flat_map(|recipe| &recipe.subtasks);
     let called: hashbrown::HashSet<_> =
         subtasks.filter_map(|(callee, _)| Some(callee.action()?.index())).collect();
@@ -58,7 +58,7 @@ pub(super) fn lower(lifted: &Lifted, meter: Meter) -> Result<Domain> {
     let mut actions = Vec::from_iter(
         operators().zip(guarded).map(|(operator, guarded)| lowering.action(operator, guarded)),
     );
-    let halves = lifted.halves.as_ref().map(|_| actions.split_off(lifted.operators.len()).into());
+    let snap_actions = lifted.snap_actions.as_ref().map(|_| actions.split_off(lifted.operators.len()).into());
     lowering.set_facts()?;
 
     let Lowering { state, names, traits, mut methods, .. } = lowering;
@@ -66,7 +66,7 @@ pub(super) fn lower(lifted: &Lifted, meter: Meter) -> Result<Domain> {
     let minimize = (lifted.metric.has_costs && lifted.network.is_some()).then_some(Objective::Cost);
     let lowered =
         Domain::new(state, (names, traits), (actions, std::mem::take(methods.items_mut())), super::locate);
-    Ok(Domain { tasks, halves, minimize, name: lifted.name.map(str::to_owned), ..lowered })
+    Ok(Domain { tasks, snap_actions, minimize, name: lifted.name.map(str::to_owned), ..lowered })
 }
 
 impl<'l> Lowering<'l> {

@@ -1,7 +1,7 @@
 //! What becomes of the functions once all is read: which are only tallies, and what the metric makes each action cost.
 
-use super::lifted::{Amount, Change, Lifted, Literal, Metric, Operator, Role, Update};
-use super::requirements::{self, same_args};
+use super::implicit_conditions;
+use super::lifted::{Amount, Change, Condition, Lifted, Literal, Metric, Operator, Relation, Role, Update};
 use crate::diagnostics::Finding;
 use crate::error::Result;
 use crate::limits::Meter;
@@ -47,7 +47,7 @@ pub(super) fn settle(lifted: &mut Lifted, meter: &Meter) -> Result<Option<Findin
             );
         }
     }
-    operators.iter_mut().try_for_each(|operator| requirements::add(lifted, operator, meter))?;
+    operators.iter_mut().try_for_each(|operator| implicit_conditions::add(lifted, operator, meter))?;
     lifted.operators = operators;
     Ok(warning)
 }
@@ -151,6 +151,13 @@ impl Signs {
             Amount::Apply(_, parts) => parts.iter().all(|part| self.is_never_negative(part)),
         }
     }
+}
+
+fn same_args<'l>(a: &'l Literal, b: &'l Literal) -> impl Iterator<Item = Condition> + 'l {
+    let is_same = |(x, y): (&_, &_)| {
+        Condition::Literal(Literal { relation: Relation::Equal, args: [*x, *y].into(), ..b.clone() })
+    };
+    a.args.iter().zip(&b.args).map(is_same)
 }
 
 fn charge(operator: &mut Operator, terms: &[(Option<Literal>, f64)]) {

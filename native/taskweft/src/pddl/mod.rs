@@ -8,6 +8,7 @@ mod durative;
 mod formulas;
 mod goals;
 mod hierarchy;
+mod implicit_conditions;
 mod joins;
 mod lifted;
 mod lower;
@@ -16,7 +17,7 @@ mod names;
 mod networks;
 mod ranges;
 mod recipes;
-mod requirements;
+mod snap_actions;
 mod syntax;
 
 use std::borrow::Cow;

@@ -71,6 +71,10 @@ pub(super) struct Parser<'a> {
     /// In a durative action: the moment whose formulas are being read, and what `?duration` stands for there.
     pub(super) moment: Option<Moment>,
     pub(super) duration: Option<Amount>,
+    /// The formula at hand describes an exception to a `forall`, of which there must be none.
+    pub(super) seeks_exception: bool,
+    /// The type of each `either`, by its parts.
+    unions: HashMap<Vec<u32>, u32>,
     pub(super) findings: Vec<Finding>,
     pub(super) meter: Meter,
 }
@@ -89,6 +93,8 @@ impl<'a> Parser<'a> {
             supertypes: Vec::new(),
             scope: Vec::new(),
             variable_types: Vec::new(),
+            seeks_exception: false,
+            unions: HashMap::new(),
             findings: Vec::new(),
             meter,
         };
@@ -148,13 +154,15 @@ impl<'a> Parser<'a> {
 
     fn type_of(&mut self, sexp: Sexp<'a>) -> Result<u32> {
         let Some(parts) = sexp.after("either") else { return self.types.find("type", sexp) };
-        let union = self.new_type(format!(
-            "either{}",
-            parts.clone().filter_map(Sexp::word).map(|part| format!(" {part}")).collect::<String>()
-        ));
-        for part in parts {
-            self.supertypes[self.types.find("type", part)? as usize].push(union);
+        let mut parts = parts.map(|part| self.types.find("type", part)).collect::<Result<Vec<_>>>()?;
+        parts.sort_unstable();
+        if let Some(union) = self.unions.get(&parts) {
+            return Ok(*union);
         }
+        let names = Vec::from_iter(parts.iter().map(|part| &self.lifted.types[*part as usize].0[..]));
+        let union = self.new_type(format!("either {}", names.join(" ")));
+        parts.iter().for_each(|part| self.supertypes[*part as usize].push(union));
+        self.unions.insert(parts, union);
         Ok(union)
     }
 

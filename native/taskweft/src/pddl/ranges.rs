@@ -89,7 +89,7 @@ impl Conditions {
             {
                 let more = change.conditions.iter().filter(|condition| stays_true(lowering, condition));
                 let mut conditions = Vec::from_iter(branch.iter().chain(more).cloned());
-                // A fact that has been reached needs no further reason.
+                // Bindings whose fact is already reachable are skipped.
                 if let [(_, only)] = group {
                     conditions
                         .insert(0, Condition::Literal(Literal { holds: false, ..Literal::clone(only) }));

@@ -8,7 +8,7 @@
 
 use super::hierarchy::Hierarchy;
 use super::joins::Frame;
-use super::lifted::{Condition, Literal, Recipe, Relation, Term, Terms, variables};
+use super::lifted::{Condition, Literal, Recipe, Term, Terms, variables};
 use super::lower::Lowering;
 use crate::error::Result;
 use crate::ids::{Id, MethodId};
@@ -126,12 +126,7 @@ impl Lowering<'_> {
                 };
                 let fits = matches!(term, Term::Object(object) if self.lifted.has_member(wanted, *object))
                     || own.is_some_and(|own| self.lifted.is_within(own, wanted));
-                let typed = Condition::Literal(Literal {
-                    relation: Relation::Type(wanted),
-                    args: [*term][..].into(),
-                    holds: true,
-                    place: recipe.place,
-                });
+                let typed = Condition::Literal(Literal::of_type(*term, wanted, recipe.place));
                 conditions.extend((!fits && !conditions.contains(&typed)).then_some(typed));
             }
         }
@@ -273,8 +268,6 @@ impl Lowering<'_> {
         let (name, resumable_slots) =
             (Some(self.state.intern(recipe.name)), Guard::resumable_slots(&guards, frame.size));
         Ok(Alternative {
-            invariants: Vec::new(),
-            frame: 0,
             name,
             weight: 2 + guards.len() as u32,
             guards,

@@ -10,7 +10,7 @@ use crate::classical::{Decomposition, Job, Pace, decompose};
 use crate::error::{Cause, Result, Suspension};
 use crate::ids::{Id, NodeId};
 use crate::search::{Control, Machine, Options, Plain, Preference, Rounds, Status};
-use crate::solution::{Mode, Solution, Work};
+use crate::solution::{Solution, Work};
 
 /// The decomposition steps that the machine has alone, and those of each of its turns after that.
 const HEAD_START: u64 = 400_000;
@@ -30,9 +30,9 @@ pub(super) fn find(machine: &mut Machine) -> Result<Status> {
         found = shorten(machine, steps)?;
     }
     if let Some(decomposition) = found {
-        machine.reset_to(Rounds::guided(Mode::default()));
+        machine.reset_to(Rounds::following());
         status = machine.run(&mut Follower(decomposition.into_iter().peekable()), u64::MAX)?;
-        // It may nest a task in itself more deeply than a guided round does.
+        // The machine refuses a decomposition that comes back to a situation.
         if status != Status::Found {
             machine.reset(Options::default());
             status = Status::Paused;
@@ -41,7 +41,7 @@ pub(super) fn find(machine: &mut Machine) -> Result<Status> {
     if status == Status::Paused { machine.run(&mut Plain, u64::MAX) } else { Ok(status) }
 }
 
-/// What the scout does would be lost with a slice.
+/// Leaves the time slice first, since the scout cannot pause.
 fn afresh<'d>(machine: &Machine<'d>) -> Result<Solution<'d>> {
     machine.solution.world.state.meter.leave_slice()?;
     machine.solution.afresh(machine.origin)

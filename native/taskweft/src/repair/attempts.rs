@@ -221,8 +221,12 @@ impl Attempts {
 
     /// Whether a task has left a finished step behind by switching to another way.
     pub(super) fn has_left(&self, step: PastId) -> bool {
-        let prefixes = self.all.iter().filter(|live| live.attempt.crediting == Crediting::Prefix);
-        prefixes.flat_map(|live| live.unused.values()).any(|steps| steps.contains(&step))
+        self.all.iter().filter(|live| live.attempt.crediting == Crediting::Prefix).any(|live| {
+            let credits = &live.attempt.credits;
+            let call = credits.binary_search_by_key(&step, |credit| credit.1).map(|at| credits[at].0);
+            let unused = call.ok().and_then(|call| live.unused.get(&call));
+            unused.is_some_and(|steps| steps.binary_search_by(|other| step.cmp(other)).is_ok())
+        })
     }
 
     fn has_moved_on(&self, solution: &Solution, number: usize) -> bool {

@@ -37,8 +37,7 @@ pub(super) struct Built<'d> {
 pub(super) struct Builder<'a, 'd> {
     solution: &'a Solution<'d>,
     history: &'a mut History,
-    /// None leaves everything as it stands.
-    /// The variables of which there is news, if the world has been observed.
+    /// The variables that were observed to change. None converts an old plan, and plans nothing again.
     news: Option<Vec<u32>>,
     built: Built<'d>,
     parts: Vec<Part<'d>>,

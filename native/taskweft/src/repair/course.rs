@@ -67,8 +67,11 @@ impl<'d> Course<'d> {
         let first = solution.log.first().map(|entry| entry.node).or(solution.head);
         let earlier = repairer.map(|repairer| &repairer.remainder);
         let mut tree = Remainder::nest(Flattener { solution, earlier, begun: &begun }.flatten([first, None]));
-        let precedence =
-            solution.timeline.as_ref().map(|timeline| timeline.precedence(&places)).unwrap_or_default();
+        let precedence = solution
+            .timeline
+            .as_ref()
+            .map(|timeline| timeline.schedule().precedence(&places))
+            .unwrap_or_default();
         for open in tree.tasks.items_mut() {
             if let Some(node) = open.entry.and_then(|entry| precedence.guards.get(&entry)) {
                 open.live.get_or_insert_default().guard = Some(*node);

@@ -131,7 +131,7 @@ fn causes(
     let has_finished = |step: StepId| begun[step].is_some_and(|past| !history.is_running(past));
     let (guards, missing) = match &solution.timeline {
         Some(timeline) => {
-            let causes = timeline.causes(|step| begun[step].is_some(), has_finished);
+            let causes = timeline.schedule().causes(|step| begun[step].is_some(), has_finished);
             (causes.guards, causes.missing)
         }
         None => {

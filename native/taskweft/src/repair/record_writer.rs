@@ -1,4 +1,4 @@
-//! Writes a record.
+//! Writes a history and a remainder in the format that `record.rs` describes.
 
 use serde::Serialize;
 

@@ -1,5 +1,7 @@
 //! What is left of a plan: the tree of its half-done tasks, each with the parts that it still has.
 
+use hashbrown::HashSet;
+
 use crate::eval::Access;
 use crate::ids::{EntryId, OpenId, PastId, Table};
 use crate::model::{Alternative, Domain};
@@ -117,18 +119,34 @@ impl Remainder<'_> {
 
     /// All past steps in or under a task, in the order in which they ran.
     pub(super) fn steps_of(&self, task: OpenId) -> Vec<PastId> {
-        let (mut steps, mut pending) = (Vec::new(), vec![task]);
+        let mut steps = Vec::new();
+        self.collect_steps(vec![task], |_| true, &mut steps);
+        steps.sort_unstable();
+        steps
+    }
+
+    /// All past steps in or under some tasks, of which one may be under another.
+    pub(super) fn steps_under(&self, tasks: &HashSet<OpenId>) -> Vec<PastId> {
+        let mut steps = Vec::new();
+        self.collect_steps(tasks.iter().copied().collect(), |inner| !tasks.contains(&inner), &mut steps);
+        steps
+    }
+
+    fn collect_steps(
+        &self,
+        mut pending: Vec<OpenId>,
+        enters: impl Fn(OpenId) -> bool,
+        steps: &mut Vec<PastId>,
+    ) {
         while let Some(task) = pending.pop() {
             steps.extend(&self.tasks[task].abandoned);
             for part in &self.tasks[task].parts {
                 match part {
                     Part::Past(step) => steps.push(*step),
-                    Part::Open(inner) => pending.push(*inner),
+                    Part::Open(inner) if enters(*inner) => pending.push(*inner),
                     _ => {}
                 }
             }
         }
-        steps.sort_unstable();
-        steps
     }
 }

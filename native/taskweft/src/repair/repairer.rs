@@ -200,7 +200,7 @@ impl<'d> Repairer<'d> {
         let first = solution.tasks.nodes.next_id();
         push_parts(solution, parts, Some(own), leeway);
         let (entry, until) = (solution.log.next_id(), solution.tasks.nodes[own].next);
-        let terms = (terms.max_span.is_some() || !terms.holds.is_empty()).then(|| terms.clone());
+        let terms = (!terms.is_empty()).then(|| terms.clone());
         solution
             .timeline_mut()
             .into_iter()

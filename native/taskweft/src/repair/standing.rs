@@ -1,4 +1,4 @@
-//! Where a runner stands: its course, cut at the present.
+//! Tests whether a runner's remaining steps and `while` conditions still hold, and sets up a repair if they do not.
 
 use hashbrown::HashSet;
 
@@ -88,11 +88,10 @@ impl<'d> Standing<'d> {
             if let Some(frame) = frames.into_iter().find(|frame| frame.len() == way.frame as usize)
                 && !holds(world, &way.invariants, frame)?
             {
-                world.state.spend(self.remainder.tasks.len() / 8)?;
                 halted.insert(id);
-                steps.extend(self.remainder.steps_of(id));
             }
         }
+        steps.extend(self.remainder.steps_under(&halted));
         for (id, step) in history.steps.entries().skip(history.finished) {
             let invariants =
                 step.call.action(domain).map_or(&[][..], |action| &domain.actions[action].conduct.invariants);
@@ -181,8 +180,8 @@ pub(crate) fn dispatch(solution: &Solution, repairer: Option<&Repairer>) -> (Opt
     let deferral = repairer.and_then(|repairer| repairer.deferral.as_ref());
     let dispatch = solution.timeline.as_ref().map(|timeline| {
         // Going out of turn could spoil an order that was chosen with care.
-        let keeps_turns = solution.objective().is_some() || timeline.has_deadlines();
-        timeline.dispatch(
+        let keeps_turns = solution.objective().is_some() || timeline.schedule().has_deadlines();
+        timeline.schedule().dispatch(
             &solution.places(),
             &deferral.map(|deferral| deferral.pauses()).unwrap_or_default(),
             keeps_turns,

@@ -19,9 +19,7 @@ pub(super) fn shorten(tree: &mut Remainder, finished: usize) {
     let mut is_seen = vec![false; tree.tasks.len()];
     for head in tree.tasks.ids().rev() {
         let tail = |task: &OpenId| match (tree.tasks[*task].parts.split_last(), &tree.tasks[*task].terms) {
-            (Some((Part::Open(last), rest)), terms)
-                if rest.iter().all(is_over) && terms.holds.is_empty() && terms.max_span.is_none() =>
-            {
+            (Some((Part::Open(last), rest)), terms) if rest.iter().all(is_over) && terms.is_empty() => {
                 Some(*last)
             }
             _ => None,

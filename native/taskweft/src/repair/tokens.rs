@@ -14,7 +14,7 @@ pub(super) enum Token<'d> {
     Begin(Box<Open<'d>>, Option<NodeId>),
     End,
     Todo(Task<'d>, Option<NodeId>),
-    /// A runner's step that had begun, and is to do again. The tasks before it stay behind.
+    /// A runner's step that failed or was aborted. It is planned again, and the tasks before it count as begun.
     Stopped(Task<'d>),
     /// A step, or a part of a fork.
     Part(Part<'d>),

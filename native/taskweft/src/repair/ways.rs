@@ -10,7 +10,7 @@ use super::history::History;
 use super::remainder::{Open, Part, Remainder};
 use crate::error::{Result, unless_faulty};
 use crate::ids::{OpenId, PastId, Table};
-use crate::model::{Binding, Domain, Form, Task};
+use crate::model::{Alternative, Binding, Domain, Expr, Form, Task};
 use crate::solution::{Leeway, Solution, Work};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -117,6 +117,30 @@ fn spared(remainder: &Remainder, policy: &Policy) -> HashSet<OpenId> {
     &in_branches - &troubled
 }
 
+/// Whether a task has made some steps and then called itself with its own arguments, and no other alternative can begin
+/// as it did. Whatever it could do in another way, that inner call can. To try each level would take quadratic time.
+fn is_tail_recursive(task: &Open, domain: &Domain) -> bool {
+    let (Some(Work::Method(id)), Some(way)) = (task.work(), task.way(domain)) else { return false };
+    let ([steps @ .., Task::Method(callee, args)], [parts @ .., Part::Open(_)]) =
+        (&way.subtasks[..], &task.parts[..])
+    else {
+        return false;
+    };
+    let Some(Task::Action(first, _)) = steps.first().filter(|_| *callee == id && steps.len() == parts.len())
+    else {
+        return false;
+    };
+    let may_begin_so = |other: &&Alternative| match other.subtasks.first() {
+        Some(Task::Action(action, _)) => action == first,
+        other => other.is_some(),
+    };
+    task.terms.is_empty()
+        && task.abandoned.is_empty()
+        && steps.iter().zip(parts).all(|pair| matches!(pair, (Task::Action(..), Part::Past(_))))
+        && args.iter().zip(0..).all(|(arg, own)| matches!(arg, Expr::Slot(slot) if *slot == own))
+        && domain.methods[id].alternatives.iter().filter(may_begin_so).count() == 1
+}
+
 impl Ways {
     pub(super) fn new(history: &History, remainder: &Remainder, policy: Option<Policy>) -> Self {
         let mut contents = Table::<OpenId, Contents>::with_capacity(remainder.tasks.len());
@@ -197,7 +221,7 @@ impl Ways {
     pub(super) fn of(&self, id: OpenId, remainder: &Remainder, leeway: Leeway, domain: &Domain) -> Numbers {
         match &self.policy {
             Some(policy) => self.of_runner(id, &remainder.tasks[id], policy, leeway, domain),
-            None => self.on_paper(id, remainder, leeway),
+            None => self.on_paper(id, remainder, leeway, domain),
         }
     }
 
@@ -206,7 +230,7 @@ impl Ways {
         numbers.iter().any(|number| WAYS.get(*number).is_none_or(|(way, _)| *way != Way::Keep))
     }
 
-    fn on_paper(&self, id: OpenId, remainder: &Remainder, leeway: Leeway) -> Numbers {
+    fn on_paper(&self, id: OpenId, remainder: &Remainder, leeway: Leeway, domain: &Domain) -> Numbers {
         let (task, contents, is_root) =
             (&remainder.tasks[id], &self.contents[id], Some(id) == remainder.root());
         let has_steps = contents.first_counted.is_some();
@@ -214,7 +238,7 @@ impl Ways {
             // A loop is redone a key at a time, and an `achieve` looks for new steps anyway.
             Some(Work::Form(Form::ForEach(_) | Form::Achieve(_))) => !task.may_keep,
             Some(Work::Round(_)) => has_steps || !task.may_keep,
-            Some(_) => true,
+            Some(_) => !is_tail_recursive(task, domain),
             None => is_root && (!task.may_keep || (has_steps && !contents.fork)),
         };
         // To rule out each lesser leeway for all branches together could take for ever, so they get the most at once.

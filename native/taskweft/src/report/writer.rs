@@ -106,7 +106,7 @@ impl Writer {
         self.raw("]")
     }
 
-    /// Has `write` write what `key` stands for, unless that is what `last` holds the place of.
+    /// Copies the earlier output if `key` is the same as last time, and otherwise calls `write`.
     #[inline(always)]
     pub(super) fn once<K: PartialEq>(
         &mut self,

@@ -11,7 +11,9 @@ use smallvec::SmallVec;
 
 use super::network::{Link, Network, Role};
 use super::resources::{Kind, Pool, Resources};
+use crate::error::Result;
 use crate::ids::{ClaimId, PointId, StepId, Table};
+use crate::limits::Meter;
 
 /// An amount that is in use from the start of one point to the end of another, with no break.
 #[derive(Clone, Copy)]
@@ -87,7 +89,8 @@ impl Load {
     }
 }
 
-pub(super) fn play(network: &Network, resources: &Resources) -> Outcome {
+pub(super) fn find_first(network: &Network, resources: &Resources, meter: &Meter) -> Result<Outcome> {
+    meter.spend(8 * (network.points.len() + resources.claims.len()))?;
     let intervals = intervals(resources);
     let mut bounds: Table<PointId, SmallVec<usize, 2>> = vec![SmallVec::new(); network.points.len()].into();
     for (number, interval) in intervals.iter().enumerate() {
@@ -103,6 +106,7 @@ pub(super) fn play(network: &Network, resources: &Resources) -> Outcome {
             let capacity = resources.capacity(interval.pool).unwrap_or(0);
             let load =
                 loads.entry(interval.pool).or_insert_with(|| Load { stock: capacity, ..Load::default() });
+            meter.spend(load.active.len() / 8)?;
             if is_start && interval.first == point {
                 load.active.push(number);
                 load.used += interval.amount;
@@ -112,7 +116,8 @@ pub(super) fn play(network: &Network, resources: &Resources) -> Outcome {
                 if let Some(critical) =
                     critical.filter(|set| !set.iter().all(|one| network.points[one.last].is_past()))
                 {
-                    return Outcome::Conflict(resolvers(network, &critical));
+                    meter.afford(critical.len().saturating_pow(2).saturating_mul(32))?;
+                    return Ok(Outcome::Conflict(resolvers(network, &critical)));
                 }
                 let awaited =
                     load.take(interval.amount).into_iter().filter(|_| !network.points[point].is_past());
@@ -125,11 +130,11 @@ pub(super) fn play(network: &Network, resources: &Resources) -> Outcome {
         }
     }
     // Points that take no time can wait for each other in a circle, and then they never start.
-    if events.len() < 2 * network.points.len() {
+    Ok(if events.len() < 2 * network.points.len() {
         Outcome::Conflict(Vec::new())
     } else {
         Outcome::Fits(steps, handovers)
-    }
+    })
 }
 
 /// The start and the end of each point, in an order that keeps every wait. At one time, ends come first.

@@ -1,4 +1,5 @@
-//! Which earlier points a point must wait for, because of the state.
+//! Which earlier points a point must wait for, because of the state: the read-after-write, write-after-read and
+//! write-after-write dependencies of each cell.
 
 use hashbrown::HashMap;
 

@@ -5,12 +5,16 @@ mod conflicts;
 mod dependencies;
 mod dispatch;
 mod network;
+mod precedence;
 mod project;
 mod resources;
+mod scopes;
 mod slots;
 mod spans;
 mod timeline;
 mod topology;
+mod view;
+mod violations;
 
 pub(crate) use conflicts::Outcome;
 pub use dispatch::{Dispatch, Node as DispatchNode};
@@ -18,6 +22,7 @@ pub(crate) use network::Due;
 pub(crate) use project::{Bond, Lists, NEVER, Project, Tie, Times, Variant};
 pub(crate) use resources::Sharing;
 
+pub(crate) use scopes::Terms;
 pub use slots::{Slack, Slot};
-pub(crate) use timeline::{Position, Terms, Timeline};
+pub(crate) use timeline::{Position, Timeline};
 pub(crate) use topology::topological_order;

@@ -266,7 +266,7 @@ impl Network {
     }
 
     /// Delays the points as the edges that have only been linked require. False if no times can keep them all.
-    /// One edge at a time, a long plan would move again and again.
+    /// Adding the edges one by one would move the same points many times.
     pub(super) fn catch_up(&mut self, meter: &Meter) -> Result<bool> {
         let count = |point| self.edges_to(point).filter(|edge| edge.is_wait()).count();
         let order = topological_order(self.points.ids().map(count).collect(), |point| {

@@ -74,7 +74,7 @@ impl Spans {
         self.anchors[opened.anchors as usize..].iter().find(|anchor| anchor.0 == scope).map(|anchor| anchor.1)
     }
 
-    /// The new steps that have come before it, in other branches, bound it as they do the scope's start.
+    /// Copies the `max_span` edges that new steps in other branches have already added to the scope's start.
     pub(super) fn add_anchor(&mut self, network: &mut Network, scope: ScopeId, start: PointId) -> PointId {
         let gaps = Vec::from_iter(network.edges_to(start).filter(|edge| !edge.is_wait()).copied());
         let anchor = network.add_point(Role::Joint, 0);

@@ -1,56 +1,26 @@
 //! Turns steps into a temporal network as they are planned: what each one waits for, and what bounds it.
 //!
 //! Two steps keep their order where one writes what the other reads or writes. The steps of an alternative all count
-//! as reading its guards. So every order that the network allows is a valid plan, and ends in the same state.
+//! as reading its guards. So every order that the network allows can run, and leaves the same values.
 
 use smallvec::SmallVec;
 
-use super::conflicts::{self, Outcome};
+use super::conflicts;
 use super::dependencies::Dependencies;
-use super::dispatch::{self, Dispatch};
 use super::network::{self, Due, Inconsistency, Link, Network, Role};
-use super::project::Project;
+use super::precedence;
 use super::resources::{self, Claim, Kind, Pool, Resources, Sharing};
-use super::slots::{self, Causes, Precedence, Slot};
+use super::scopes::{Scope, Scopes, Terms};
 use super::spans::{self, Spans};
+use super::view::Schedule;
+use super::violations::{Violation, missed, taken, too_long};
 use crate::diagnostics::Place;
 use crate::error::{Error, Result};
 use crate::eval::{Access, Amounts, Demand, Measured};
 use crate::ids::{ClaimId, EntryId, Id, NodeId, PastId, PointId, ScopeId, StepId, Table};
 use crate::limits::Meter;
 use crate::state::{Cell, Fingerprint, State, Symbol};
-use crate::time::{Clock, Millis, Span};
-
-/// A constraint that a step breaks.
-#[derive(Clone)]
-pub(crate) struct Violation {
-    pub(crate) step: Option<StepId>,
-    pub(crate) text: String,
-    pub(crate) place: Place,
-}
-
-/// What an alternative asks of all its steps together.
-#[derive(Clone, Default)]
-pub(crate) struct Terms {
-    pub(crate) max_span: Option<(i64, Place)>,
-    pub(crate) holds: Vec<Demand>,
-}
-
-/// An alternative that is being carried out, and that has terms or has read the state.
-struct Scope {
-    entry: EntryId,
-    /// The task that comes after it.
-    until: Option<NodeId>,
-    outer: Option<ScopeId>,
-    reads: SmallVec<Cell, 4>,
-    terms: Option<Box<Terms>>,
-    /// None of its steps starts before this point. There is one only if its terms bind.
-    point: Option<PointId>,
-    /// The innermost scope with a point, at or outside this one, and the fingerprint of all such.
-    binding: Option<ScopeId>,
-    fingerprint: Fingerprint,
-    opened: spans::Mark,
-}
+use crate::time::{Clock, Span};
 
 /// Where the next step of a branch goes.
 #[derive(Clone, Copy)]
@@ -87,7 +57,7 @@ pub(crate) struct Timeline {
     pub(crate) now: i64,
     position: Position,
     spans: Spans,
-    scopes: Table<ScopeId, Scope>,
+    scopes: Scopes,
     dependencies: Dependencies,
     named: Vec<(StepId, Symbol)>,
     /// Where a branch stands just after each past step.
@@ -108,7 +78,7 @@ impl Timeline {
             now: 0,
             position: Position { after: origin, floor: origin, scope: None, in_hand: (no_claim, no_claim) },
             spans: Spans::default(),
-            scopes: Table::default(),
+            scopes: Scopes::default(),
             dependencies: Dependencies::default(),
             named: Vec::new(),
             past: Table::default(),
@@ -122,7 +92,7 @@ impl Timeline {
     pub(crate) fn checkpoint(&mut self, entry: EntryId) {
         if self.checkpoints.last().is_none_or(|last| last.entry != entry) {
             let lengths =
-                [self.scopes.len(), self.dependencies.mark(), self.named.len(), self.violations.len()];
+                [self.scopes.mark(), self.dependencies.mark(), self.named.len(), self.violations.len()];
             let (network, resources, position) = (self.network.mark(), self.resources.mark(), self.position);
             self.checkpoints.push(Checkpoint {
                 entry,
@@ -147,7 +117,7 @@ impl Timeline {
         self.resources.undo(checkpoint.resources);
         self.position = checkpoint.position;
         self.spans.undo(checkpoint.spans);
-        self.scopes.truncate(scopes);
+        self.scopes.undo(scopes);
         self.dependencies.undo(dependencies);
         self.named.truncate(named);
         self.violations.truncate(violations);
@@ -164,7 +134,8 @@ impl Timeline {
 
     /// Whether, outside `parallel`, the time says all about what later steps may do.
     pub(crate) fn is_plain(&self) -> bool {
-        self.binding().is_none() && (self.sharing == Sharing::FirstCome || self.resources.claims.is_empty())
+        self.scopes.binding(self.position.scope).is_none()
+            && (self.sharing == Sharing::FirstCome || self.resources.claims.is_empty())
     }
 
     pub(crate) fn makespan(&self) -> i64 {
@@ -178,24 +149,15 @@ impl Timeline {
 
     /// Tells apart positions that are under different terms.
     pub(crate) fn fingerprint(&self) -> Fingerprint {
-        self.position.scope.map_or(Fingerprint::EMPTY, |scope| self.scopes[scope].fingerprint)
-    }
-
-    fn binding(&self) -> Option<ScopeId> {
-        self.position.scope.and_then(|scope| self.scopes[scope].binding)
-    }
-
-    /// The scopes with terms that bind the next step, innermost first, each with its point.
-    fn bindings(&self) -> SmallVec<(ScopeId, PointId), 2> {
-        let outer = |scope: &ScopeId| self.scopes[*scope].outer.and_then(|outer| self.scopes[outer].binding);
-        std::iter::successors(self.binding(), outer)
-            .filter_map(|scope| Some((scope, self.scopes[scope].point?)))
-            .collect()
+        self.scopes.fingerprint(self.position.scope)
     }
 
     pub(crate) fn terms_of(&self, entry: EntryId) -> Terms {
-        let found = self.scopes.binary_search_by_key(&entry, |scope| scope.entry).ok();
-        found.and_then(|at| self.scopes[ScopeId::new(at)].terms.as_deref().cloned()).unwrap_or_default()
+        self.scopes.terms_of(entry)
+    }
+
+    pub(crate) fn schedule(&self) -> Schedule<'_> {
+        Schedule { network: &self.network, resources: &self.resources, named: &self.named, now: self.now }
     }
 
     /// Leaves a branch, perhaps half done. Its steps so far protect the guards that it is under, out to `outside`.
@@ -258,46 +220,17 @@ impl Timeline {
         if reads.is_empty() && terms.is_none() {
             return;
         }
-        let (outer, mut binding, mut fingerprint, mut point) =
-            (self.position.scope, self.binding(), self.fingerprint(), None);
-        if let Some(terms) = terms.as_ref().filter(|terms| !self.is_implied(terms, until)) {
+        let (outer, mut point) = (self.position.scope, None);
+        if let Some(terms) = terms.as_ref().filter(|terms| !self.scopes.imply(outer, terms, until)) {
             self.spans.end_run(&mut self.network);
-            let limit = terms.max_span.map_or(-1, |(limit, _)| limit);
-            fingerprint =
-                fingerprint.with(limit as u64, until.map_or(u64::MAX, |until| until.index() as u64));
-            fingerprint = terms.holds.iter().fold(fingerprint, |fingerprint, held| {
-                fingerprint.with(held.name.0.into(), held.amount as u64)
-            });
-            let start = self.network.add_point(Role::Joint, 0);
-            if binding.is_none() && terms.holds.is_empty() {
+            let start = *point.insert(self.network.add_point(Role::Joint, 0));
+            if self.scopes.binding(outer).is_none() && terms.holds.is_empty() {
                 self.spans.begin_run(start);
             }
-            (binding, point) = (Some(self.scopes.next_id()), Some(start));
         }
         let (reads, terms) = (reads.iter().map(|(cell, _)| *cell).collect(), terms.map(Box::new));
-        self.position.scope = Some(self.scopes.push(Scope {
-            entry,
-            until,
-            outer,
-            reads,
-            terms,
-            point,
-            binding,
-            fingerprint,
-            opened: self.spans.mark(),
-        }));
-    }
-
-    /// Terms that end with those around them and are no tighter add nothing. That keeps a recursion linear.
-    fn is_implied(&self, terms: &Terms, until: Option<NodeId>) -> bool {
-        let outer = self.binding().map(|scope| &self.scopes[scope]).filter(|outer| outer.until == until);
-        outer.and_then(|outer| outer.terms.as_ref()).is_some_and(|outer| {
-            let limit = |terms: &Terms| terms.max_span.map_or(i64::MAX, |(limit, _)| limit);
-            let is_held = |held: &Demand| {
-                outer.holds.iter().any(|own| own.name == held.name && own.amount >= held.amount)
-            };
-            limit(outer) <= limit(terms) && terms.holds.iter().all(is_held)
-        })
+        let scope = Scope { entry, until, outer, reads, terms, point, opened: self.spans.mark() };
+        self.position.scope = Some(self.scopes.push(scope));
     }
 
     /// Closes the alternatives that end where the task `next` begins.
@@ -340,7 +273,7 @@ impl Timeline {
         accesses: &[(Cell, Access)],
         state: &State,
     ) -> Result<()> {
-        let (clock, bindings) = (self.network.clock, self.bindings());
+        let (clock, bindings) = (self.network.clock, self.scopes.bindings(self.position.scope));
         let spans: SmallVec<_, 2> = bindings
             .iter()
             .filter_map(|&(scope, point)| {
@@ -450,7 +383,8 @@ impl Timeline {
     /// Counts a past step as the next of this branch, and of the alternatives that it is in.
     pub(crate) fn revisit(&mut self, past: PastId, state: &State) -> Result<()> {
         self.spans.end_run(&mut self.network);
-        let (Position { after: point, in_hand, .. }, bindings) = (self.past[past], self.bindings());
+        let (Position { after: point, in_hand, .. }, bindings) =
+            (self.past[past], self.scopes.bindings(self.position.scope));
         self.position =
             Position { after: self.network.join([self.position.after, point]), in_hand, ..self.position };
         self.acquire_holds(&bindings, Kind::Begun, 0, state)?;
@@ -563,28 +497,12 @@ impl Timeline {
         Ok(())
     }
 
-    /// Looks for the first conflict among deferred claims.
-    pub(crate) fn play(&self, meter: &Meter) -> Result<Outcome> {
-        meter.spend(8 * (self.network.points.len() + self.resources.claims.len()))?;
-        Ok(conflicts::play(&self.network, &self.resources))
-    }
-
     /// Resolves a conflict by making `after` wait for `before`.
     pub(crate) fn order(&mut self, before: PointId, after: PointId, meter: &Meter) -> Result<()> {
         let step = self.network.points[after].step();
         let on_cycle =
             || Violation { step, text: "cannot wait for its resources".to_owned(), place: Place::NOWHERE };
         self.constrain(before, after, Link::Handover, on_cycle, meter)
-    }
-
-    /// Handovers that put deferred claims in the order of the given starts, earliest first.
-    pub(crate) fn handovers_for(&self, start: impl Fn(StepId) -> Option<i64>) -> Vec<(PointId, PointId)> {
-        conflicts::in_order(&self.network, &self.resources, start)
-    }
-
-    /// Whether one point starts just as the other ends.
-    pub(crate) fn is_tight(&self, before: PointId, after: PointId) -> bool {
-        self.network.points[before].end() == self.network.points[after].start
     }
 
     /// As `order` for each pair. False if that breaks a constraint.
@@ -597,21 +515,6 @@ impl Timeline {
         let known = self.violations.len();
         pairs.iter().try_for_each(|(before, after)| self.order(*before, *after, meter))?;
         Ok(self.violations.len() == known)
-    }
-
-    /// The steps and what they need. Without `handovers`, their order on the resources is left open.
-    pub(crate) fn project(&self, handovers: bool, meter: &Meter) -> Result<Project> {
-        meter.spend(16 * self.network.points.len() + 2 * self.network.edges.len())?;
-        Ok(Project::of(&self.network, &self.resources, handovers))
-    }
-
-    /// When each step starts.
-    pub(crate) fn starts(&self) -> Vec<i64> {
-        self.network.points.iter().filter(|point| point.step().is_some()).map(|point| point.start).collect()
-    }
-
-    pub(crate) fn has_deadlines(&self) -> bool {
-        self.network.points.iter().any(|point| point.deadline.is_some())
     }
 
     pub(crate) fn end_of(&self, past: PastId) -> i64 {
@@ -627,72 +530,12 @@ impl Timeline {
             .unwrap_or(0)
     }
 
-    /// Until when each step so far has how much of a resource.
-    pub(crate) fn users_of(&self, resource: Symbol) -> impl Iterator<Item = (i64, i64)> {
-        let claims = self
-            .resources
-            .claims
-            .iter()
-            .filter(move |claim| claim.pool == (None, resource) && claim.kind != Kind::Stock);
-        claims.map(|claim| (self.network.points[claim.first].end(), claim.amount))
-    }
-
-    pub(crate) fn has_point(&self, point: PointId) -> bool {
-        self.network.points.get(point).is_some()
-    }
-
     pub(crate) fn hand_over(&mut self, handovers: &[(PointId, PointId)]) {
         conflicts::hand_over(&mut self.network, handovers);
     }
 
-    pub(crate) fn slots(&self, places: &Table<StepId, usize>, meter: &Meter) -> Result<Vec<Slot>> {
-        slots::slots(&self.network, &self.named, places, meter)
-    }
-
     /// The point that the next step of this branch comes after, unless all steps before that have finished.
     pub(crate) fn awaited_point(&self) -> Option<PointId> {
-        slots::follows_step(&self.network, self.position.after).then_some(self.position.after)
+        precedence::follows_step(&self.network, self.position.after).then_some(self.position.after)
     }
-
-    /// With `keeps_turns`, the steps take their resources in just the planned order.
-    pub(crate) fn dispatch(
-        &self,
-        places: &Table<StepId, usize>,
-        pauses: &[PointId],
-        keeps_turns: bool,
-    ) -> Dispatch {
-        dispatch::dispatch((&self.network, &self.resources), places, self.now, pauses, keeps_turns)
-    }
-
-    pub(crate) fn precedence(&self, places: &Table<StepId, usize>) -> Precedence {
-        Precedence::of(&self.network, places)
-    }
-
-    pub(crate) fn causes(
-        &self,
-        has_begun: impl Fn(StepId) -> bool,
-        has_finished: impl Fn(StepId) -> bool,
-    ) -> Causes {
-        slots::causes(&self.network, has_begun, has_finished)
-    }
-}
-
-fn missed(step: Option<StepId>, end: i64, deadline: i64, place: Place) -> Violation {
-    Violation {
-        step,
-        text: format!("would end at {}, after its deadline of {}", Millis(end), Millis(deadline)),
-        place,
-    }
-}
-
-fn too_long(step: Option<StepId>, limit: i64, place: Place) -> Violation {
-    Violation { step, text: format!("cannot end within the max_span of {}", Millis(limit)), place }
-}
-
-fn taken(step: Option<StepId>, demand: &Demand, state: &State) -> Violation {
-    let text = format!(
-        "cannot share `{:#}` with another branch, which keeps or holds it",
-        state.show(demand.name.into())
-    );
-    Violation { step, text, place: demand.place }
 }

@@ -32,7 +32,7 @@ impl Forwards {
         while self.searches.pop_if(|(own, _)| *own > entry).is_some() {}
     }
 
-    /// That of the one search on the present path. Of several, all that can be said is that one has no proof.
+    /// What is proved of a lone top-level `achieve`. Beside other tasks, it reports only that some search has no proof.
     pub(super) fn quality(&self, solution: &Solution) -> Option<Quality> {
         let mut all = self.searches.iter().filter_map(|(_, forward)| forward.quality);
         let is_alone = || {

@@ -174,9 +174,7 @@ fn order_matters(solution: &Solution) -> bool {
     match (solution.mode.order, solution.mode.sharing) {
         (Order::Written, _) => false,
         (Order::Free, Sharing::Deferred) => {
-            let frontier = &solution.tasks.frontier;
-            let mixes = frontier.forks.iter().any(|fork| fork.interleave);
-            mixes
+            solution.tasks.frontier.has_interleaved
                 || solution.problem.traits.random
                 || solution.domain.names.variables.iter().any(|variable| variable.written)
         }
@@ -220,7 +218,7 @@ pub(crate) fn enter(solution: &mut Solution, node: NodeId, branch: BranchId, pau
     true
 }
 
-/// Ends the present branch, and its fork with the last. With `skips_twins`, an order that another stands for fails.
+/// Ends the present branch, and its fork with the last. With `skips_twins`, it fails if an equivalent order is tried too.
 pub(super) fn end(solution: &mut Solution, node: NodeId, skips_twins: bool) -> Result<bool> {
     let (entry, focus) = (solution.log.next_id(), solution.tasks.frontier.focus);
     let Some(branch) = focus.branch.filter(|_| focus.phase != Phase::OwesStep) else { return Ok(false) };
@@ -271,8 +269,8 @@ fn has_twin(solution: &Solution, branch: BranchId) -> Result<bool> {
     const FURTHEST_BACK: usize = 16;
     let (frontier, state, traits) =
         (&solution.tasks.frontier, &solution.world.state, &solution.problem.traits);
-    let takes_in_turn = traits.has_resources && solution.mode.sharing == Sharing::FirstCome;
-    if takes_in_turn || traits.random || frontier.fork_of(branch).state.mixing.is_some() {
+    if solution.takes_resources_in_turn() || traits.random || frontier.fork_of(branch).state.mixing.is_some()
+    {
         return Ok(false);
     }
     let place = |branch: BranchId| (frontier.branches[branch].state.rank, branch);

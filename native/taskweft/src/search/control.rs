@@ -1,11 +1,12 @@
 //! How a client steers the search. Every hook does nothing unless a client says otherwise.
 
 use super::refine::{Cursor, Refined};
+use crate::diagnostics::Place;
 use crate::error::Result;
 use crate::ids::{ActionId, BranchId, ForkId, NodeId, OpenId, PastId};
 use crate::model::{Call, Calls};
 use crate::solution::{Rank, Solution, Work};
-use crate::state::{Fingerprint, State, Value};
+use crate::state::{Fingerprint, State, Symbol, Value};
 
 pub(crate) enum Verdict {
     /// The machine takes up the head. If there is none, it has found a plan.
@@ -71,6 +72,10 @@ impl Control<'_> for Prospects {
     }
 }
 
+/// A guard or a deadline that fails in every order of the branches, with the name of its action or method. A call that
+/// is banned has no place.
+pub(crate) type Refuted = (Place, Symbol);
+
 /// A half-done task: what it has left if it keeps its way, and the task itself if it may take another.
 pub(crate) struct Outline<'c, 'd> {
     pub(crate) left: Option<Vec<(Work<'d>, &'c [Value])>>,
@@ -124,9 +129,9 @@ pub(crate) trait Control<'d> {
         Ok(())
     }
 
-    /// Whether it wants to see failures, even where the machine could tell them beforehand.
-    fn is_watching(&self) -> bool {
-        false
+    /// The fork at the head is sure to fail, because of these guards. True has the machine go on to that failure.
+    fn wants_failure(&mut self, _: &Solution<'d>, _refuted: &[Refuted]) -> Result<bool> {
+        Ok(false)
     }
 
     /// Of all that its verdicts depend on, besides the state and the remaining tasks.
@@ -216,8 +221,12 @@ impl<'d> Control<'d> for Vec<&mut dyn Control<'d>> {
         self.iter_mut().try_for_each(|control| control.failed(solution, alternative))
     }
 
-    fn is_watching(&self) -> bool {
-        self.iter().any(|control| control.is_watching())
+    fn wants_failure(&mut self, solution: &Solution<'d>, refuted: &[Refuted]) -> Result<bool> {
+        self.iter_mut().try_fold(false, |any, control| Ok(control.wants_failure(solution, refuted)? || any))
+    }
+
+    fn set_replaying(&mut self, is_replaying: bool) {
+        self.iter_mut().for_each(|control| control.set_replaying(is_replaying));
     }
 
     fn fingerprint(&self, solution: &Solution<'d>) -> Fingerprint {

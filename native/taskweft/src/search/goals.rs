@@ -1,7 +1,7 @@
 //! Goals and multigoals: call the method of an unmet binding, and test the goal again after it.
 //!
 //! A large goal is not tested from its first binding after every step. That assumes that a binding which held still
-//! holds unless its cell, or one above it, is on the trail since.
+//! holds unless its cell, or one inside it, has changed since.
 
 use hashbrown::HashMap;
 use smallvec::SmallVec;

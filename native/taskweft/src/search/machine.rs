@@ -247,7 +247,7 @@ impl<'d> Machine<'d> {
     /// Every choice has failed. Says whether another round might still find a plan.
     #[cold]
     fn end_round<C: Control<'d> + ?Sized>(&mut self, control: &mut C) -> bool {
-        let may_nest = self.table.has_cut_recursion && control.may_nest(self.rounds.nesting() + 1);
+        let may_nest = self.table.recursions.has_cut && control.may_nest(self.rounds.nesting() + 1);
         let may_share = self.solution.problem.traits.has_resources && !self.options.shares_in_order;
         self.rounds.exhausted(may_nest, may_share && self.table.time_has_mattered())
     }
@@ -349,12 +349,13 @@ impl<'d> Machine<'d> {
             && !self.options.follows_steps
             && !solution.problem.traits.unranked
             && !solution.may_postpone();
-        let hopeless = if looks_ahead { relaxation::hopeless_part(solution, control, fork)? } else { None };
-        if hopeless.is_some() {
+        let (hopeless, refuted) =
+            if looks_ahead { relaxation::hopeless_part(solution, control, fork)? } else { None }.unzip();
+        if let Some(refuted) = refuted {
             self.table.depend_on(Dependency::Time);
-        }
-        if hopeless.is_some() && !control.is_watching() {
-            return Ok(false);
+            if !control.wants_failure(solution, &refuted)? {
+                return Ok(false);
+            }
         }
         branches::open(solution, fork, hopeless, |solution, branch, identity| {
             Ok(control.rank(solution, branch)?.or(self.rounds.rank_of(identity)))
@@ -476,10 +477,9 @@ impl<'d> Machine<'d> {
             Work::Round(for_each) => loops::retest(solution, head, for_each).map(|()| Refined::Done),
             Work::Turn(fork) => {
                 // Resources that are taken in turn depend on the order, and so does what a bound cuts off.
-                let takes_in_turn =
-                    solution.problem.traits.has_resources && solution.mode.sharing == Sharing::FirstCome;
-                let skips_equals =
-                    !(self.table.has_cut_by_bound || (takes_in_turn && self.table.time_has_mattered()));
+
+                let skips_equals = !(self.table.has_cut_by_bound
+                    || (solution.takes_resources_in_turn() && self.table.time_has_mattered()));
                 let turn = (fork, control.next_branch(solution, fork));
                 let refined = branches::take_turn(solution, head, turn, cursor, skips_equals);
                 if matches!(refined, Refined::Failed) {

@@ -102,7 +102,7 @@ fn open_scope(solution: &mut Solution, node: NodeId, alternative: &Alternative) 
         terms.max_span = Some((solution.problem.clock.length(span, now)?, place));
     }
     solution.world.demands(&alternative.holds, &mut terms.holds)?;
-    solution.open_scope(node, (terms.max_span.is_some() || !terms.holds.is_empty()).then_some(terms));
+    solution.open_scope(node, (!terms.is_empty()).then_some(terms));
     Ok(())
 }
 

@@ -1,8 +1,8 @@
 //! Depth-first search for a solution, with an explicit stack.
 //!
 //! The [`Machine`] takes up one task at a time, and backtracks when one fails. It can stop after any task and go on
-//! later, which gives budgets, time slices and host predicates. It knows nothing of repair, optimising or explaining:
-//! each of those is a [`Control`] that the machine consults.
+//! later, which gives budgets, time slices and host predicates. Repair, optimising and explaining each
+//! steer it through a [`Control`].
 
 mod achieve;
 pub(crate) mod bounds;
@@ -12,6 +12,8 @@ mod goals;
 mod loops;
 mod machine;
 mod methods;
+mod promotions;
+mod recursions;
 mod refine;
 mod relaxation;
 mod rounds;
@@ -21,7 +23,9 @@ mod vague;
 
 pub(crate) use achieve::put_steps;
 pub(crate) use branches::{enter as enter_branch, pause_if_stepless};
-pub(crate) use control::{Control, Dependency, Outline, Plain, Preference, Prospect, Prospects, Verdict};
+pub(crate) use control::{
+    Control, Dependency, Outline, Plain, Preference, Prospect, Prospects, Refuted, Verdict,
+};
 pub use machine::Status;
 pub(crate) use machine::{Machine, Options};
 pub(crate) use methods::grounds_of;

@@ -7,8 +7,9 @@
 use hashbrown::HashMap;
 
 use super::bounds::{self, Ranges};
-use super::control::{Control, Prospect, Prospects};
+use super::control::{Control, Prospect, Prospects, Refuted};
 use super::vague::{Trend, Vague, combine, trends};
+use crate::diagnostics::Place;
 use crate::error::{Result, unless_faulty};
 use crate::eval::World;
 use crate::ids::{ActionId, BranchId, ForkId, MethodId, NodeId};
@@ -17,7 +18,7 @@ use crate::model::{
     Timing,
 };
 use crate::solution::{Solution, TaskNetwork, Work};
-use crate::state::Value;
+use crate::state::{Symbol, Value};
 use crate::time::{Clock, Span};
 
 /// A branch is taken to be possible after this many tasks and guards, or at this depth.
@@ -37,6 +38,9 @@ struct Relaxation<'a, 'd, C: ?Sized> {
     written: Vec<(&'d Pointer, Vague)>,
     /// Inside a half-done task, whose guards see its finished steps undone, written variables may hold anything.
     is_blind: bool,
+    refuted: Vec<Refuted>,
+    /// The method whose guards are being tested.
+    method: Symbol,
     work: usize,
     depth: usize,
 }
@@ -56,17 +60,10 @@ pub(crate) fn least<'d>(
     let (tasks, world) = (&solution.tasks, &mut solution.world);
     let (failed_guards, accesses) = (world.failed_guards.take(), world.accesses.take());
     let mut relaxation = Relaxation {
-        domain: solution.domain,
-        world,
-        control: prospects,
         measure: Some(objective),
-        ranges,
-        clock: solution.problem.clock,
-        trends: HashMap::new(),
-        written: Vec::new(),
         is_blind: true,
         work: MOST_WORK - EFFORT,
-        depth: 0,
+        ..Relaxation::new(solution.domain, world, prospects, ranges)
     };
     let least = relaxation.task(
         tasks.nodes[node].work,
@@ -88,38 +85,53 @@ pub(super) fn hopeless_part<'d, C: Control<'d> + ?Sized>(
     solution: &mut Solution<'d>,
     control: &C,
     fork: ForkId,
-) -> Result<Option<Hopeless>> {
-    let (domain, clock, tasks, world) =
-        (solution.domain, solution.problem.clock, &solution.tasks, &mut solution.world);
+) -> Result<Option<(Hopeless, Vec<Refuted>)>> {
+    let (domain, tasks, world) = (solution.domain, &solution.tasks, &mut solution.world);
     let (start, failed_guards) =
         (solution.timeline.as_ref().map_or(0, |timeline| timeline.time()) as f64, world.failed_guards.take());
     let ranges = &mut Ranges::default();
     let trends = trends(domain, world, ranges)?;
-    let mut relaxation = Relaxation {
-        domain,
-        world,
-        control,
-        measure: None,
-        ranges,
-        clock,
-        trends,
-        written: Vec::new(),
-        is_blind: false,
-        work: 0,
-        depth: 0,
-    };
+    let mut relaxation = Relaxation { trends, ..Relaxation::new(domain, world, control, ranges) };
     let (frontier, fork) = (&tasks.frontier, &tasks.frontier.forks[fork]);
     let parts = fork.branches().map(|branch| (frontier.branches[branch].first, Hopeless::Branch(branch)));
     let mut ends = parts.chain([(fork.join, Hopeless::Sequel)]).map(|(first, part)| {
         relaxation.work = 0;
-        relaxation.list(tasks, first, start).map(|end| end.is_none().then_some(part))
+        relaxation.refuted.clear();
+        let end = relaxation.list(tasks, first, start);
+        end.map(|end| end.is_none().then(|| (part, std::mem::take(&mut relaxation.refuted))))
     });
     let hopeless = ends.find_map(Result::transpose).transpose();
     solution.world.failed_guards = failed_guards;
     hopeless
 }
 
-impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
+impl<'a, 'd, C: Control<'d> + ?Sized> Relaxation<'a, 'd, C> {
+    fn new(domain: &'d Domain, world: &'a mut World<'d>, control: &'a C, ranges: &'a mut Ranges) -> Self {
+        let (measure, trends, written, is_blind, refuted, work, depth) = Default::default();
+        let (clock, method) = (world.clock, Symbol(0));
+        Self {
+            domain,
+            world,
+            control,
+            measure,
+            ranges,
+            clock,
+            trends,
+            written,
+            is_blind,
+            refuted,
+            method,
+            work,
+            depth,
+        }
+    }
+
+    /// Gives the end of a task that cannot be done.
+    fn refute(&mut self, place: Place, name: Symbol) -> Option<f64> {
+        self.refuted.extend(self.measure.is_none().then_some((place, name)));
+        None
+    }
+
     fn list(&mut self, tasks: &TaskNetwork<'d>, first: NodeId, mut time: f64) -> End {
         for node in tasks.list(Some(first)).take(MOST_WORK) {
             let Some(end) = self.task(
@@ -232,10 +244,12 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
     }
 
     fn method(&mut self, method: MethodId, frame: &mut [Vague], time: f64) -> End {
-        let mut earliest = None;
+        let (mut earliest, outer) =
+            (None, std::mem::replace(&mut self.method, self.domain.methods[method].name));
         for alternative in &self.domain.methods[method].alternatives {
             self.matches(&alternative.guards, &alternative.subtasks, frame, time, &mut earliest)?;
         }
+        self.method = outer;
         Ok(earliest)
     }
 
@@ -251,9 +265,10 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
         for (at, guard) in guards.iter().enumerate().take_while(|_| *earliest != Some(time)) {
             self.work += 1;
             match guard {
-                Guard::Check(expr, _) | Guard::Preview(expr, _)
+                Guard::Check(expr, place) | Guard::Preview(expr, place)
                     if self.value(expr, frame)?.truth() == Some(false) =>
                 {
+                    self.refute(*place, self.method);
                     return Ok(());
                 }
                 Guard::Check(..) | Guard::Preview(..) => {}
@@ -304,14 +319,16 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
         let args: Option<Vec<_>> = frame[..action.arity as usize].iter().map(known).collect();
         match self.control.prospect(id, args.as_deref(), &self.world.state) {
             Prospect::Past => return Ok(Some(time)),
-            Prospect::Banned => return Ok(None),
+            Prospect::Banned => return Ok(self.refute(Place::NOWHERE, action.name)),
             Prospect::Open => {}
         }
         let is_cost = self.measure == Some(Objective::Cost);
         let mut end = Some(time + if is_cost { 1.0 } else { action.duration.shortest() as f64 });
         for step in &action.body {
             match step {
-                Step::Check(expr, _) if self.value(expr, frame)?.truth() == Some(false) => end = None,
+                Step::Check(expr, place) if self.value(expr, frame)?.truth() == Some(false) => {
+                    end = self.refute(*place, action.name)
+                }
                 Step::Check(..) => {}
                 Step::Bind(slot, expr) => frame[*slot as usize] = self.value(expr, frame)?,
                 Step::Effect(effect) => {
@@ -344,9 +361,14 @@ impl<'d, C: Control<'d> + ?Sized> Relaxation<'_, 'd, C> {
                     let start = time
                         .max(from_origin(self.moment(&measures.earliest, frame)?, self.clock).unwrap_or(0.0));
                     let deadline = from_origin(self.moment(&measures.deadline, frame)?, self.clock);
-                    end = end
-                        .map(|_| start + length as f64)
-                        .filter(|end| deadline.is_none_or(|deadline| *end <= deadline));
+                    end = match (deadline, &measures.deadline) {
+                        (Some(deadline), Some(Timing::Fixed(_, place) | Timing::Computed(_, place)))
+                            if start + length as f64 > deadline =>
+                        {
+                            self.refute(*place, action.name)
+                        }
+                        _ => end.map(|_| start + length as f64),
+                    };
                 }
                 Step::Together(..) => {}
                 Step::Flow(_) => self.written.clear(),

@@ -1,6 +1,7 @@
 //! Restarts. A search is a series of rounds, each of which looks among some of the plans for a limited time.
 //!
-//! The first round tries the written order, and a document with no `parallel` never has another. If it stalls, greedy
+//! The first round tries the written order. Without `parallel` or HDDL, it starts again only to allow a deeper
+//! recursion, or to keep track of the calendar. If it stalls, greedy
 //! rounds try the branches that failed first ("squeaky wheel"), and then a whole round tries every order. HDDL gives
 //! methods no priority, so its rounds also put some ways off at random. Patience grows without bound, and only a
 //! round that has left nothing out proves that there is no plan. It is counted in backtracks and never by the clock,
@@ -8,7 +9,7 @@
 
 use std::hash::BuildHasher;
 
-use hashbrown::HashMap;
+use super::promotions::Promotions;
 
 use crate::ids::ForkId;
 use crate::schedule::Sharing;
@@ -43,17 +44,7 @@ const STYLES: [Style; 10] = [
     DECLARED,
 ];
 
-#[derive(Default)]
-struct Promotions {
-    ranks: HashMap<Fingerprint, Rank>,
-    /// The earliest deadline of a step that has failed in each branch.
-    deadlines: HashMap<Fingerprint, i64>,
-}
-
 const GUIDED_NESTING: u32 = 4;
-
-/// Below every written rank, by more than any deadline.
-const URGENT: Rank = -(1 << 60);
 
 pub(crate) struct Rounds {
     is_unranked: bool,
@@ -102,6 +93,11 @@ impl Rounds {
     /// One round, for a control that says which way to go. Its end proves nothing.
     pub(crate) fn guided(mode: Mode) -> Self {
         Self { guided: Some(mode), patience: u64::MAX, nesting: [GUIDED_NESTING; 3], ..Self::new(false) }
+    }
+
+    /// One round, for a control that allows just one decomposition, however deep.
+    pub(crate) fn following() -> Self {
+        Self { nesting: [u32::MAX; 3], ..Self::guided(Mode::default()) }
     }
 
     /// Only whole rounds. With a good plan in hand, the others could add nothing to a proof.
@@ -254,43 +250,21 @@ impl Rounds {
         if self.kind != Kind::Greedy || self.is_unranked || std::mem::replace(&mut self.has_blamed, true) {
             return;
         }
-        let (promoted, round) = (self.promoted.get_or_insert_default(), self.counts[Kind::Greedy as usize]);
-        let mut pending: Vec<_> = frontier.ready(fork).chain(frontier.forks[fork].state.parent).collect();
-        let mut seen = hashbrown::HashSet::new();
-        while let Some(branch) = pending.pop() {
-            if seen.insert(branch) {
-                // The earliest deadline goes first. If that does not help, the branch goes before all others, and
-                // those that are blamed together must not keep coming in one order.
-                let (identity, jitter) =
-                    (frontier.branches[branch].state.identity, dice((round, seen.len())) as u16);
-                let by_deadline =
-                    promoted.deadlines.get(&identity).filter(|_| !promoted.ranks.contains_key(&identity));
-                let rank =
-                    URGENT + by_deadline.copied().unwrap_or(-(Rank::from(round) << 16) - Rank::from(jitter));
-                promoted.ranks.insert(identity, rank);
-                pending.extend(frontier.predecessors(branch).chain(frontier.fork_of(branch).state.parent));
-            }
-        }
+        self.promoted.get_or_insert_default().promote(frontier, fork, self.counts[Kind::Greedy as usize]);
     }
 
     pub(super) fn rank_of(&self, branch: Fingerprint) -> Option<Rank> {
-        self.promoted.as_ref().filter(|_| self.kind != Kind::Written)?.ranks.get(&branch).copied()
+        self.promoted.as_ref().filter(|_| self.kind != Kind::Written)?.rank_of(branch)
     }
 
     pub(super) fn note_deadline(&mut self, frontier: &Frontier, deadline: i64) {
-        for branch in frontier.lineage(frontier.focus.branch).take_while(|_| self.kind == Kind::Greedy) {
-            let known = self
-                .promoted
-                .get_or_insert_default()
-                .deadlines
-                .entry(frontier.branches[branch].state.identity)
-                .or_insert(deadline);
-            *known = deadline.min(*known);
+        if self.kind == Kind::Greedy {
+            self.promoted.get_or_insert_default().note_deadline(frontier, deadline);
         }
     }
 }
 
-fn dice(seed: impl std::hash::Hash) -> u64 {
+pub(super) fn dice(seed: impl std::hash::Hash) -> u64 {
     foldhash::quality::FixedState::default().hash_one(seed)
 }
 

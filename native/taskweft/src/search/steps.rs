@@ -4,7 +4,7 @@ use super::control::Dependency;
 use super::refine::{Cursor, Refined};
 use super::transpositions::Transpositions;
 use crate::error::Result;
-use crate::ids::{ActionId, Id, NodeId, PointId};
+use crate::ids::{ActionId, Id, NodeId, PointId, StepId};
 use crate::model::{Call, Form};
 use crate::schedule::bounds::is_overloaded;
 use crate::schedule::{Outcome, Timeline};
@@ -98,20 +98,20 @@ pub(crate) fn run_call(solution: &mut Solution, index: usize, call: &Call) -> Re
 
 /// Resolves the first conflict among deferred claims in its next way or, if there is none, ends the plan.
 pub(super) fn resolve_conflict(solution: &mut Solution, node: NodeId, cursor: Cursor) -> Result<Refined> {
-    let outcome =
-        solution.timeline.as_ref().map(|timeline| timeline.play(&solution.world.state.meter)).transpose()?;
-    let Some(Outcome::Conflict(ways)) = outcome else {
-        return order_claims(solution, node, None).map(Refined::from);
-    };
-    let is_first = !solution.has_ordered_claims();
+    let (schedule, meter) =
+        (solution.timeline.as_deref().map(Timeline::schedule), &solution.world.state.meter);
     // An explanation needs to see a step miss its deadline.
-    if let Some(timeline) =
-        solution.timeline.as_ref().filter(|_| is_first && solution.world.failed_guards.is_none())
-        && timeline.has_deadlines()
-        && is_overloaded(&timeline.project(true, &solution.world.state.meter)?, &solution.world.state.meter)?
+    let may_refute =
+        cursor.next == 0 && !solution.has_ordered_claims() && solution.world.failed_guards.is_none();
+    if let Some(schedule) = schedule.filter(|schedule| may_refute && schedule.has_deadlines())
+        && is_overloaded(&schedule.project(true, meter)?, meter)?
     {
         return Ok(Refined::Failed);
     }
+    let Some(Outcome::Conflict(ways)) = schedule.map(|schedule| schedule.find_conflict(meter)).transpose()?
+    else {
+        return order_claims(solution, node, None).map(Refined::from);
+    };
     for (number, way) in ways.iter().enumerate().skip(cursor.next as usize) {
         let mark = solution.mark();
         if order_claims(solution, node, Some(*way))? {
@@ -133,10 +133,11 @@ pub(crate) fn order_claims(
     let Some(timeline) = &mut solution.timeline else { return Ok(false) };
     timeline.checkpoint(entry);
     let Some((before, after)) = points else {
-        let Outcome::Fits(sequence, handovers) = timeline.play(meter)? else { return Ok(false) };
+        let Outcome::Fits(sequence, handovers) = timeline.schedule().find_conflict(meter)? else {
+            return Ok(false);
+        };
         timeline.hand_over(&handovers);
-        // A random number depends on the place of its step, so those steps stay where they were planned.
-        if !solution.world.has_drawn {
+        if may_be_listed_so(solution, &sequence) {
             let (running, rest): (Vec<_>, _) =
                 sequence.into_iter().partition(|step| step.index() < solution.past.running.len());
             solution.sequence = solution.steps.ids().take(running.len()).chain(rest).collect();
@@ -154,13 +155,26 @@ pub(crate) fn order_claims(
     Ok(true)
 }
 
+/// A random number depends on the place of its step, and a loop on the order in which steps have added its keys. Where
+/// another order would change those, the steps stay as they were planned.
+fn may_be_listed_so(solution: &Solution, sequence: &[StepId]) -> bool {
+    let state = &solution.world.state;
+    let adds_key = |step: &&StepId| {
+        solution
+            .changes_of(**step)
+            .iter()
+            .any(|change| change.old.is_absent() && state.is_ordered(change.cell))
+    };
+    !solution.world.has_drawn && sequence.iter().filter(adds_key).is_sorted()
+}
+
 /// As `order_claims` for each pair in turn, where no choice among them is to be kept.
 pub(crate) fn order_all(solution: &mut Solution, node: NodeId, pairs: &[(PointId, PointId)]) -> Result<bool> {
     let (entry, meter) = (solution.log.next_id(), &solution.world.state.meter);
     let Some(timeline) = solution
         .timeline
         .as_mut()
-        .filter(|timeline| pairs.iter().all(|pair| timeline.has_point(pair.0.max(pair.1))))
+        .filter(|timeline| pairs.iter().all(|pair| timeline.schedule().has_point(pair.0.max(pair.1))))
     else {
         return Ok(false);
     };

@@ -13,6 +13,7 @@
 //!   time is not used again.
 
 use super::control::{Control, Dependency};
+use super::recursions::Recursions;
 use crate::diagnostics::Place;
 use crate::error::Result;
 use crate::ids::{EntryId, NodeId};
@@ -48,26 +49,6 @@ struct Visit {
     before: Dependencies,
 }
 
-/// A recursive task that has been taken up, with its arguments and state.
-#[derive(Clone, Copy)]
-struct Recursion {
-    key: Fingerprint,
-    node: NodeId,
-    entry: EntryId,
-    /// The record that had the key before, and the one that this is nested in, `depth` deep.
-    replaced: Latest,
-    outer: Latest,
-    depth: u32,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Latest {
-    None,
-    Record(u32),
-    /// In a hasty round, the task is not tried in this state again.
-    Failed,
-}
-
 #[derive(Default)]
 pub(super) struct Transpositions {
     weighs: bool,
@@ -76,10 +57,7 @@ pub(super) struct Transpositions {
     failures: FingerprintMap<Failure>,
     visits: Vec<Visit>,
     dependencies: Dependencies,
-    recursions: Vec<Recursion>,
-    latest: FingerprintMap<Latest>,
-    /// A task has been nested in itself more deeply than the round allows.
-    pub(super) has_cut_recursion: bool,
+    pub(super) recursions: Recursions,
     /// A control has cut a path short because of its cost or its time.
     pub(super) has_cut_by_bound: bool,
     /// Until the search first backtracks, only a loop can come back to a situation.
@@ -94,11 +72,10 @@ impl Transpositions {
     pub(super) fn begin_round(&mut self, solution: &Solution, enumerates: bool) {
         self.seen.clear();
         self.failures.clear();
-        self.latest.clear();
+
         self.visits.clear();
         self.recursions.clear();
-        (self.has_cut_recursion, self.has_backtracked, self.keeps_time) =
-            (false, false, self.has_met_calendar);
+        (self.has_backtracked, self.keeps_time) = (false, self.has_met_calendar);
         (self.enumerates, self.dependencies, self.has_cut_by_bound) =
             (enumerates, Dependencies::default(), false);
         self.weighs = solution.problem.traits.timed || solution.problem.minimize.is_some() || enumerates;
@@ -131,9 +108,7 @@ impl Transpositions {
     /// Leaves the situations after `entry`; all that followed them has failed.
     #[inline]
     pub(super) fn rewind(&mut self, entry: EntryId, is_hasty: bool) {
-        while let Some(left) = self.recursions.pop_if(|last| last.entry > entry) {
-            self.latest.insert(left.key, if is_hasty { Latest::Failed } else { left.replaced });
-        }
+        self.recursions.rewind(entry, is_hasty);
         while let Some(visit) = self.visits.pop_if(|last| last.entry > entry) {
             self.judge(visit);
         }
@@ -249,7 +224,12 @@ impl Transpositions {
         };
         let is_new = is_unseen
             && nesting.is_none_or(|most| {
-                self.may_recurse(solution, node, state.join(solution.tasks.call_fingerprint(node)), most)
+                self.recursions.admits(
+                    solution,
+                    node,
+                    state.join(solution.tasks.call_fingerprint(node)),
+                    most,
+                )
             });
         if !is_new && solution.world.failed_guards.is_some() {
             let place = if let Work::Method(method) = solution.tasks.nodes[node].work {
@@ -260,26 +240,6 @@ impl Transpositions {
             solution.world.record_reason(place, |_, _| SEEN_BEFORE.to_owned());
         }
         Ok(is_new)
-    }
-
-    fn may_recurse(&mut self, solution: &Solution, node: NodeId, key: Fingerprint, most: u32) -> bool {
-        let replaced =
-            self.latest.insert(key, Latest::Record(self.recursions.len() as u32)).unwrap_or(Latest::None);
-        if replaced == Latest::Failed {
-            self.latest.insert(key, Latest::Failed);
-            return false;
-        }
-        let record = |latest: Latest| {
-            if let Latest::Record(at) = latest { self.recursions.get(at as usize) } else { None }
-        };
-        let mut outer = replaced;
-        while let Some(closed) = record(outer).filter(|record| !solution.is_open(record.node)) {
-            outer = closed.outer;
-        }
-        let depth = record(outer).map_or(0, |outer| outer.depth + 1);
-        self.recursions.push(Recursion { key, node, entry: solution.log.next_id(), replaced, outer, depth });
-        self.has_cut_recursion |= depth > most;
-        depth <= most
     }
 }
 

@@ -1,4 +1,4 @@
-//! Values of which only something is known, and what actions may do to each variable.
+//! The abstract values of the relaxation (a constant, an interval, or unknown), and what actions may do to each variable.
 
 use hashbrown::HashMap;
 

@@ -37,7 +37,7 @@ pub(crate) struct ForkState {
     pub(crate) is_whole: bool,
     /// Only the written order is to be tried.
     pub(crate) is_fixed: bool,
-    /// Knows it again on another path of the search.
+    /// A key that is the same for it on every path of the search.
     pub(crate) context: Fingerprint,
     pub(crate) running: Option<BranchId>,
     pub(crate) last_ended: Option<BranchId>,
@@ -65,7 +65,7 @@ pub(crate) struct BranchState {
     pub(crate) head: Option<NodeId>,
     pub(crate) position: Option<Position>,
     pub(crate) inner: Option<ForkId>,
-    /// Knows it again on another path of the search.
+    /// A key that is the same for it on every path of the search.
     pub(crate) identity: Fingerprint,
     /// Of what it has left to do, while it waits for its turn.
     pub(crate) fingerprint: Fingerprint,
@@ -111,6 +111,8 @@ pub(crate) struct Frontier {
     pub(crate) forks: Table<ForkId, Fork>,
     pub(crate) branches: Table<BranchId, Branch>,
     pub(crate) focus: Focus,
+    /// Some fork so far, on any path, has had `interleave`.
+    pub(crate) has_interleaved: bool,
     pub(crate) touches: Vec<Touch>,
     /// Of all branches that wait for their turn.
     pub(crate) fingerprint: Fingerprint,
@@ -148,6 +150,7 @@ impl Frontier {
         for &(first, written_rank) in heads {
             self.branches.push(Branch { fork, first, written_rank, state: BranchState::default() });
         }
+        self.has_interleaved |= interleave;
         let id = |number: usize| BranchId::new(first + number);
         let sorted = |mut pairs: Vec<_>| {
             pairs.sort_unstable();

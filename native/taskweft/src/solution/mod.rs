@@ -1,23 +1,25 @@
 //! A plan as a value: its tasks, what was done with each, its steps, their times, and the state after them.
 //!
-//! The search grows a solution one log entry at a time, and shrinks it again to backtrack. Everything that comes after
-//! the search takes a solution and nothing else: reports, validation, repair and storage.
+//! The search grows a solution one log entry at a time, and shrinks it again to backtrack. Reports read only a
+//! solution. Validation and repair run the machine on it again.
 
 mod footprints;
 mod frontier;
 pub(crate) mod labels;
 mod network;
+mod past;
 mod work;
 
 pub(crate) use footprints::Footprints;
 pub(crate) use frontier::{BranchState, Fork, ForkState, Frontier, Phase, Rank, SETTLED, Touch};
 pub(crate) use network::{Headway, TaskNetwork};
+pub(crate) use past::{Past, Shown};
 pub use work::NodeKind;
 pub(crate) use work::{Leeway, Work};
 
 use crate::error::{Error, Result};
 use crate::eval::{Access, World};
-use crate::ids::{ActionId, EntryId, Id, NodeId, OpenId, PastId, StepId, Table};
+use crate::ids::{ActionId, EntryId, Id, NodeId, PastId, StepId, Table};
 use crate::limits::discard;
 use crate::model::{Call, Domain, Objective, Problem, Task, cost_value};
 use crate::schedule::{Sharing, Slot, Terms, Timeline};
@@ -63,32 +65,6 @@ pub(crate) enum Order {
 pub(crate) struct Mode {
     pub(crate) order: Order,
     pub(crate) sharing: Sharing,
-}
-
-/// What came before the steps of a repaired plan.
-#[derive(Default)]
-pub(crate) struct Past {
-    pub(crate) is_repair: bool,
-    pub(crate) has_failures: bool,
-    pub(crate) finished: usize,
-    /// When the last finished step ended, and when the plan was repaired.
-    pub(crate) end: i64,
-    pub(crate) now: i64,
-    /// The starts and ends of the running steps, which are the first of the plan.
-    pub(crate) running: Vec<(i64, i64)>,
-    /// For a plan that was converted from release 0.4.0: when each half-done task began, and the tasks that its tree
-    /// showed as begun.
-    pub(crate) entries: Table<OpenId, Option<EntryId>>,
-    pub(crate) shown: Vec<Shown>,
-}
-
-/// A task that had begun, with its entry and its parent's in the log of that time.
-#[derive(Clone, Copy)]
-pub(crate) struct Shown {
-    pub(crate) node: NodeId,
-    pub(crate) alternative: u32,
-    pub(crate) entry: EntryId,
-    pub(crate) parent: Option<EntryId>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -208,6 +184,11 @@ impl<'d> Solution<'d> {
             self.tasks.push_tasks(tasks, parent, &mut self.world)?;
         }
         Ok(())
+    }
+
+    /// Whether the order of the steps decides which of them gets a resource first.
+    pub(crate) fn takes_resources_in_turn(&self) -> bool {
+        self.problem.traits.has_resources && self.mode.sharing == Sharing::FirstCome
     }
 
     pub(crate) fn is_repair(&self) -> bool {
@@ -391,7 +372,7 @@ impl<'d> Solution<'d> {
         (self.domain.action_name(call), &call.args)
     }
 
-    /// None for a step that was running at a repair.
+    /// What a step changed in the state. That is nothing if it was already running at a repair.
     pub(crate) fn changes_of(&self, step: StepId) -> &[Change] {
         let (from, to) = self.steps[step].marks;
         &self.world.state.changes_since(from)[..(to - from) as usize]
@@ -469,7 +450,7 @@ impl<'d> Solution<'d> {
     /// The times of the steps, counted from the origin.
     pub fn schedule(&self) -> Result<Vec<Slot>> {
         if let Some(timeline) = &self.timeline {
-            return timeline.slots(&self.places(), &self.world.state.meter);
+            return timeline.schedule().slots(&self.places(), &self.world.state.meter);
         }
         let (mut slots, mut next) = (Vec::with_capacity(self.steps.len()), self.past.end.max(self.past.now));
         for (place, step) in self.steps.iter().enumerate() {

@@ -5,7 +5,7 @@ use super::fluents::Range;
 use super::symbolic::{Evaluator, Location, Outcome};
 use super::values::Symbolic;
 use crate::classical::logic::{Formula, Number, Term};
-use crate::model::{Clause, Expr, Flow, FlowKind, Measures, Operation, Pointer, Step, Timing};
+use crate::model::{Clause, Expr, Flow, FlowKind, Measures, Operation, Pointer, Step, Timing, Update};
 use crate::state::{Cell, Value};
 
 /// What the actions do to the keys that their parameters range over.
@@ -22,10 +22,12 @@ pub(super) struct Body<'e, 'a, 'd> {
     pub(super) ranges: &'e mut Ranges,
 }
 
-/// A write that waits for the conditions of all those that are made together with it.
-enum Write {
-    Fact(Formula, u32),
-    Update(Formula, Cell, Value, Symbolic),
+/// A change to a number, which waits for the conditions of all those that are made together with it.
+struct Write<'c> {
+    condition: Formula,
+    cell: Cell,
+    value: Symbolic,
+    update: &'c Update,
 }
 
 impl Body<'_, '_, '_> {
@@ -78,6 +80,7 @@ impl Body<'_, '_, '_> {
             FlowKind::For(slot) => {
                 let Some(first) = integer(self, 0)? else { return Ok(false) };
                 for index in (first..).take(MOST_ROUNDS as usize) {
+                    self.evaluator.world.state.spend(flow.weight as usize)?;
                     let Some(end) = integer(self, 1)? else { break };
                     self.evaluator.bind(*slot, Symbolic::Known(index.into()));
                     self.run(&flow.blocks[usize::from(index >= end)])?;
@@ -106,7 +109,7 @@ impl Body<'_, '_, '_> {
 
     fn lose_track(&mut self, pointer: &Pointer, cell: Option<Cell>) {
         let variable = self.evaluator.world.state.origin(pointer.start).variable;
-        self.evaluator.fluents.wild.insert(variable);
+        self.evaluator.fluents.untracked.insert(variable);
         self.ranges.may_grow |= cell.is_none() && self.ranges.depths.contains_key(&variable);
     }
 
@@ -207,25 +210,24 @@ impl Body<'_, '_, '_> {
 
     #[inline(never)]
     fn run_together(&mut self, clauses: &[Clause]) -> Outcome<()> {
-        let (mut removals, mut writes, mut nodes, ranges) =
+        let (mut removals, mut additions, mut writes, ranges) =
             (Vec::new(), Vec::new(), Vec::new(), &mut *self.ranges);
         for clause in clauses {
             let is_whole =
                 self.evaluator.each_match(&clause.guards, &mut Vec::new(), &mut |evaluator, condition| {
                     let mut body = Body { evaluator, ranges };
                     for pointer in &clause.removes {
-                        removals.extend(body.fact(pointer, false)?.map(|atom| Write::Fact(condition, atom)));
+                        removals.extend(body.fact(pointer, false)?.map(|atom| (condition, atom)));
                     }
                     for pointer in &clause.adds {
-                        writes.extend(body.fact(pointer, true)?.map(|atom| Write::Fact(condition, atom)));
+                        additions.extend(body.fact(pointer, true)?.map(|atom| (condition, atom)));
                     }
                     for update in &clause.updates {
                         let Location::Cell(cell) = body.evaluator.locate(&update.pointer, true)? else {
                             continue;
                         };
                         let value = evaluate(body.evaluator, &update.value)?;
-                        writes.push(Write::Update(condition, cell, update.pointer.default, value));
-                        nodes.push((update.node, &update.pointer));
+                        writes.push(Write { condition, cell, value, update });
                     }
                     clause.cost.iter().try_for_each(|(cost, _)| body.surcharge(condition, cost))
                 })?;
@@ -233,22 +235,27 @@ impl Body<'_, '_, '_> {
                 ranges.may_grow = true;
             }
         }
-        let mut nodes = nodes.into_iter();
-        for write in removals.into_iter().chain(writes) {
+        self.evaluator.draft.effects.extend(removals.into_iter().chain(additions));
+        self.forbid_clashes(&writes)?;
+        for Write { condition, cell, mut value, update: Update { pointer, node, .. } } in writes {
             let this = &mut *self.evaluator;
-            match write {
-                Write::Fact(condition, atom) => this.draft.effects.push((condition, atom)),
-                Write::Update(condition, cell, default, mut value) => {
-                    let Some((node, pointer)) = nodes.next() else { continue };
-                    if let Some(node) = node {
-                        let old = this.read_cell(cell, default, default);
-                        value = apply(this, node, [old, value].into(), pointer.place)?;
-                    }
-                    if !self.assign(condition, cell, default, value)? {
-                        self.lose_track(pointer, Some(cell));
-                    }
-                }
+            this.world.state.spend(4 + this.draft.updates.len() / 8 + this.logic.work.take())?;
+            if let Some(node) = node {
+                let old = this.read_cell(cell, pointer.default, pointer.default);
+                value = apply(this, node, [old, value].into(), pointer.place)?;
             }
+            if !self.assign(condition, cell, pointer.default, value)? {
+                self.lose_track(pointer, Some(cell));
+            }
+        }
+        Ok(())
+    }
+
+    fn forbid_clashes(&mut self, writes: &[Write]) -> Outcome<()> {
+        for (a, b) in Update::clashes(writes.iter().map(|write| (write.cell, write.update))) {
+            self.evaluator.world.state.spend(8)?;
+            let both = self.evaluator.logic.all(vec![writes[a].condition, writes[b].condition]);
+            self.evaluator.require(!both)?;
         }
         Ok(())
     }

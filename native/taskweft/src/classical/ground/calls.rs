@@ -34,14 +34,12 @@ pub(super) fn saturate(
                 has_grown |= Some(grown[world.state.origin(pointer.start).variable as usize]) > *joined;
             });
             world.state.spend(2 * source.guards.len())?;
-            let mut resume = false;
-            while has_grown && world.matches(&source.guards, std::mem::replace(&mut resume, true))? {
-                world.state.spend(8 * source.adds.len())?;
-                source
-                    .adds
-                    .iter()
-                    .try_for_each(|pointer| world.cell(pointer).map(|cell| cells.push(cell)))?;
-                pace(&world.state.meter)?;
+            if has_grown {
+                each_match(&source.guards, world, &mut |world| {
+                    world.state.spend(8 * source.adds.len())?;
+                    source.adds.iter().try_for_each(|fact| world.cell(fact).map(|cell| cells.push(cell)))?;
+                    pace(&world.state.meter)
+                })?;
             }
             *joined = Some(world.state.mark());
             for cell in cells.drain(..) {
@@ -87,7 +85,7 @@ pub(super) fn list(
             each_match_with(guards, sole, world, &mut add)?;
         }
     }
-    // PDDL's objects are numbered as they are declared. A long plan is as hard to read in any order.
+    // In declared order, plans read naturally. With very many calls, that is not worth the sorting.
     if domain.traits.unranked && calls.len() < 20_000 {
         world.state.spend(16 * calls.len())?;
         calls.sort_unstable_by(|a, b| {

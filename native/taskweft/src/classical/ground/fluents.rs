@@ -1,7 +1,7 @@
 //! The cells that actions may change, each with the values that it may take.
 //!
 //! A fluent stands for its cell only as long as writes keep the state's shape. A variable that gains keys which a loop
-//! meets, or gets objects, lists or values that cannot be foreseen, is *wild*: nothing is known of what it holds.
+//! meets, or gets objects, lists or values that cannot be foreseen, is *untracked*: nothing is known of what it holds.
 
 use hashbrown::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
@@ -40,7 +40,7 @@ pub(super) struct Fluents {
     written: HashSet<Cell>,
     /// Cells whose keys are gone through.
     pub(super) looped: HashSet<Cell>,
-    pub(super) wild: HashSet<u32>,
+    pub(super) untracked: HashSet<u32>,
     /// The variables that some action calculates.
     calculated: HashSet<u32>,
     /// The facts that are not set at the start, and have been added to the state as ones that can be reached.
@@ -51,7 +51,7 @@ pub(super) struct Fluents {
 
 impl Fluents {
     /// What has been written since `mark` is not yet so.
-    pub(super) fn new(domain: &Domain, state: &State, mark: u32, wild: HashSet<u32>) -> Self {
+    pub(super) fn new(domain: &Domain, state: &State, mark: u32, untracked: HashSet<u32>) -> Self {
         let mut calculated = HashSet::new();
         for (action, effect) in
             domain.actions.iter().flat_map(|action| action.effects().map(move |effect| (action, effect)))
@@ -62,7 +62,7 @@ impl Fluents {
             calculated.extend(is_calculated.then(|| state.origin(effect.pointer.start).variable));
         }
         let added = state.changes_since(mark).iter().map(|change| change.cell).collect();
-        Self { wild, calculated, added, ..Self::default() }
+        Self { untracked, calculated, added, ..Self::default() }
     }
 
     pub(super) fn cell(&self, fluent: u32) -> Cell {
@@ -73,7 +73,7 @@ impl Fluents {
         self.atoms[atom as usize].0
     }
 
-    /// None if the cell holds an object or a list, is inside a list, or is wild.
+    /// None if the cell holds an object or a list, is inside a list, or is untracked.
     pub(super) fn at(&mut self, cell: Cell, default: Value, domain: &Domain, state: &State) -> Option<u32> {
         if let Some(known) = self.all.get_index_of(&cell) {
             return Some(known as u32);
@@ -81,7 +81,7 @@ impl Fluents {
         let (index, variable) = (state.origin(cell).variable, domain.names.variable_of(cell, state));
         let initial = if self.added.contains(&cell) { Value::ABSENT } else { state.raw(cell) };
         let is_holder = |above: Cell| matches!(state.raw(above).kind, Kind::Branch | Kind::Absent);
-        if self.wild.contains(&index) || !state.lineage(cell).skip(1).all(is_holder) {
+        if self.untracked.contains(&index) || !state.lineage(cell).skip(1).all(is_holder) {
             return None;
         }
         let range = match initial.or(default).kind {
@@ -144,10 +144,10 @@ impl Fluents {
         }))
     }
 
-    /// Whether something has been taken for granted of a variable that is now wild.
+    /// Whether something has been taken for granted of a variable that is now untracked.
     pub(super) fn is_stale(&self, state: &State) -> bool {
         let mut cells = self.all.keys().chain(&self.looped);
-        !self.wild.is_empty() && cells.any(|cell| self.wild.contains(&state.origin(*cell).variable))
+        !self.untracked.is_empty() && cells.any(|cell| self.untracked.contains(&state.origin(*cell).variable))
     }
 
     /// The cells that have turned out not to keep their shape, or their type.

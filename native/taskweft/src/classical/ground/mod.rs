@@ -43,11 +43,11 @@ pub(super) fn ground(actions: &Table<ActionId, Action>, query: &mut GoalQuery) -
         let selections =
             (!query.domain.traits.unranked).then(|| relevance::selections(actions, query)).transpose()?;
         let calls = calls::list(query.domain, actions, (selections.as_ref(), query.barred), query.world)?;
-        let mut wild = HashSet::new();
+        let mut untracked = HashSet::new();
         loop {
-            match translate(actions, &calls, mark, wild, query)? {
+            match translate(actions, &calls, mark, untracked, query)? {
                 Ok(task) => return Ok(Task { calls, ..task }),
-                Err(more) => wild = more,
+                Err(more) => untracked = more,
             }
         }
     });
@@ -55,16 +55,18 @@ pub(super) fn ground(actions: &Table<ActionId, Action>, query: &mut GoalQuery) -
     task
 }
 
-/// Fails with more wild variables, if what it has made rests on some that it has found to be so.
+/// A variable is `untracked` if its values cannot be foreseen. If the task relies on one that turns out to be so, this
+/// gives `Err` with the longer list, and the caller grounds again.
 fn translate(
     actions: &Table<ActionId, Action>,
     calls: &[Call],
     mark: u32,
-    wild: HashSet<u32>,
+    untracked: HashSet<u32>,
     query: &mut GoalQuery,
 ) -> Result<std::result::Result<Task, HashSet<u32>>> {
     let (domain, goal, args) = (query.domain, query.goal, query.args);
-    let (ranges, fluents) = (ranges(actions, query), Fluents::new(domain, &query.world.state, mark, wild));
+    let (ranges, fluents) =
+        (ranges(actions, query), Fluents::new(domain, &query.world.state, mark, untracked));
     let parts = goal.bindings.len() + goal.conditions.len();
     let mut grounder = Grounder {
         evaluator: Evaluator::new(domain, query.world, fluents),
@@ -85,12 +87,12 @@ fn translate(
     let variable = |cell| world.state.origin(cell).variable;
     if !domain.traits.unranked {
         world.state.meter.spend(16 * fluents.all.len())?;
-        fluents.wild.extend(fluents.misfits(&world.state).into_iter().map(variable));
+        fluents.untracked.extend(fluents.misfits(&world.state).into_iter().map(variable));
     }
     if ranges.may_grow {
         return Ok(Ok(Task::default()));
     } else if fluents.is_stale(&world.state) {
-        return Ok(Err(fluents.wild));
+        return Ok(Err(fluents.untracked));
     }
     drafts.sort_by_key(|draft| draft.subject);
     let kept = prune::prune(&mut drafts, &fluents, &logic, &world.state.meter)?;
@@ -169,7 +171,9 @@ impl Grounder<'_, '_> {
         let Evaluator { fluents, world, .. } = &mut self.evaluator;
         match self.splits_left.checked_sub(1) {
             Some(left) => (self.splits_left, _) = (left, self.jobs.push(extended(job, Decision::Atom(atom)))),
-            None => _ = fluents.wild.insert(world.state.origin(fluents.cell(fluents.of_atom(atom))).variable),
+            None => {
+                _ = fluents.untracked.insert(world.state.origin(fluents.cell(fluents.of_atom(atom))).variable)
+            }
         }
     }
 

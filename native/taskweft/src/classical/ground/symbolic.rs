@@ -242,6 +242,11 @@ impl<'a, 'd> Evaluator<'a, 'd> {
             return Symbolic::Unknown;
         };
         match self.fluents.all[fluent as usize].range {
+            // Its atom says what held before the action, and the action's own effects may have changed that.
+            Range::Derived if !self.draft.effects.is_empty() || !self.draft.updates.is_empty() => {
+                self.rules.extend((fluent == count).then_some(fluent));
+                Symbolic::Unknown
+            }
             Range::Derived => {
                 self.rules.extend((fluent == count).then_some(fluent));
                 Symbolic::Test(Formula::atom(self.fluents.atom(fluent, Value::TRUE)))
@@ -289,7 +294,7 @@ impl<'a, 'd> Evaluator<'a, 'd> {
         };
         let (state, mut members) = (&self.world.state, Vec::new());
         if is_written && !is_to_fact {
-            if self.fluents.wild.contains(&state.origin(cell).variable) || !self.is_object(pointer)? {
+            if self.fluents.untracked.contains(&state.origin(cell).variable) || !self.is_object(pointer)? {
                 return Ok(None);
             }
             self.fluents.looped.insert(cell);
@@ -313,7 +318,7 @@ impl<'a, 'd> Evaluator<'a, 'd> {
                     !held.is(Value::ABSENT, &mut self.fluents, &mut self.logic)
                 }
                 Some(Symbolic::Test(holds)) => holds,
-                // To clear anything else makes its variable wild.
+                // To clear anything else makes its variable untracked.
                 other => Formula::of(!matches!(other, Some(Symbolic::Known(Value::ABSENT)))),
             };
             members.push((key, is_there));

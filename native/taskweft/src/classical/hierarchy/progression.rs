@@ -27,7 +27,7 @@ const WEIGHT: u32 = 25;
 /// After progress, preferred ways get this many turns in a row.
 const BOOST: i64 = 200;
 
-/// Looks for a plan of fewer steps than `most`. None if there is no such plan, or the hierarchy cannot be ground.
+/// Looks for a plan of fewer steps than `most`. None if it finds none, which is no proof.
 pub(crate) fn decompose<'d>(
     domain: &'d Domain,
     tasks: &[Task],

@@ -1,4 +1,4 @@
-//! Makes the graph of a task.
+//! Compiles a task into the AND/OR graph of its delete relaxation, which all the heuristics share.
 
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -127,10 +127,10 @@ impl Builder<'_> {
             }
             (_, Test::Positive(number)) => {
                 let sum = Linear::of(*number, if formula.is_negated() { -1.0 } else { 1.0 }, logic);
-                self.graph.comparisons.push(Comparison { fact, sum, is_strict: !formula.is_negated() });
+                self.graph.comparisons.push(Comparison::new(fact, sum, !formula.is_negated()));
             }
             (_, Test::Defined(_)) => {
-                self.graph.comparisons.push(Comparison { fact, sum: Linear::default(), is_strict: true })
+                self.graph.comparisons.push(Comparison::new(fact, Linear::default(), true))
             }
             _ => {}
         }
@@ -142,7 +142,7 @@ impl Builder<'_> {
         let fact = *self.implied.entry((sum.key(), is_strict)).or_insert(next);
         if fact == next {
             self.new_fact(Formula::UNKNOWN);
-            self.graph.comparisons.push(Comparison { fact, sum, is_strict });
+            self.graph.comparisons.push(Comparison::new(fact, sum, is_strict));
         }
         fact
     }
@@ -255,6 +255,10 @@ impl Builder<'_> {
         }
         conditions.dedup();
         let (after, change, mut needs) = (after.tidied(), change.tidied(), Facts::new());
+        if assigns {
+            let least = &mut self.graph.comparisons[comparison as usize].after_jump;
+            *least = least.min(if after.parts.is_empty() { -after.constant } else { 0.0 });
+        }
         let step = match conditions[..] {
             [condition] if is_linear => {
                 needs = self.needs_of(condition);

@@ -12,7 +12,7 @@ use crate::classical::task::Task;
 use crate::error::Result;
 use crate::limits::Meter;
 
-pub(crate) struct Cuts {
+pub(crate) struct LmCut {
     /// The achievers of each operator, which share its cost.
     achievers: Lists,
     /// What is left of each achiever's cost, and how many needs it lacks.
@@ -35,7 +35,7 @@ pub(crate) struct Cuts {
     work: usize,
 }
 
-impl Cuts {
+impl LmCut {
     pub(crate) fn new(graph: &Graph, task: &Task, meter: &Meter) -> Result<Self> {
         let mut operators = Lists::default();
         graph.achievers.iter().for_each(|achiever| {

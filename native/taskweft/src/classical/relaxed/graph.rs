@@ -34,6 +34,14 @@ pub(super) struct Comparison {
     pub(super) fact: u32,
     pub(super) sum: Linear,
     pub(super) is_strict: bool,
+    /// The least shortfall that an assignment may leave. Increases need make up no more than that.
+    pub(super) after_jump: f64,
+}
+
+impl Comparison {
+    pub(super) fn new(fact: u32, sum: Linear, is_strict: bool) -> Self {
+        Self { fact, sum, is_strict, after_jump: f64::INFINITY }
+    }
 }
 
 #[derive(Default)]
@@ -85,7 +93,7 @@ impl Graph {
         let lacking = bits(state.iter().zip(&self.negative).map(|(word, needed)| !word & needed));
         facts.extend(lacking.map(|bit| self.negations[bit as usize]));
         shortfalls.clear();
-        for Comparison { fact, sum, is_strict } in &self.comparisons {
+        for Comparison { fact, sum, is_strict, .. } in &self.comparisons {
             let value = sum.value(&task.logic, state);
             // A sum in another order may round otherwise, so the formula decides wherever there is one.
             let holds = match self.formulas[*fact as usize] {
@@ -104,7 +112,8 @@ impl Graph {
     pub(super) fn least_uses(&self, achiever: u32, outset: &Outset) -> f64 {
         match self.rates.get(self.achievers[achiever as usize].rate as usize) {
             Some(&Rate { comparison, step: Some(step) }) => {
-                (outset.shortfalls[comparison as usize] / step).max(1.0)
+                let after_jump = self.comparisons[comparison as usize].after_jump;
+                (outset.shortfalls[comparison as usize].min(after_jump) / step).max(1.0)
             }
             _ => 1.0,
         }

@@ -8,7 +8,7 @@ mod linear;
 mod plans;
 
 pub(super) use builder::relax;
-pub(super) use cuts::Cuts;
+pub(super) use cuts::LmCut;
 pub(super) use graph::Graph;
 pub(super) use landmarks::Landmarks;
 pub(super) use plans::{Planned, RelaxedPlans};

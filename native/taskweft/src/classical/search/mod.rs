@@ -1,4 +1,5 @@
-//! The searchers. Each step of one either completes, or leaves it as it was.
+//! The searchers. Each step of one either completes, or leaves it as it was. `Width` proves nothing, and may
+//! lose a state instead.
 
 mod greedy;
 mod novelty;

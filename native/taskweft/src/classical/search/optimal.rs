@@ -6,7 +6,7 @@ use super::tree::{Node, START, Tree, slot};
 use super::{Path, Progress, Searcher};
 use crate::classical::query::GoalQuery;
 use crate::classical::queue::Queue;
-use crate::classical::relaxed::Cuts;
+use crate::classical::relaxed::LmCut;
 use crate::classical::space::{Context, ROOT, Space};
 use crate::error::Result;
 use crate::model::rounding;
@@ -17,7 +17,7 @@ type Key = (u64, u64);
 
 pub(crate) struct Optimal {
     space: Box<dyn Space>,
-    cuts: Option<Cuts>,
+    cuts: Option<LmCut>,
     tree: Tree,
     /// Negative until it is worked out, and infinite at a dead end.
     estimates: Vec<f64>,
@@ -39,7 +39,7 @@ struct TieBreak {
 }
 
 impl Optimal {
-    pub(crate) fn new(space: Box<dyn Space>, cuts: Option<Cuts>, least_cost: f64) -> Self {
+    pub(crate) fn new(space: Box<dyn Space>, cuts: Option<LmCut>, least_cost: f64) -> Self {
         let (tree, estimates, is_closed, mut queue, moves, successors) = Default::default();
         Queue::at(&mut queue, (0, 0)).push_back(ROOT);
         Self {

@@ -41,9 +41,11 @@ impl Live {
         let (ways, path) =
             (vec![Way { parent: ROOT, call: 0, depth: 0 }], vec![(ROOT, query.world.state.mark())]);
         let mut space = Self { ways, path, first_step: query.world.step, counts_steps, ..Self::default() };
-        for call in &task.calls {
-            query.world.state.spend(8)?;
-            space.number(call.action, &call.args);
+        query.world.state.spend(8 * task.calls.len())?;
+        // An operator names its call by its place, so a call that is listed twice keeps both places.
+        space.calls = task.calls.clone();
+        for (number, call) in task.calls.iter().enumerate().rev() {
+            space.call_numbers.insert(call.fingerprint(), number as u32);
         }
         space.numbers.insert(space.fingerprint(query, 0), ROOT);
         Ok(space)

@@ -223,7 +223,12 @@ impl<'r, 'j, 'd> Resolver<'r, 'j, 'd> {
     #[inline(never)]
     fn call(&mut self, term: &Term<'j>, name: &str, args: &[Term<'j>]) -> Expr {
         match (name, args) {
-            ("in", [item, source]) => self.fold(Reduction::Contains, source, "", (Some(item), None)),
+            ("in", [item, source]) => {
+                // The item is worked out before the fold has begun, so it must not see the fold's slots.
+                let (item, source, place) = (self.expr(item), self.expr(source), self.place);
+                let slot = self.reader.scoped(|reader| reader.declare("", Guard::EACH_SLOTS, place));
+                Expr::Fold(Box::new(Fold::new(Reduction::Contains, source, slot, item, None, place)))
+            }
             ("not in", _) => {
                 let within = self.call(term, "in", args);
                 self.negation(within)

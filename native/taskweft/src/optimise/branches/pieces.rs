@@ -197,7 +197,7 @@ fn chain_of(solution: &Solution, probe: &Probe, shared: Shared) -> Chain {
         }
         Shared::Resource(name) => {
             let running = timeline
-                .flat_map(|timeline| timeline.users_of(name))
+                .flat_map(|timeline| timeline.schedule().users_of(name))
                 .filter(|(end, _)| *end > solution.past.now);
             Chain::new(shared, probe.capacities.of(name).into(), running)
         }

@@ -59,7 +59,7 @@ impl Model {
     ) -> Result<Option<Self>> {
         let Some(timeline) = &solution.timeline else { return Ok(None) };
         let (project, blueprint) =
-            (timeline.project(false, &solution.world.state.meter)?, Blueprint::of(solution));
+            (timeline.schedule().project(false, &solution.world.state.meter)?, Blueprint::of(solution));
         let move_of = |step: StepId| blueprint.move_for(solution.entry_of(solution.steps[step].node)?);
         let mut model = Self {
             moves: project.activities.iter().map(|activity| move_of(activity.step?)).collect(),
