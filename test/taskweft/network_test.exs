@@ -110,12 +110,12 @@ defmodule Taskweft.NetworkTest do
       actions = %{
         wait: job(10),
         put: job(1, params: [:k], resources: [:desk], body: [set("/s/{k}", true)]),
-        use: %{params: [:k]}
+        use: %{params: [:k], body: [%{eval: "k == next"}, set("/next", "b")]}
       }
 
       domain =
         Taskweft.compile!(%{
-          variables: vars(s: %{}),
+          variables: vars(s: %{}, next: "a"),
           actions: actions,
           methods: %{late: method([[[:wait], [:put, :a]]])},
           tasks: [

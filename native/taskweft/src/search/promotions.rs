@@ -1,8 +1,9 @@
 //! Squeaky wheel ordering: the branches that could not go on in one round are tried first in the next.
 
+use std::hash::{BuildHasher, Hash};
+
 use hashbrown::{HashMap, HashSet};
 
-use super::rounds::dice;
 use crate::ids::ForkId;
 use crate::solution::{Frontier, Rank};
 use crate::state::Fingerprint;
@@ -49,4 +50,9 @@ impl Promotions {
             *known = deadline.min(*known);
         }
     }
+}
+
+/// A random number that is the same in every run.
+pub(super) fn dice(seed: impl Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(seed)
 }

@@ -7,9 +7,7 @@
 //! round that has left nothing out proves that there is no plan. It is counted in backtracks and never by the clock,
 //! so every run gives the same plan.
 
-use std::hash::BuildHasher;
-
-use super::promotions::Promotions;
+use super::promotions::{Promotions, dice};
 
 use crate::ids::ForkId;
 use crate::schedule::Sharing;
@@ -262,10 +260,6 @@ impl Rounds {
             self.promoted.get_or_insert_default().note_deadline(frontier, deadline);
         }
     }
-}
-
-pub(super) fn dice(seed: impl std::hash::Hash) -> u64 {
-    foldhash::quality::FixedState::default().hash_one(seed)
 }
 
 #[cfg(test)]
