@@ -20,7 +20,7 @@ defmodule Taskweft.Predicates do
 
   @doc """
   Runs a request, whose third element is its problem, and answers what it asks. A search that can
-  pause goes on from where it was; any other starts again, knowing one more answer.
+  pause goes on from where it was; any other starts again, knowing more answers.
   Gives the reply, and the problem with the answers. A search that reports each better plan has
   `watch` called with what is minimised, its value and the bound.
   """
@@ -31,7 +31,13 @@ defmodule Taskweft.Predicates do
 
     domain
     |> Domain.call(request, limits)
-    |> converse(request, {domain, predicates, limits, budget, watch})
+    |> converse(request, %{
+      domain: domain,
+      predicates: predicates,
+      limits: limits,
+      budget: budget,
+      watch: watch
+    })
   end
 
   @doc "Runs a request, and answers only what it asks before its search has begun."
@@ -39,10 +45,10 @@ defmodule Taskweft.Predicates do
   def until_search(domain, request, predicates, limits) do
     budget = if predicates != %{}, do: Budget.start(limits)
 
-    with {:question, question, nil} <- Domain.call(domain, request, limits),
-         {:ok, answer} <- answer(predicates, question),
+    with {:question, questions, nil} <- Domain.call(domain, request, limits),
+         {:ok, request} <- answer_all(request, predicates, questions, budget),
          {:ok, left} <- Budget.left(budget),
-         do: until_search(domain, knowing(request, answer), predicates, left)
+         do: until_search(domain, request, predicates, left)
   end
 
   @doc "As `run/5`, for a search that has been put down. `request` is the one that began it."
@@ -50,36 +56,44 @@ defmodule Taskweft.Predicates do
   def resume(domain, search, request, predicates, limits) do
     {:resume, search, nil, nil}
     |> NIF.call(limits)
-    |> converse(request, {domain, predicates, limits, nil, nil})
+    |> converse(request, %{
+      domain: domain,
+      predicates: predicates,
+      limits: limits,
+      budget: nil,
+      watch: nil
+    })
   end
 
-  defp converse(
-         {:question, question, pending},
-         request,
-         {_domain, predicates, limits, _budget, _watch} = talk
-       ) do
-    case {answer(predicates, question), pending} do
-      # A search keeps its own clock, so that it can stop in time to give its best plan.
-      {{:ok, answer}, {_used, search}} ->
+  # A search keeps its own clock, so that it can stop in time to give its best plan.
+  defp converse({:question, [question], {_used, search}}, request, talk) do
+    case answer(talk.predicates, question) do
+      {:ok, answer} ->
         {:resume, search, nil, answer}
-        |> NIF.call(limits)
+        |> NIF.call(talk.limits)
         |> converse(knowing(request, answer), talk)
 
-      {{:ok, answer}, nil} ->
-        ask_again(knowing(request, answer), talk)
-
-      {error, _pending} ->
+      error ->
         {error, nil}
+    end
+  end
+
+  defp converse({:question, questions, nil}, request, talk) do
+    with {:ok, request} <- answer_all(request, talk.predicates, questions, talk.budget),
+         {:ok, limits} <- Budget.left(talk.budget) do
+      talk.domain |> Domain.call(request, limits) |> converse(request, talk)
+    else
+      error -> {error, nil}
     end
   end
 
   defp converse(
          {:better, {value, {_optimal, bound}, makespan?}, search},
          request,
-         {_domain, _predicates, limits, _budget, watch} = talk
+         talk
        ) do
-    watch.({if(makespan?, do: :makespan, else: :cost), value, bound})
-    {:resume, search, nil, nil} |> NIF.call(limits) |> converse(request, talk)
+    talk.watch.({if(makespan?, do: :makespan, else: :cost), value, bound})
+    {:resume, search, nil, nil} |> NIF.call(talk.limits) |> converse(request, talk)
   end
 
   defp converse(reply, request, _talk), do: {reply, elem(request, 2)}
@@ -87,9 +101,21 @@ defmodule Taskweft.Predicates do
   defp knowing(request, answer),
     do: put_elem(request, 2, Problem.answered(elem(request, 2), answer))
 
-  defp ask_again(request, {domain, _predicates, _limits, budget, _watch} = talk) do
-    with({:ok, limits} <- Budget.left(budget), do: Domain.call(domain, request, limits))
-    |> converse(request, talk)
+  # The later questions may never come, so a fault in one is left until it does.
+  defp answer_all(request, predicates, questions, budget) do
+    [first | later] = Enum.uniq(questions)
+
+    with {:ok, answer} <- answer(predicates, first) do
+      {:ok,
+       Enum.reduce_while(later, knowing(request, answer), fn question, request ->
+         with {:ok, _limits} <- Budget.left(budget),
+              {:ok, answer} <- answer(predicates, question) do
+           {:cont, knowing(request, answer)}
+         else
+           {:error, _error} -> {:halt, request}
+         end
+       end)}
+    end
   end
 
   @spec answer(t(), question()) :: {:ok, list()} | {:error, Error.t()}

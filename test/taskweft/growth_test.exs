@@ -8,6 +8,49 @@ defmodule Taskweft.GrowthTest do
   defp each(task, more \\ %{}),
     do: Map.merge(%{for_each: %{name: :k, in: "/s"}, subtasks: [task]}, more)
 
+  test "given steps and a running plan put their questions together, and each once" do
+    step = %{params: [:k], body: [%{eval: "not host.check('shut', k)"}, %{do: "s[k] = false"}]}
+
+    domain =
+      Taskweft.compile!(%{
+        variables: vars(s: keys(5000, true)),
+        actions: %{a: step},
+        tasks: [each([:a, "{k}"])]
+      })
+
+    asked = :counters.new(1, [])
+    options = [predicates: %{shut: fn [_key] -> :counters.add(asked, 1, 1) != :ok end}]
+    steps = for key <- Enum.sort(Map.keys(keys(5000, true))), do: ["a", key]
+
+    assert {Taskweft.validate!(domain, steps, options).steps, :counters.get(asked, 1)} ==
+             {steps, 5000}
+
+    tick = &Runner.tick(&1, budget: 100_000)
+
+    runner =
+      domain |> Runner.new([operators: %{a: fn _args -> :running end}] ++ options) |> tick.()
+
+    assert Runner.stats(runner |> Runner.replan() |> tick.()).mtr_discards == 1
+
+    shut = [predicates: %{shut: fn ["k1001"] -> true end}]
+    assert {:error, %{reason: :invalid_plan, step: 0}} = Taskweft.validate(domain, steps, shut)
+  end
+
+  test "a recursion with no repair is not tried again at each of its levels" do
+    scan = %{scan: %{over: :s, recurse: :m, branches: [%{subtasks: [[:a, "{_key}"]]}]}}
+    clear = %{params: [:k], body: [%{"pointer/clear": "/s/{k}"}]}
+
+    domain =
+      Taskweft.compile!(%{
+        variables: vars(s: keys(8000, true)),
+        actions: %{a: clear},
+        methods: %{m: scan}
+      })
+
+    assert {:error, %{reason: :no_plan}} =
+             Taskweft.repair(Taskweft.solve!(domain, tasks: [[:m]]), 7999)
+  end
+
   test "a long list keeps its items through appending, setting and backtracking" do
     actions = %{
       push: %{params: [:v], body: does(["q['-'] = v"])},

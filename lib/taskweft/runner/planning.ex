@@ -157,7 +157,7 @@ defmodule Taskweft.Runner.Planning do
       {:paused, used, pending} ->
         {%{runner | search: %{runner.search | pending: pending}}, allowed - used}
 
-      {:question, question, {used, pending}} ->
+      {:question, [question], {used, pending}} ->
         # A question counts as a step, so that a frame's budget bounds those too.
         allowed = max(allowed - max(used, 1), 0)
 

@@ -35,7 +35,7 @@ pub use classical::DeadEnds;
 pub use diagnostics::{Diagnostic, Position, Severity, Source, Sources, printable};
 pub use document::{Ask, Request, load, references, schema, validate};
 pub use error::{Cause, Error, Result, Suspension};
-pub use eval::World;
+pub use eval::{Question, World};
 pub use execute::{Check, Deliberation, Manner, NewPlan, Outcome, Situation, StepReport, course_of};
 pub use limits::{Limits, Meter, discard};
 pub use model::{Call, Domain, Objective, Observation, Problem, Quality, cost_value};

@@ -12,7 +12,7 @@ use crate::decode::Args;
 use crate::domains::stale;
 use crate::encode::{binary, diagnostics, no_plan, ok, slice_spent, try_list};
 use crate::job::Job;
-use crate::values::{self, question, question_};
+use crate::values::{self, question_, questions};
 
 rustler::atoms! { paused, exhausted, over, better, resume_ = "resume" }
 
@@ -123,10 +123,10 @@ impl Solving {
             }
             Err(error) => error,
         };
-        let error = match self.session.with(|search| question(env, &search.found().world, &error)) {
-            Ok(Some(question)) => {
+        let error = match self.session.with(|search| questions(env, &search.found().world, &error)) {
+            Ok(Some(questions)) => {
                 self.session.ask();
-                return Ok((question_(), question, (self.report(until), self.pending(env))).encode(env));
+                return Ok((question_(), questions, (self.report(until), self.pending(env))).encode(env));
             }
             Ok(None) => error,
             Err(stop) => stop,

@@ -2,8 +2,8 @@
 
 use rustler::{Encoder, Env, NifMap, Term};
 use taskweft::{
-    Cell, Content, Error, Quality, Result, Search, Solution, State, Suspension, Symbol, Value, View, World,
-    cost_value,
+    Cell, Content, Error, Quality, Question, Result, Search, Solution, State, Suspension, Symbol, Value,
+    View, World, cost_value,
 };
 
 use crate::encode::{binary, list, try_list};
@@ -147,18 +147,21 @@ pub fn record<'a>(env: Env<'a>, solution: &Solution) -> Term<'a> {
     list(env, solution.traversal_record().map(|alternative| alternative.encode(env)))
 }
 
-/// `{name, args, epoch}`, if the error is a predicate's question.
-pub fn question<'a>(env: Env<'a>, world: &World, error: &Error) -> Result<Option<Term<'a>>> {
-    let Some(Suspension::Question { name, .. }) = error.suspension() else { return Ok(None) };
-    let (args, epoch) = world.asked();
-    Ok(Some((name, Values::new(env, &world.state, 0).values(args)?, epoch).encode(env)))
+/// `{name, args, epoch}` for each question that is to be answered, if the error is a predicate's. The first has
+/// stopped the call, and any others are likely to come after it.
+pub fn questions<'a>(env: Env<'a>, world: &World, error: &Error) -> Result<Option<Term<'a>>> {
+    let Some(Suspension::Question { .. }) = error.suspension() else { return Ok(None) };
+    let mut values = Values::new(env, &world.state, world.asked_later().len());
+    let question = |Question { name, args, epoch }: &Question| {
+        let args = try_list(env, args.iter().map(|arg| values.value(*arg)))?;
+        Ok((values.value((*name).into())?, args, epoch).encode(env))
+    };
+    try_list(env, world.asked_later().iter().chain(world.asked()).map(question)).map(Some)
 }
 
-/// Hands a question to Elixir, which answers it and makes the same call again.
+/// For a call that cannot pause, and so starts again once it has the answers.
 pub fn asking<'a>(env: Env<'a>, world: &World, result: Result<Term<'a>>) -> Result<Term<'a>> {
     result.or_else(|error| {
-        question(env, world, &error)?
-            .map(|question| (question_(), question, crate::nil()).encode(env))
-            .ok_or(error)
+        questions(env, world, &error)?.map(|all| (question_(), all, crate::nil()).encode(env)).ok_or(error)
     })
 }

@@ -4,11 +4,19 @@
 //! questions of its further keys are first asked from where it stopped.
 
 use super::World;
+use super::flow::Checks;
 use crate::diagnostics::Place;
 use crate::error::{Error, Result, Suspension, unless_faulty};
 use crate::json::Json;
-use crate::model::{Expr, Guard};
+use crate::model::{Action, Expr, Guard};
 use crate::state::{Fingerprint, State, Symbol, Value, View};
+
+pub struct Question {
+    pub name: Symbol,
+    pub args: Vec<Value>,
+    /// How many observations came before it.
+    pub epoch: usize,
+}
 
 /// A match that a question has cut short.
 pub(super) struct Interrupted<'d> {
@@ -74,13 +82,24 @@ impl<'d> World<'d> {
         }
         // The answer may be slow to come, so none is asked for once the time is up.
         self.state.poll()?;
-        self.asked = (args.into_vec(), epoch);
+        self.asked = Some(Box::new(Question { name, args: args.into_vec(), epoch }));
         Err(Suspension::Question { name: self.state.text(name).to_owned(), place }.into())
     }
 
-    /// The arguments of the last question, and how many observations came before it.
-    pub fn asked(&self) -> (&[Value], usize) {
-        (&self.asked.0, self.asked.1)
+    /// The last question that has stopped a call.
+    pub fn asked(&self) -> Option<&Question> {
+        self.asked.as_deref()
+    }
+
+    /// Those of later steps, which a call that must start again for each answer had better hear at once.
+    pub fn asked_later(&self) -> &[Question] {
+        &self.asked_later
+    }
+
+    /// Keeps the question at which an action has stopped, and goes on as if the action's checks held.
+    pub(crate) fn pass_over(&mut self, action: &Action) -> Result<bool> {
+        self.asked_later.extend(self.asked.take().map(|question| *question));
+        self.block(&action.body, Checks::Skipped)
     }
 
     /// Records what the host said of a predicate: `[name, args, epoch, holds]`.

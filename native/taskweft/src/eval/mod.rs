@@ -19,6 +19,7 @@ mod sieve;
 
 pub(crate) use demands::{Amounts, Demand};
 pub(crate) use describe::FailedGuard;
+pub use host::Question;
 pub(crate) use measures::Measured;
 pub(crate) use random::{Random, stable_hash};
 
@@ -66,7 +67,8 @@ pub struct World<'d> {
     pub(crate) failed_guards: Option<Vec<FailedGuard>>,
     texts: FingerprintMap<Symbol>,
     verdicts: FingerprintMap<bool>,
-    asked: (Vec<Value>, usize),
+    asked: Option<Box<Question>>,
+    asked_later: Vec<Question>,
     derivations: Option<Box<derived::Derivations>>,
     scans: Option<hashbrown::HashMap<Fingerprint, scans::Scan>>,
     /// The guard that was being tested when a match last ended early.
@@ -96,7 +98,8 @@ impl<'d> World<'d> {
             failed_guards: None,
             texts: FingerprintMap::default(),
             verdicts: FingerprintMap::default(),
-            asked: (Vec::new(), 0),
+            asked: None,
+            asked_later: Vec::new(),
             derivations: None,
             scans: None,
             cut_at: 0,

@@ -12,7 +12,7 @@ use crate::eval::World;
 use crate::ids::{Id, OpenId, PastId, Table};
 use crate::model::{Call, Calls, Expr, Phase};
 use crate::schedule::Dispatch;
-use crate::search::{Machine, run_call};
+use crate::search::{Machine, ask_ahead, run_call};
 use crate::solution::{Mark, Solution};
 use crate::state::{Patch, Value};
 
@@ -126,10 +126,12 @@ impl<'d> Standing<'d> {
                 .collect(),
         );
         let mut blamed = HashSet::new();
-        for (number, Left { call, task, .. }) in
-            (self.history.steps.len()..).zip(self.left.iter().filter(|step| !step.is_redone))
-        {
-            let runs = unless_faulty(run_call(solution, number, call))? == Some(true);
+        let mut left = (self.history.steps.len()..).zip(self.left.iter().filter(|step| !step.is_redone));
+        while let Some(own @ (number, Left { call, task, .. })) = left.next() {
+            let rest = std::iter::once(own).chain(left.clone()).map(|(number, step)| (number, &step.call));
+            let runs = unless_faulty(run_call(solution, number, call))
+                .map_err(|stop| ask_ahead(solution, stop, rest))?
+                == Some(true);
             can_go_on &= runs;
             if !runs || failed.contains(call.action, &call.args, &solution.world.state) {
                 std::iter::successors(Some(*task), |task| self.parents[*task])

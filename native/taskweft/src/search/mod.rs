@@ -32,5 +32,5 @@ pub(crate) use methods::grounds_of;
 pub(crate) use refine::{Cursor, Refined};
 pub(crate) use relaxation::least;
 pub(crate) use rounds::Rounds;
-pub(crate) use steps::{order_all, order_claims, run_call};
+pub(crate) use steps::{ask_ahead, order_all, order_claims, run_call};
 pub(crate) use transpositions::SEEN_BEFORE;

@@ -3,7 +3,7 @@
 use super::control::Dependency;
 use super::refine::{Cursor, Refined};
 use super::transpositions::Transpositions;
-use crate::error::Result;
+use crate::error::{Error, Result, Suspension, unless_faulty};
 use crate::ids::{ActionId, Id, NodeId, PointId, StepId};
 use crate::model::{Call, Form};
 use crate::schedule::bounds::is_overloaded;
@@ -94,6 +94,31 @@ pub(crate) fn run_call(solution: &mut Solution, index: usize, call: &Call) -> Re
     solution.world.step = index as u32;
     solution.world.load(&call.args);
     solution.world.apply(action)
+}
+
+/// Follows a `stop` at the first of some numbered calls. If that is for a predicate, the calls will be run again from
+/// their start. So that is not needed once for each, it collects what the later ones ask too.
+#[cold]
+pub(crate) fn ask_ahead<'c>(
+    solution: &mut Solution,
+    stop: Error,
+    calls: impl Iterator<Item = (usize, &'c Call)>,
+) -> Error {
+    let is_question = |error: &Error| matches!(error.suspension(), Some(Suspension::Question { .. }));
+    for (index, call) in calls.take_while(|_| is_question(&stop)) {
+        let runs = match run_call(solution, index, call) {
+            Err(error) if is_question(&error) => {
+                solution.world.pass_over(&solution.domain.actions[call.action])
+            }
+            runs => runs,
+        };
+        match unless_faulty(runs) {
+            Ok(Some(true)) => {}
+            Err(limit) if !is_question(&limit) => return limit,
+            _ => break,
+        }
+    }
+    stop
 }
 
 /// Resolves the first conflict among deferred claims in its next way or, if there is none, ends the plan.

@@ -10,7 +10,7 @@ use crate::error::{Cause, Error, Result};
 use crate::eval::FailedGuard;
 use crate::explain::{self, Reason, Recorder};
 use crate::model::Call;
-use crate::search::{Control, Machine, Options, Status, run_call};
+use crate::search::{Control, Machine, Options, Status, ask_ahead, run_call};
 
 pub(crate) const FOLLOWING: Options =
     Options { follows_steps: true, shares_in_order: true, overlooks_time: false, enumerates: false };
@@ -24,7 +24,9 @@ pub(crate) fn simulate(machine: &mut Machine, steps: &[Call]) -> Result<(usize, 
             Ok(true) => {}
             Ok(false) => return Ok((index, None)),
             Err(fault) if matches!(fault.cause(), Cause::Evaluation(_)) => return Ok((index, Some(fault))),
-            Err(error) => return Err(error),
+            Err(stop) => {
+                return Err(ask_ahead(&mut machine.solution, stop, steps.iter().enumerate().skip(index)));
+            }
         }
     }
     Ok((steps.len(), None))
