@@ -7,11 +7,11 @@ defmodule Bench.Jobs do
     [
       kitchen(20),
       kitchen(110),
-      rollout(12),
+      rollout(16),
       rollout(40),
       warehouse(15),
       warehouse(60),
-      ward(10),
+      ward(14),
       ward(45),
       farm(8),
       farm(36)

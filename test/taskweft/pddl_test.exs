@@ -414,6 +414,19 @@ defmodule Taskweft.PDDLTest do
     assert outcome(actions, "(:init (= (f) 0)) (:goal (done))") == [["work"]]
   end
 
+  test "a wrong plan is told which argument has the wrong type, or which goal it misses" do
+    {:ok, domain} =
+      pddl(
+        "(:types car boat) (:predicates (gone ?x)) (:action go :parameters (?x - car) :effect (gone ?x))",
+        "(:objects a b - car c - boat) (:goal (and (gone a) (gone b)))"
+      )
+
+    for {step, said} <- [{~w(go c), "`/car/c` is false"}, {~w(go a), "`/gone/b` is false"}] do
+      assert {:error, %{message: message}} = Taskweft.validate(domain, [step])
+      assert message =~ said
+    end
+  end
+
   test "`either` is the same type wherever it stands" do
     take =
       "(:types a b) (:predicates (has ?p)) (:action take :parameters (?p - (either a b)) :effect (has ?p))"

@@ -80,6 +80,9 @@ defmodule Taskweft.Runner.State do
         draws: runner.draws + 1
     }
 
+  @spec give_up(t(), Taskweft.Error.t()) :: t()
+  def give_up(runner, error), do: %{runner | status: {:failed, error}, dispatch: nil, wanted: []}
+
   @doc "Asks for a search at the next tick. No step starts until the plan has been tested."
   @spec want(t(), atom()) :: t()
   def want(%{wanted: wanted} = runner, reason),

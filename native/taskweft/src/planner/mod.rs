@@ -45,8 +45,15 @@ pub struct Search<'d> {
     pub reports: bool,
     /// If it comes to a limit, it says how far it got.
     pub explains: bool,
-    /// The plans that `next_plan` has given, and whether the machine still stands at the last.
-    given: Option<(HashSet<Fingerprint>, bool)>,
+    given: Option<Enumeration>,
+}
+
+/// The plans that `next_plan` has given.
+#[derive(Default)]
+struct Enumeration {
+    seen: HashSet<Fingerprint>,
+    /// The machine still stands at the last of them.
+    is_at_last: bool,
 }
 
 struct Repair<'d> {
@@ -173,7 +180,7 @@ impl<'d> Search<'d> {
         let minimize = self.machine.solution.problem.minimize;
         self.machine.options.enumerates = minimize.is_none();
         loop {
-            if std::mem::take(&mut self.given.get_or_insert_default().1) {
+            if std::mem::take(&mut self.given.get_or_insert_default().is_at_last) {
                 self.look_further();
             }
             let status = match minimize {
@@ -182,9 +189,9 @@ impl<'d> Search<'d> {
             };
             self.solution().world.state.meter.reserve(0.0);
             let fingerprint = self.plan_fingerprint();
-            let (given, is_at_last) = self.given.get_or_insert_default();
-            *is_at_last = status == Status::Found;
-            if !*is_at_last || minimize.is_some() || given.insert(fingerprint) {
+            let given = self.given.get_or_insert_default();
+            given.is_at_last = status == Status::Found;
+            if !given.is_at_last || minimize.is_some() || given.seen.insert(fingerprint) {
                 return Ok(status);
             }
         }
@@ -193,9 +200,10 @@ impl<'d> Search<'d> {
     /// Lets `next_plan` give its last plan again, since the answer could not be written.
     pub fn take_back(&mut self) {
         let fingerprint = self.plan_fingerprint();
-        self.given
-            .iter_mut()
-            .for_each(|(given, is_at_last)| (_, *is_at_last) = (given.remove(&fingerprint), false));
+        if let Some(given) = &mut self.given {
+            given.seen.remove(&fingerprint);
+            given.is_at_last = false;
+        }
     }
 
     /// Two plans with the same calls count as one.

@@ -6,6 +6,7 @@ use super::refine::{Cursor, Refined};
 use super::transpositions::Transpositions;
 use crate::classical::{Aim, Effort, Forward, GoalQuery, applicable};
 use crate::error::Result;
+use crate::eval::World;
 use crate::ids::{EntryId, NodeId};
 use crate::model::{Achieve, Binding, Call, Calls, Form, Quality};
 use crate::solution::{Phase, Solution, Work};
@@ -81,6 +82,9 @@ impl Forwards {
             }
         }
         let is_usable = |call: &Call| solution.domain.actions[call.action].ranges.is_some();
+        if given.as_ref().is_some_and(Vec::is_empty) && cursor.way == 0 {
+            record_unmet(&mut solution.world, achieve, &args)?;
+        }
         let (candidates, again) = match given {
             Some(calls) => (calls.into_iter().filter(is_usable).collect(), Work::Again(form)),
             None => (applicable(solution.domain, &mut solution.world)?, Work::Stepwise(form)),
@@ -172,6 +176,26 @@ impl Forwards {
         }
         Ok(())
     }
+}
+
+/// Says which parts of a goal do not hold when the given steps have run out.
+fn record_unmet(world: &mut World, achieve: &Achieve, args: &[Value]) -> Result<()> {
+    const WHY: &str = "so the goal is not reached";
+    if world.failed_guards.is_none() {
+        return Ok(());
+    }
+    for (binding, keys, wanted) in Binding::with_args(&achieve.bindings, args) {
+        if let (found, false) = world.meets(binding, keys, wanted)? {
+            record_binding(world, binding, keys, (found, wanted), WHY);
+        }
+    }
+    world.load_captures(achieve, args);
+    for (condition, place) in &achieve.conditions {
+        if !world.holds(condition, *place)? {
+            world.record_failure_with(condition, *place, &format!(", {WHY}"));
+        }
+    }
+    Ok(())
 }
 
 /// Replaces an `achieve` by steps. In the log, the way is twice their number, plus one if the goal is put back.

@@ -44,6 +44,9 @@ fn pair(parent: Cell, key: Symbol) -> u64 {
 
 const RECENT: usize = 2048;
 
+/// The name of the branch that is no part of a state that is shown.
+const HIDDEN: &str = "(type)";
+
 /// The keys of one cell have neighbouring symbols, and so get neighbouring places.
 #[inline]
 fn recent_place(parent: Cell, key: Symbol) -> usize {
@@ -146,7 +149,9 @@ impl State<'_> {
     }
 
     pub(crate) fn pointer(&self, cell: Cell) -> String {
-        crate::json::pointer(self.path(cell).into_iter().map(|key| self.text(key)))
+        crate::json::pointer(
+            self.path(cell).into_iter().map(|key| self.text(key)).skip_while(|key| *key == HIDDEN),
+        )
     }
 
     /// What the cell itself holds, which may be `ABSENT` or `BRANCH`.
@@ -206,7 +211,7 @@ impl State<'_> {
 
     /// A branch that is among no cell's keys, so that nothing under it is shown.
     pub(crate) fn hidden_branch(&mut self, variable: u32) -> Cell {
-        let name = self.intern("(type)");
+        let name = self.intern(HIDDEN);
         let branch = self.new_cell(Cell::ROOT, name, variable);
         self.set_raw(branch, Value::BRANCH);
         // A key that stays keeps the branch from being retracted.
