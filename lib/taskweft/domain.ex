@@ -63,9 +63,12 @@ defmodule Taskweft.Domain do
   @spec compile(Sources.t()) :: {:ok, t()} | {:error, Error.t()}
   def compile(sources) do
     with {:ok, {{handle, name, warnings}, sources}} <- Sources.run(sources, :compile) do
-      # As one binary, the sources are shared between processes and not copied.
+      # As one binary, the sources are shared between processes and not copied. `term_to_binary` would
+      # hold the scheduler while it copied them, and joining the pieces does not.
       stored =
-        :erlang.term_to_binary({sources.documents, sources.imported, sources.budget.limits})
+        {sources.documents, sources.imported, sources.budget.limits}
+        |> :erlang.term_to_iovec()
+        |> IO.iodata_to_binary()
 
       {:ok, %__MODULE__{name: name, handle: handle, stored: stored, warnings: warnings}}
     end
