@@ -68,6 +68,8 @@ impl Member {
 
 /// The work of one turn. A problem that takes less is solved by one searcher alone.
 const TURN: usize = 20_000;
+/// The turns that a search for a proof misses each time that its bound is behind the other's.
+const LAGGING: usize = 2;
 
 pub(super) struct Portfolio {
     aim: Aim,
@@ -214,7 +216,12 @@ impl Portfolio {
         let is_proof = matches!(role, Role::LmCut | Role::Blind);
         match progress {
             Progress::Going => {
+                let leads = self.members[at].searcher.as_ref().is_none_or(|own| own.bound() >= self.bound());
                 let member = &mut self.members[at];
+                // Of two searches for a proof, the one with the higher bound is likely to end first.
+                if is_proof && !leads && !is_first {
+                    member.turns += LAGGING * 12 * TURN / member.share;
+                }
                 if role == Role::Restarts
                     && member.work > (500_000 + 500 * model.graph.size()) * (1 + member.restarts as usize)
                 {
