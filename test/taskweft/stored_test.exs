@@ -131,6 +131,20 @@ defmodule Taskweft.StoredTest do
                Plan.load!(json, Taskweft.compile!(Map.put(document, :name, "edited")))
     end
 
+    test "whose half-done goal has been changed by hand still gives a plan that can be shown" do
+      quest = compiled("quest")
+      plan = Taskweft.repair!(Taskweft.solve!(quest), -1, running: [0])
+
+      json =
+        String.replace(
+          Plan.dump(plan),
+          [~s("form"), ~s("steps": [)],
+          &if(&1 == ~s("form"), do: ~s("again"), else: &1 <> ~s(["go"],))
+        )
+
+      assert length(Plan.schedule(Plan.load!(json, quest))) == length(plan.steps)
+    end
+
     test "that is cut short, later or changed is refused at its place" do
       refusal = &elem(Plan.load(&1, shop(@ways)), 1).message
       assert refusal.(binary_part(dumped(), 0, 200)) =~ ~r/^dump: invalid JSON.* line \d+/s

@@ -59,7 +59,7 @@ impl Trace {
         for entry in solution.log.iter() {
             match solution.tasks.nodes[entry.node].work {
                 // A half-done task that keeps its way makes no choice.
-                Work::Method(_) | Work::Form(_) if entry.way == super::KEPT => {}
+                _ if entry.way == super::KEPT => {}
                 Work::Method(_) => trace.choices.push(entry.way),
                 Work::Turn(_) if trace.mode.order != Order::Written => {
                     trace.choices.push(2 * entry.alternative + entry.way)
